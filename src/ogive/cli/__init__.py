@@ -1,0 +1,1 @@
+"""The `ogive` command. Its modules import nothing heavy until a command runs."""

@@ -1,0 +1,88 @@
+"""How results show themselves in a terminal and in a notebook."""
+
+import html
+import textwrap
+from collections.abc import Iterable
+
+import pandas as pd
+
+WIDTH = 80
+MOST_ROWS = 40
+
+# A paragraph, or a table under its title.
+Section = str | tuple[str, pd.DataFrame]
+
+
+class Printable:
+    """A result that describes itself once, for every medium.
+
+    A dataclass that inherits from it needs `repr=False`.
+    """
+
+    def sections(self) -> Iterable[Section]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return as_text(self.sections())
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            f"<p>{html.escape(section)}</p>"
+            if isinstance(section, str)
+            else f"<h4>{html.escape(section[0])}</h4>" + _html_table(section[1])
+            for section in self.sections()
+        )
+
+
+def as_text(sections: Iterable[Section]) -> str:
+    """Paragraphs and tables, 80 columns wide."""
+    return "\n\n".join(
+        _paragraph(section)
+        if isinstance(section, str)
+        else f"{_paragraph(section[0])}\n{_text_table(section[1])}"
+        for section in sections
+    )
+
+
+def _paragraph(text: str) -> str:
+    return textwrap.fill(text, WIDTH, break_on_hyphens=False)
+
+
+def _decimal(number: float) -> str:
+    return f"{number:z.3f}"
+
+
+def _html_table(table: pd.DataFrame) -> str:
+    return table.to_html(index=False, na_rep="", float_format=_decimal, max_rows=MOST_ROWS)
+
+
+def _text_table(table: pd.DataFrame) -> str:
+    if table.empty:
+        return "(none)"
+    shown = table if len(table) <= MOST_ROWS else table.head(MOST_ROWS // 2)
+    first, *others = [_text_column(name, cells) for name, cells in shown.items()]
+    # A table that is too wide continues below, with its first column repeated.
+    panels = [first]
+    for column in others:
+        if len(panels[-1][0]) + 2 + len(column[0]) > WIDTH:
+            panels.append(first)
+        panels[-1] = [f"{left}  {right}" for left, right in zip(panels[-1], column, strict=True)]
+    text = "\n\n".join("\n".join(line.rstrip() for line in panel) for panel in panels)
+    hidden = len(table) - len(shown)
+    return f"{text}\n... and {hidden:,} more rows" if hidden else text
+
+
+def _text_column(name: object, cells: pd.Series) -> list[str]:
+    words = [str(name), *(_cell(value) for value in cells.tolist())]
+    width = min(max(map(len, words)), WIDTH // 2 - 1)
+    align = str.rjust if pd.api.types.is_numeric_dtype(cells) else str.ljust
+    return [align(word, width) if len(word) <= width else word[: width - 1] + "…" for word in words]
+
+
+def _cell(value: object) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return _decimal(value)
+    # Control characters in a name must not reach the terminal.
+    return "".join(letter if letter.isprintable() else " " for letter in str(value))

@@ -1,0 +1,79 @@
+"""Writing files so that nothing is left half-written and text stays text."""
+
+import json
+import math
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ogive.errors import OgiveError
+
+FilePath = str | PathLike[str]
+
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+FORMULA_START = r"[=+\-@\t\r]"
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """A temporary file that takes the place of `path` once it is complete."""
+    target = Path(path)
+    draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise OgiveError(
+            f"Cannot write {target}: {error.strerror}. Choose another place for the output."
+        ) from error
+
+
+def write_text(path: FilePath, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def to_json(content: Any) -> str:
+    """Strict JSON: a number that is not finite becomes null."""
+    return json.dumps(_plain(content), indent=1, ensure_ascii=False) + "\n"
+
+
+def write_table(path: FilePath, table: pd.DataFrame) -> None:
+    """Write a CSV file in which no name can run as a spreadsheet formula."""
+    safe = table.copy(deep=False)
+    for name in table.select_dtypes(include=["object", "string", "category"]):
+        safe[name] = _defused(table[name])
+    safe.columns = _defused(pd.Series(table.columns))
+    with replacing(path) as draft:
+        safe.to_csv(draft, index=False, lineterminator="\n")
+
+
+def _defused(cells: pd.Series) -> pd.Series:
+    text = cells.astype("string")
+    is_number = text.str.fullmatch(r"-(\d*\.?\d+(e[+-]?\d+)?|inf)", na=False)
+    return text.mask(text.str.match(FORMULA_START, na=False) & ~is_number, "'" + text)
+
+
+def _plain(content: Any) -> Any:
+    if isinstance(content, pd.DataFrame):
+        return _plain(content.to_dict("records"))
+    if hasattr(content, "tolist"):
+        content = content.tolist()
+    if isinstance(content, float):
+        return content if math.isfinite(content) else None
+    if isinstance(content, str | int):
+        return content
+    if isinstance(content, list | tuple):
+        return [_plain(value) for value in content]
+    if hasattr(content, "items"):
+        return {str(key): _plain(value) for key, value in content.items()}
+    return None if content is None or content is pd.NA else str(content)

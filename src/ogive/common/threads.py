@@ -1,0 +1,78 @@
+"""Threads for kernels that release the GIL.
+
+numba's own thread pools each fail somewhere: one under concurrent callers, another after a fork.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TypeVar
+
+from ogive.errors import OgiveError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+def thread_count() -> int:
+    """The limit in force, else OGIVE_THREADS or NUMBA_NUM_THREADS, else the usable cores."""
+    asked = _limit.get() or os.environ.get("OGIVE_THREADS") or os.environ.get("NUMBA_NUM_THREADS")
+    if not asked:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if not str(asked).isdecimal() or int(asked) < 1:
+        raise OgiveError(f"The number of threads is {asked!r}. Set OGIVE_THREADS to 1 or more.")
+    return int(asked)
+
+
+@contextmanager
+def thread_limit(count: int) -> Iterator[None]:
+    """Use at most `count` threads in this block."""
+    token = _limit.set(count)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(256, thread_name_prefix="ogive")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """`[function(task) for task in tasks]`, shared between the caller and the pool."""
+    threads = min(thread_count(), len(tasks)) if len(tasks) > 1 else 1
+    if threads == 1:
+        return [function(task) for task in tasks]
+    waiting = list(enumerate(tasks))[::-1]
+    results: dict[int, Result] = {}
+
+    def work() -> None:
+        with thread_limit(1):
+            try:
+                while True:
+                    try:
+                        position, task = waiting.pop()
+                    except IndexError:
+                        return
+                    results[position] = function(task)
+            finally:
+                # After an error or Ctrl-C the other threads take no further task.
+                waiting.clear()
+
+    helpers = [_pool().submit(work) for _ in range(threads - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[position] for position in range(len(tasks))]

@@ -1,0 +1,1 @@
+"""Readers, and the Responses that they make."""

@@ -1,0 +1,214 @@
+"""Scored responses, stored by answer so that items not given cost nothing."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ogive.common.arrays import Floats, Integers
+from ogive.common.display import Printable, Section
+from ogive.common.jit import kernel
+from ogive.errors import OgiveError, listing
+
+ONE_GROUP = "all"
+
+
+class ItemInfo(NamedTuple):
+    """What is known of an item before it is fitted."""
+
+    name: str
+    type: str | None = None
+    """MC, CR, or None where it is not known."""
+    options: int | None = None
+    key: tuple[str, ...] = ()
+    points: int | None = None
+    """A ceiling on the score. The categories come from the data."""
+    model: str | None = None
+
+
+class Choices(NamedTuple):
+    """The raw answers behind the scores, where a key was applied."""
+
+    index: Integers
+    """For each answer, its position in `labels`; −1 where no option was chosen."""
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Responses(Printable):
+    """Who gave which answer to which item.
+
+    Person p's answers are entries `starts[p]` to `starts[p + 1]` of `item_index` and `scores`.
+    """
+
+    starts: NDArray[np.int64]
+    item_index: Integers
+    """Of the type that `index_type` gives."""
+    scores: NDArray[np.int8]
+    items: tuple[ItemInfo, ...]
+    ids: pd.Series | None = None
+    """Named after its column."""
+    weights: Floats | None = None
+    """Sampling weights, as given."""
+    frequencies: Floats | None = None
+    """How many people each row stands for."""
+    group_index: NDArray[np.int32] | None = None
+    group_names: tuple[str, ...] = (ONE_GROUP,)
+    persons: pd.DataFrame | None = None
+    """The columns that describe persons."""
+    choices: Choices | None = None
+    scoring: "Responses | None" = None
+    """The same people as scoring sees them, where that differs from calibration."""
+    set_aside: Mapping[str, str] = field(default_factory=dict)
+    """Items that were left out, each with the reason."""
+    notes: tuple[str, ...] = ()
+    """What reading found and did, in sentences."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """The arguments of `read` that would repeat it."""
+
+    @classmethod
+    def from_matrix(cls, scores: Integers, items: Sequence[ItemInfo], **rest: Any) -> "Responses":
+        """From persons × items, with a negative number where an item was not given."""
+        given = scores >= 0
+        starts = np.append(0, np.cumsum(given.sum(axis=1)))
+        columns = np.broadcast_to(np.arange(len(items), dtype=index_type(len(items))), given.shape)
+        return cls(starts, columns[given], scores[given].astype(np.int8), tuple(items), **rest)
+
+    @property
+    def n_persons(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def n_items(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def item_names(self) -> tuple[str, ...]:
+        return tuple(item.name for item in self.items)
+
+    @cached_property
+    def groups(self) -> NDArray[np.int32]:
+        """Each person's position in `group_names`."""
+        return np.zeros(self.n_persons, np.int32) if self.group_index is None else self.group_index
+
+    @cached_property
+    def n_answers(self) -> Integers:
+        """How many answers each person gave."""
+        return np.diff(self.starts)
+
+    @cached_property
+    def head_counts(self) -> Floats:
+        """How many people each row adds to the sample: none for a row without answers."""
+        present = self.n_answers > 0
+        if self.weights is not None:
+            present &= self.weights > 0
+        return present * (1.0 if self.frequencies is None else self.frequencies)
+
+    @cached_property
+    def case_weights(self) -> Floats:
+        """Frequencies times sampling weights, scaled to sum to the number of people."""
+        if self.weights is None:
+            return self.head_counts
+        weighted = self.head_counts * self.weights
+        return weighted * (self.head_counts.sum() / (weighted.sum() or 1.0))
+
+    def tally(self, weights: Floats) -> Floats:
+        """The weight of the answers in each group, item and category."""
+        shape = (len(self.group_names), self.n_items, max(int(self.scores.max(initial=0)), 1) + 1)
+        totals = np.zeros(shape)
+        _tally(self.starts, self.item_index, self.scores, self.groups, weights, totals)
+        return totals
+
+    def column(self, name: str) -> pd.Series:
+        """A column that describes persons, named in any letter case."""
+        columns = [] if self.persons is None else list(self.persons.items())
+        for header, cells in columns:
+            if str(header).casefold() == name.casefold():
+                return cells
+        known = listing(header for header, _ in columns) or "none"
+        raise OgiveError(f"No column {name!r} describes the persons. Those that do: {known}.")
+
+    def recoded(self, new_index: Integers, items: Sequence[ItemInfo]) -> "Responses":
+        """The answers under another list of items.
+
+        `new_index` gives each item's new position, or −1 to drop it: one row for everyone, or a
+        row for each group.
+        """
+        by_group = np.broadcast_to(new_index, (len(self.group_names), self.n_items))
+        if (by_group == np.arange(self.n_items)).all() and len(items) == self.n_items:
+            return replace(self, items=tuple(items), scoring=None)
+        starts, kept = np.zeros_like(self.starts), np.empty(len(self.scores), np.bool_)
+        moved = np.empty(len(self.scores), index_type(len(items)))
+        _recode(
+            self.starts,
+            self.item_index,
+            self.groups,
+            by_group.astype(np.int64),
+            starts,
+            moved,
+            kept,
+        )
+        return replace(
+            self,
+            starts=starts,
+            item_index=moved[: starts[-1]],
+            scores=self.scores[kept],
+            items=tuple(items),
+            choices=self.choices and self.choices._replace(index=self.choices.index[kept]),
+            scoring=None,
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Persons × items, with NaN where an item was not given."""
+        matrix = np.full((self.n_persons, self.n_items), np.nan)
+        matrix[np.repeat(np.arange(self.n_persons), self.n_answers), self.item_index] = self.scores
+        return pd.DataFrame(matrix, index=self.ids, columns=self.item_names)
+
+    def sections(self) -> Iterable[Section]:
+        yield f"{self.n_persons:,} persons, {self.n_items:,} items, {len(self.scores):,} answers."
+        yield from self.notes
+
+
+def index_type(n_items: int) -> type[np.integer[Any]]:
+    """Two bytes an answer, where they are enough."""
+    return np.uint16 if n_items <= 2**16 else np.uint32
+
+
+@kernel
+def _tally(
+    starts: Integers,
+    item_index: Integers,
+    scores: Integers,
+    groups: Integers,
+    weights: Floats,
+    totals: Floats,
+) -> None:
+    for person in range(len(groups)):
+        group, weight = groups[person], weights[person]
+        for answer in range(starts[person], starts[person + 1]):
+            totals[group, item_index[answer], scores[answer]] += weight
+
+
+@kernel
+def _recode(
+    starts: Integers,
+    item_index: Integers,
+    groups: Integers,
+    new_index: Integers,
+    new_starts: Integers,
+    moved: Integers,
+    kept: NDArray[np.bool_],
+) -> None:
+    written = 0
+    for person in range(len(groups)):
+        for answer in range(starts[person], starts[person + 1]):
+            position = new_index[groups[person], item_index[answer]]
+            kept[answer] = position >= 0
+            if position >= 0:
+                moved[written] = position
+                written += 1
+        new_starts[person + 1] = written

@@ -1,0 +1,22 @@
+"""The error that bad input raises, and help with its wording."""
+
+from collections.abc import Collection, Iterable
+
+
+class OgiveError(ValueError):
+    """Input that ogive cannot use. The message names the cause and the remedy."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Names for a message: the first few, and how many more there are."""
+    words = [str(name) for name in names]
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
+
+
+def one_of(value: object, choices: Collection[str], what: str) -> str:
+    """The choice that `value` names, in any letter case."""
+    for choice in choices:
+        if str(value).strip().casefold() == choice.casefold():
+            return choice
+    raise OgiveError(f"Unknown {what} {value!r}. Use one of: {listing(choices, 30)}.")

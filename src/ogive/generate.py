@@ -1,0 +1,1 @@
+"""Simulated responses from a Scale."""

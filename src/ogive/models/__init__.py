@@ -1,0 +1,1 @@
+"""Families of item curves and the shape of ability distributions."""

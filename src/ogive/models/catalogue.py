@@ -1,0 +1,51 @@
+"""The built-in models by name, and which curve an item gets under each."""
+
+from dataclasses import replace
+from functools import cache
+
+from ogive.errors import one_of
+from ogive.models import logistic
+from ogive.models.family import SLOPE, Family
+from ogive.models.heterogeneity import Heterogeneous
+from ogive.models.partial_credit import Graded, PartialCredit
+
+_BINARY: dict[str, Family] = {
+    family.name: family for family in (*logistic.FAMILIES, Heterogeneous())
+}
+# Each model for several points, and what it comes to with one point.
+_STEPPED = {"GPCM": "2PL", "PCM": "Rasch", "GRM": "2PL"}
+_WITHOUT_GUESSING = ("Rasch", "1PL", "2PL", *_STEPPED)
+
+MODEL_NAMES = (*_BINARY, *_STEPPED)
+
+
+def model_name(model: str | Family) -> str:
+    return model.name if isinstance(model, Family) else one_of(model, MODEL_NAMES, "model")
+
+
+@cache
+def family_named(model: str, categories: int = 2) -> Family:
+    """The family of a built-in model for an item with this many categories."""
+    name = model_name(model)
+    if categories <= 2:
+        return _BINARY[_STEPPED.get(name, name)]
+    if name == "Rasch":
+        return family_named("PCM", categories)
+    if name not in _STEPPED or name != model:
+        return family_named(name if name in _STEPPED else "GPCM", categories)
+    if name == "GRM":
+        return Graded(categories)
+    return PartialCredit(name, replace(SLOPE, start=1.0, fixed=name == "PCM"), categories)
+
+
+def family_for(model: str | Family, item_type: str | None, categories: int) -> Family:
+    """The family that an item gets when a whole test is fitted with `model`.
+
+    Guessing models and users' curves leave constructed-response items to the 2PL, and items with
+    several points to the GPCM.
+    """
+    if categories <= 2 and item_type == "CR" and model_name(model) not in _WITHOUT_GUESSING:
+        return family_named("2PL")
+    if isinstance(model, Family):
+        return model if model.categories == categories else family_named("2PL", categories)
+    return family_named(model_name(model), categories)

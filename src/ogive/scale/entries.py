@@ -1,0 +1,58 @@
+"""The entries of a Scale."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.common.arrays import Floats, Integers
+from ogive.data.responses import ONE_GROUP
+from ogive.models.family import Family
+
+
+class Item(NamedTuple):
+    """A calibrated item."""
+
+    name: str
+    family: Family
+    values: tuple[float, ...]
+    """In the order of `family.value_names`."""
+    type: str | None = None
+    options: int | None = None
+    group: str | None = None
+    """The one group that this version of the item is for; None for every other group."""
+    n: float | None = None
+    """How many answers it was calibrated on."""
+
+
+class Group(NamedTuple):
+    """The ability distribution of a group."""
+
+    name: str = ONE_GROUP
+    mean: float = 0.0
+    sd: float = 1.0
+    n: float | None = None
+    shape: tuple[float, float] = (0.0, 0.0)
+    """The coefficients of `models.ability`; zeros for a normal distribution."""
+
+    @property
+    def values(self) -> tuple[float, ...]:
+        return (self.mean, self.sd, *self.shape)
+
+
+class Batch(NamedTuple):
+    """The items of one family, as arrays."""
+
+    family: Family
+    positions: Integers
+    values: Floats
+
+
+def in_batches(items: Sequence[Item]) -> tuple[Batch, ...]:
+    members: dict[Family, list[int]] = {}
+    for position, item in enumerate(items):
+        members.setdefault(item.family, []).append(position)
+    return tuple(
+        Batch(family, np.array(positions), np.array([items[p].values for p in positions], float))
+        for family, positions in members.items()
+    )

@@ -1,0 +1,32 @@
+"""Data that many tests share."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[1]
+REAL_DATA = ROOT.parent / "shared" / "data"
+needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="the real data are not here")
+
+
+def binary_responses(persons, slope, difficulty, guess=0.0, slip=0.0, seed=0, theta=None):
+    """Simulated 4PL answers, made without ogive. Abilities are standardised unless given."""
+    rng = np.random.default_rng(seed)
+    if theta is None:
+        theta = rng.normal(size=persons)
+        theta = (theta - theta.mean()) / theta.std()
+    solved = 1 / (1 + np.exp(-np.asarray(slope) * (theta[:, None] - np.asarray(difficulty))))
+    right = rng.random(solved.shape) < guess + (1 - guess - slip) * solved
+    return pd.DataFrame(right.astype(float), columns=[f"i{k + 1}" for k in range(right.shape[1])])
+
+
+def run_command(capsys, *arguments):
+    """The exit code, output and error output of `ogive ARGUMENTS`, run in this process."""
+    from ogive.cli.main import main
+
+    with pytest.raises(SystemExit) as ending:
+        main([str(argument) for argument in arguments])
+    captured = capsys.readouterr()
+    return ending.value.code, captured.out, captured.err
