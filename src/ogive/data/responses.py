@@ -33,7 +33,7 @@ class ItemInfo(NamedTuple):
 class Choices(NamedTuple):
     """The raw answers behind the scores, where a key was applied."""
 
-    index: Integers
+    chosen: Integers
     """For each answer, its position in `labels`; −1 where no option was chosen."""
     labels: tuple[str, ...]
 
@@ -106,7 +106,7 @@ class Responses(Printable):
         present = self.n_answers > 0
         if self.weights is not None:
             present &= self.weights > 0
-        return present * (1.0 if self.frequencies is None else self.frequencies)
+        return np.where(present, 1.0 if self.frequencies is None else self.frequencies, 0.0)
 
     @cached_property
     def case_weights(self) -> Floats:
@@ -158,7 +158,7 @@ class Responses(Printable):
             item_index=moved[: starts[-1]],
             scores=self.scores[kept],
             items=tuple(items),
-            choices=self.choices and self.choices._replace(index=self.choices.index[kept]),
+            choices=self.choices and self.choices._replace(chosen=self.choices.chosen[kept]),
             scoring=None,
         )
 

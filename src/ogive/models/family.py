@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ogive.common.arrays import Floats
 
@@ -92,8 +93,8 @@ class Family(ABC):
 
     def values_from(self, columns: Columns) -> Floats:
         """The inverse of `columns`. A missing column raises KeyError."""
-        known = {name: np.float64(default) for name, default in self.constants.items()}
-        cells = ({**known, **columns}[name] for name in self.value_names)
+        known: dict[str, ArrayLike] = {**self.constants, **columns}
+        cells = (known[name] for name in self.value_names)
         return np.column_stack(np.broadcast_arrays(*cells)).astype(float)
 
     def embed(self, columns: Columns) -> Floats:

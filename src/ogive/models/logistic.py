@@ -1,6 +1,6 @@
 """Rasch, 1PL, 2PL, 3PL, 4PL, R4PL and 4PGL: one curve under different constraints."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -42,7 +42,7 @@ class Logistic(Family):
         if SLIP in parameters:
             self.sum_limit = ("guess", "slip", ASYMPTOTE_LIMIT)
 
-    def _loadings(self, values: Floats) -> list[tuple[Floats | float, Floats | float]]:
+    def _loadings(self, values: Floats) -> Sequence[tuple[Floats | float, Floats | float]]:
         """What a unit of each parameter after the intercept adds to guess and to slip."""
         return [(1.0, 0.0), (0.0, 1.0)][: len(self.parameters) - 2]
 
@@ -129,7 +129,7 @@ class Guessing(Logistic):
 
     constants: Mapping[str, float] = {"chance": np.nan}
 
-    def _loadings(self, values: Floats) -> list[tuple[Floats | float, Floats | float]]:
+    def _loadings(self, values: Floats) -> Sequence[tuple[Floats | float, Floats | float]]:
         return [(values[:, 3:], 1.0 - values[:, 3:])]
 
     def _set_asymptotes(self, values: Floats, guess: Floats, slip: Floats) -> None:
