@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from ogive.scale.entries import Batch, Group, Item, in_batches
 from ogive.scale.storage import read_entries, write_entries
 
 _LEADING_COLUMNS = ("slope", "difficulty", "intercept", "guess", "slip")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".parquet", ".sav", ".gz")
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,6 +61,24 @@ class Scale(Printable):
                     f"Group {group.name} has mean {group.mean} and SD {group.sd}. "
                     "Give it a finite mean and a positive SD."
                 )
+
+    @classmethod
+    def from_table(cls, source: Any, convention: str = "ogive", groups: Any = None) -> "Scale":
+        """A Scale from a table of item parameters: a DataFrame or a file.
+
+        `convention` says what the columns mean: ogive, mirt, catR, catsim, robitzsch or iea.
+        `groups` is a table with group, mean and sd. Without it, abilities are N(0, 1).
+        """
+        from ogive.scale.conventions import read_groups, read_items
+
+        items = read_items(source, convention)
+        return cls(items) if groups is None else cls(items, read_groups(groups))
+
+    def to_table(self, convention: str = "ogive") -> pd.DataFrame:
+        """The item parameters in a convention. A curve that it cannot express is refused."""
+        from ogive.scale.conventions import write_items
+
+        return write_items(self, convention)
 
     @cached_property
     def batches(self) -> tuple[Batch, ...]:
@@ -221,12 +241,17 @@ def load(path: FilePath, curves: Sequence[Family] = ()) -> Scale:
 
 
 def as_scale(source: Any) -> Scale:
-    """A Scale, the Scale of a result, or the Scale saved at a path."""
+    """A Scale, the Scale of a result, a saved Scale, or an item table in ogive's own words."""
     if isinstance(scale := getattr(source, "scale", source), Scale):
         return scale
     if isinstance(source, str | PathLike):
-        return load(source)
-    raise OgiveError(f"Expected a Scale, a fit or a saved Scale, not a {type(source).__name__}.")
+        is_table = Path(source).suffix.lower() in _TABLE_SUFFIXES
+        return Scale.from_table(source) if is_table else load(source)
+    if isinstance(source, pd.DataFrame):
+        return Scale.from_table(source)
+    raise OgiveError(
+        f"Expected a Scale, a fit, a saved Scale or an item table, not a {type(source).__name__}."
+    )
 
 
 def _counts(cells: list[float | None]) -> Any:

@@ -1,0 +1,208 @@
+"""The entries of a Scale from tables in ogive's own words."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.common.arrays import Floats, Mask
+from ogive.errors import OgiveError, listing
+from ogive.models import ability
+from ogive.models.catalogue import MODEL_NAMES, family_named
+from ogive.models.family import Columns, Family
+from ogive.scale.entries import Group, Item
+
+PARAMETERS = (
+    *("slope", "difficulty", "intercept", "guess", "slip"),
+    *("guessers", "chance", "asymmetry", "origin"),
+)
+
+# Half a unit of the second decimal: tables are often printed that coarsely.
+_ROUNDING = 0.0051
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A table whose known headers are in lower case, with a name for each row."""
+
+    table: pd.DataFrame
+    names: Any
+
+    def __contains__(self, header: str) -> bool:
+        return header in self.table
+
+    def text(self, header: str) -> Any:
+        """A column's cells, with None for an empty one."""
+        if header not in self:
+            return np.full(len(self.names), None)
+        words = self.table[header].astype("string").str.strip()
+        return words.mask(words.isin(["", "-", "—", "NA"])).to_numpy(object, na_value=None)
+
+    def numbers(self, header: str) -> Floats:
+        """A column's numbers, with NaN for an empty cell."""
+        if header in self and pd.api.types.is_numeric_dtype(self.table[header]):
+            return self.table[header].to_numpy(float, na_value=np.nan)
+        numbers = np.full(len(self.names), np.nan)
+        for row, word in enumerate(self.text(header)):
+            try:
+                numbers[row] = float((word or "nan").replace("−", "-"))
+            except ValueError:
+                raise OgiveError(
+                    f"Column {header} holds {word!r} for {self.names[row]}. Give a number, or "
+                    "leave the cell empty."
+                ) from None
+        return numbers
+
+    def numbered(self, stem: str) -> Floats:
+        """The columns stem1, stem2, … as rows × columns."""
+        found = (re.fullmatch(rf"{stem}(\d\d?)", str(header)) for header in self.table)
+        last = max((int(match[1]) for match in found if match), default=0)
+        columns = [self.numbers(f"{stem}{point}") for point in range(1, last + 1)]
+        return np.array(columns).reshape(last, len(self.names)).T
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The curves of a table in ogive's words, before each is given its family."""
+
+    columns: Columns
+    steps: Floats
+    """Items × points, with NaN beyond an item's last."""
+    graded: Mask | bool = False
+    """Whether the steps are those of the graded model, where no model is named."""
+
+
+def items_from(cells: Cells, curves: Curves) -> tuple[Item, ...]:
+    missing = np.full(len(cells.names), np.nan)
+    given = {name: curves.columns.get(name, missing) for name in PARAMETERS}
+    given |= {f"step{point}": step for point, step in enumerate(curves.steps.T, start=1)}
+    options = cells.numbers("options")
+    known = _completed(given, options)
+    families = list(_families(cells, curves, given))
+    values: dict[int, tuple[float, ...]] = {}
+    for family in dict.fromkeys(families):
+        rows = np.flatnonzero([member is family for member in families])
+        own = {name: column[rows] for name, column in known.items()}
+        found = family.values_from(_defaults(family, own))
+        implied, names = family.columns(found), cells.names[rows]
+        _check_complete(family, found, names)
+        _check_agreement(family, implied, {name: given[name][rows] for name in given}, names)
+        _check_asymptotes(implied, names)
+        values.update(zip(rows, map(tuple, found.tolist()), strict=True))
+    kinds = [kind.upper() if kind else None for kind in cells.text("type")]
+    groups, counts = cells.text("group"), cells.numbers("n")
+    return tuple(
+        Item(
+            name,
+            families[row],
+            values[row],
+            kinds[row] if kinds[row] in ("MC", "CR") else None,
+            int(options[row]) if np.isfinite(options[row]) else None,
+            groups[row],
+            _count(counts[row]),
+        )
+        for row, name in enumerate(cells.names)
+    )
+
+
+def groups_from(cells: Cells) -> tuple[Group, ...]:
+    mean, sd, *shape = map(cells.numbers, ability.VALUE_NAMES)
+    rows = zip(cells.names, mean, sd, cells.numbers("n"), *np.nan_to_num(shape), strict=True)
+    return tuple(
+        Group(name, float(mean), float(sd), _count(n), (float(third), float(fourth)))
+        for name, mean, sd, n, third, fourth in rows
+    )
+
+
+def filled(column: Floats, other: Floats | float) -> Floats:
+    return np.where(np.isnan(column), other, column)
+
+
+def _count(number: float) -> float | None:
+    return None if np.isnan(number) else float(number)
+
+
+def _completed(given: Columns, options: Floats) -> dict[str, Floats]:
+    """The columns, with empty cells worked out from the others."""
+    known = dict(given)
+    known["chance"] = filled(given["chance"], 1.0 / np.where(options > 0, options, np.nan))
+    known["guessers"] = filled(given["guessers"], given["guess"] + given["slip"])
+    lucky = np.where(given["guessers"] == 0.0, 0.0, given["guessers"] * known["chance"])
+    known["guess"] = filled(given["guess"], lucky)
+    known["slip"] = filled(filled(given["slip"], given["guessers"] - lucky), 0.0)
+    known["guess"] = np.where(np.isnan(given["slip"]), known["guess"], filled(known["guess"], 0.0))
+    return known
+
+
+def _defaults(family: Family, columns: dict[str, Floats]) -> dict[str, Floats]:
+    held = {parameter.name: parameter.start for parameter in family.parameters if parameter.fixed}
+    for name, default in {**held, **family.constants}.items():
+        columns[name] = filled(columns[name], default)
+    columns["intercept"] = filled(columns["intercept"], -columns["slope"] * columns["difficulty"])
+    return columns
+
+
+def _families(cells: Cells, curves: Curves, given: Columns) -> Iterator[Family]:
+    """Each item's family: the one named, or else the smallest that holds its numbers."""
+    stepped = ~np.isnan(curves.steps)
+    points = (stepped * np.arange(1, stepped.shape[1] + 1)).max(axis=1, initial=0)
+    has = {name: filled(column, 0.0) != 0.0 for name, column in given.items()}
+    rules = {
+        "GRM": (points > 1) & curves.graded,
+        "Rasch": np.isnan(given["slope"]).all(),
+        "GPCM": points > 1,
+        "3PLRH": ~np.isnan(given["asymmetry"]),
+        "4PGL": has["guessers"],
+        "4PL": has["slip"],
+        "3PL": has["guess"],
+    }
+    implied = np.select(np.broadcast_arrays(*rules.values()), list(rules), "2PL")
+    built_in = {name.casefold() for name in MODEL_NAMES}
+    for row, model in enumerate(cells.text("model")):
+        if model is not None and model.casefold() not in built_in:
+            raise OgiveError(
+                f"Item {cells.names[row]} has the model {model!r}, and a table can hold only "
+                f"{listing(MODEL_NAMES, 30)}. For a curve of your own, use its scale.json."
+            )
+        yield family_named(model or str(implied[row]), max(int(points[row]), 1) + 1)
+
+
+def _check_complete(family: Family, values: Floats, names: Any) -> None:
+    for row, column in np.argwhere(~np.isfinite(values))[:1]:
+        lacking = re.sub(r"^(intercept|gap)\d+", "step", family.value_names[column])
+        lacking = {"intercept": "difficulty", "chance": "chance or options"}.get(lacking, lacking)
+        raise OgiveError(
+            f"Item {names[row]} ({family.name}) lacks a finite {lacking}. "
+            "Fill it in, or remove the row."
+        )
+
+
+def _check_agreement(family: Family, implied: Columns, given: Columns, names: Any) -> None:
+    """Refuse a number that the item's curve would not honour, beyond rounding."""
+    slope, difficulty = np.abs(implied["slope"]), np.abs(filled(implied["difficulty"], 0.0))
+    line = _ROUNDING * (1.0 + slope + difficulty)
+    room: dict[str, Any] = {"intercept": line, "difficulty": line / np.maximum(slope, 1e-9)}
+    if "guessers" in implied:
+        room |= dict.fromkeys(("guess", "slip", "guessers"), 3 * _ROUNDING)
+    # A chance without guessers, or an origin without asymmetry, says nothing.
+    for name in (name for name in given if name not in ("chance", "origin")):
+        expected = implied.get(name, np.zeros(len(names)))
+        for row in np.flatnonzero(np.abs(given[name] - expected) > room.get(name, 1e-6))[:1]:
+            raise OgiveError(
+                f"Item {names[row]} has {name} {given[name][row]:g}, but its model "
+                f"({family.name}) and its other columns make that {expected[row]:g}. "
+                "Empty the cell that is wrong, or change the model."
+            )
+
+
+def _check_asymptotes(implied: Columns, names: Any) -> None:
+    guess, slip = (implied.get(name, np.zeros(len(names))) for name in ("guess", "slip"))
+    for row in np.flatnonzero((guess < 0) | (slip < 0) | (guess + slip >= 1))[:1]:
+        raise OgiveError(
+            f"The curve of {names[row]} would run from {guess[row]:g} to {1 - slip[row]:g}. "
+            "Check the convention: d is the upper asymptote in catR and catsim, and one minus "
+            "it in Robitzsch's paper."
+        )
