@@ -1,0 +1,141 @@
+"""Booklet designs: who is to be given which items."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ogive.common.arrays import Integers
+from ogive.common.jit import kernel
+from ogive.data.responses import ONE_GROUP, ItemInfo, Responses, index_type
+from ogive.errors import OgiveError, listing
+
+MOST_ANSWERS = 2**31
+
+
+class Booklet(NamedTuple):
+    name: str
+    items: tuple[str, ...]
+    group: str | None = None
+    """The one group that is given it; None for all."""
+
+
+def as_booklets(source: Any) -> tuple[Booklet, ...]:
+    """From lists of items, by name or in order, or from a table of `booklet` and `item`."""
+    if source is None:
+        return ()
+    if isinstance(source, str | PathLike):
+        try:
+            source = pd.read_csv(source, dtype=str, keep_default_na=False)
+        except (OSError, ValueError) as error:
+            raise OgiveError(f"Cannot read {source}: {error}. Give a CSV file.") from error
+    if isinstance(source, pd.DataFrame):
+        return _from_table(source)
+    try:
+        named = source.items() if isinstance(source, Mapping) else enumerate(source, start=1)
+        return tuple(_booklet(name, items) for name, items in named)
+    except TypeError as error:
+        raise OgiveError(
+            f"The booklets are given as {source!r:.60}. Give a list of items for each booklet."
+        ) from error
+
+
+def _booklet(name: object, items: Any) -> Booklet:
+    if isinstance(items, str):
+        raise TypeError(items)
+    return items if isinstance(items, Booklet) else Booklet(str(name), tuple(map(str, items)))
+
+
+def _from_table(table: pd.DataFrame) -> tuple[Booklet, ...]:
+    table = table.rename(columns=lambda header: str(header).strip().casefold())
+    if not {"booklet", "item"} <= set(table) or table.empty:
+        raise OgiveError(
+            f"The table of booklets has {len(table):,} rows and the columns {listing(table)}. "
+            "Give it `booklet` and `item`, with a row for each item of each booklet."
+        )
+    cells = table.reindex(columns=["booklet", "group", "item"]).astype("string").fillna("")
+    contents: dict[tuple[str, str], list[str]] = {}
+    for name, group, item in cells.itertuples(index=False):
+        contents.setdefault((name, group), []).append(item)
+    return tuple(
+        Booklet(name, tuple(items), group or None) for (name, group), items in contents.items()
+    )
+
+
+def whole_number(value: Any, what: str, least: int = 1) -> int:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and float(value).is_integer() and value >= least):
+        raise OgiveError(f"{what} is {value!r:.60}. Give a whole number, {least} or more.")
+    return int(value)
+
+
+def hand_out(
+    items: Sequence[ItemInfo], sizes: Mapping[str, int], booklets: Sequence[Booklet]
+) -> Responses:
+    """Give the people of each group its booklets in turn. Every score is 0."""
+    positions = {item.name: position for position, item in enumerate(items)}
+    contents = [_positions(booklet, positions) for booklet in booklets] or [[*positions.values()]]
+    bounds = np.cumsum([0, *map(len, contents)])
+    turns = [_turns(group, booklets) for group in sizes]
+    _check_size(sizes, [np.diff(bounds)[turn].mean() for turn in turns])
+    given = np.hstack(
+        [t[np.arange(n) % len(t)] for t, n in zip(turns, sizes.values(), strict=True)]
+    )
+    starts = np.append(0, np.diff(bounds)[given].cumsum())
+    item_index = np.empty(starts[-1], index_type(len(items)))
+    _copy_contents(np.hstack(contents), bounds[given], starts, item_index)
+
+    groups = np.repeat(np.arange(len(sizes), dtype=np.int32), [*sizes.values()])
+    persons = {}
+    if len(sizes) > 1:
+        persons["group"] = pd.Categorical.from_codes(groups, [*sizes])
+    if booklets:
+        persons["booklet"] = pd.Categorical([booklet.name for booklet in booklets])[given]
+    return Responses(
+        starts,
+        item_index,
+        np.zeros(starts[-1], np.int8),
+        tuple(items),
+        group_index=None if [*sizes] == [ONE_GROUP] else groups,
+        group_names=tuple(sizes),
+        persons=pd.DataFrame(persons) if persons else None,
+    )
+
+
+def _positions(booklet: Booklet, positions: Mapping[str, int]) -> list[int]:
+    if unknown := [name for name in booklet.items if name not in positions]:
+        raise OgiveError(
+            f"Booklet {booklet.name} holds {listing(unknown)}, which the Scale lacks. "
+            f"Use its items: {listing(positions, 4)}."
+        )
+    if not booklet.items or len(set(booklet.items)) < len(booklet.items):
+        raise OgiveError(f"Booklet {booklet.name} is empty or repeats an item. List each once.")
+    return sorted(positions[name] for name in booklet.items)
+
+
+def _turns(group: str, booklets: Sequence[Booklet]) -> Integers:
+    own = [k for k, booklet in enumerate(booklets) if booklet.group in (None, group)]
+    if booklets and not own:
+        raise OgiveError(f"No booklet is for group {group}. Add one, or leave the group out of n.")
+    return np.array(own or [0])
+
+
+def _check_size(sizes: Mapping[str, int], lengths: Sequence[float]) -> None:
+    answers = sum(n * length for n, length in zip(sizes.values(), lengths, strict=True))
+    if not 0 < answers <= MOST_ANSWERS:
+        raise OgiveError(
+            f"{sum(sizes.values()):,} people would give {answers:,.0f} answers, and a simulation "
+            f"holds from 1 to {MOST_ANSWERS:,}. Change n (--n)."
+        )
+
+
+@kernel
+def _copy_contents(
+    contents: Integers, sources: Integers, starts: Integers, item_index: Integers
+) -> None:
+    for person in range(len(sources)):
+        for offset in range(starts[person + 1] - starts[person]):
+            item_index[starts[person] + offset] = contents[sources[person] + offset]

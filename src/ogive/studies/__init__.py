@@ -1,0 +1,1 @@
+"""Many fits: model comparison, simulation studies and the designs of two papers."""

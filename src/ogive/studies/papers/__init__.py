@@ -1,0 +1,1 @@
+"""The simulation studies of two papers, and their published results."""
