@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from ogive.common.arrays import Floats
+from ogive.common.arrays import Floats, Integers
 
 # A group's values are its mean, its SD and two shape coefficients, which are 0 for a normal.
 VALUE_NAMES = ("mean", "sd", "shape3", "shape4")
 
 _REFERENCE = np.linspace(-9.0, 9.0, 145)
+_NUDGE = 1e-5
 
 
 def log_density(values: Floats, theta: Floats) -> Floats:
@@ -26,6 +27,17 @@ def log_density(values: Floats, theta: Floats) -> Floats:
 def node_weights(values: Floats, theta: Floats) -> Floats:
     """Each group's share at each of some equally spaced nodes: groups × nodes."""
     return _normalised(log_density(values, theta))
+
+
+def scores(values: Floats, theta: Floats, columns: Integers) -> Floats:
+    """The derivatives of the log of `node_weights`: groups × `columns` of the values × nodes."""
+    nudges = _NUDGE * np.eye(len(VALUE_NAMES))[columns]
+    above, below = (
+        log_density((values[:, None] + change).reshape(-1, len(VALUE_NAMES)), theta)
+        for change in (nudges, -nudges)
+    )
+    slopes = (above - below).reshape(len(values), len(columns), -1) / (2 * _NUDGE)
+    return slopes - (slopes * node_weights(values, theta)[:, None]).sum(axis=2, keepdims=True)
 
 
 def _bent(shapes: Floats, u: Floats) -> Floats:

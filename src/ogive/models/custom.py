@@ -45,6 +45,8 @@ class Curve(_Movable):
               {"a": (0.05, 5, 1), "b": (-5, 5, 0)})
     """
 
+    has_several_peaks = True
+
     def __init__(
         self,
         name: str,

@@ -53,6 +53,8 @@ class Family(ABC):
     categories: int = 2
     nested: tuple[str, ...] = ()
     """The largest models that are special cases of this one."""
+    has_several_peaks: bool = False
+    """The likelihood of an item can have local maxima, so `restarts` are worth trying."""
     sum_limit: tuple[str, str, float] | None = None
     """Two parameters and the most that they may add up to."""
 

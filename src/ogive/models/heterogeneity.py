@@ -34,6 +34,7 @@ class Heterogeneous(Family):
     parameters = (replace(SLOPE, start=0.85), INTERCEPT, Parameter("asymmetry", -3.0, 3.0))
     constants: Mapping[str, float] = {"origin": 0.0}
     nested = ("2PL",)
+    has_several_peaks = True
 
     def probabilities(self, values: Floats, theta: Floats) -> Floats:
         return self.evaluate(values, theta)[0]

@@ -39,6 +39,7 @@ class Logistic(Family):
         self, name: str, equation: str, *parameters: Parameter, nested: tuple[str, ...] = ()
     ) -> None:
         self.name, self.equation, self.parameters, self.nested = name, equation, parameters, nested
+        self.has_several_peaks = len(parameters) > 2
         if SLIP in parameters:
             self.sum_limit = ("guess", "slip", ASYMPTOTE_LIMIT)
 
@@ -81,8 +82,6 @@ class Logistic(Family):
         return self._matching(values, proportions)
 
     def restarts(self, values: Floats, proportions: Floats) -> list[Floats]:
-        if len(self.parameters) == 2:
-            return []
         others = []
         for slope, under, over in _RESTARTS:
             other = values.copy()

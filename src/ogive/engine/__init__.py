@@ -1,0 +1,1 @@
+"""Marginal maximum likelihood on a grid. Arrays in, arrays out: no pandas and no model names."""

@@ -1,0 +1,130 @@
+"""A cheap likeness of the observed information, which lets the optimiser take long steps.
+
+EM is slow because it treats abilities as known. Two things make up most of the difference. Each
+item's curve is seen blurred by the uncertainty about ability, and all items can shift or stretch
+together, held back by nothing but the ability distribution.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.common.arrays import Floats
+from ogive.engine.information import blurred_fit
+from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Point, Problem
+from ogive.engine.steps import invert_blocks
+
+_NUDGE = 1e-4
+_SAMPLED_ITEMS = 256
+
+
+class Curvature(NamedTuple):
+    """The inverse is block-diagonal, plus a term of rank two for moves of the whole scale."""
+
+    inverses: Floats
+    """For each row of values, over its private parameters."""
+    inverse_diagonal: Floats
+    """For the shared parameters; 0 for the others."""
+    moves: Floats
+    """Two directions in the free parameters, scaled to unit curvature."""
+
+
+def row_information(likelihood: Likelihood, point: Point) -> Floats:
+    """The approximate marginal information in each row of values, penalties included."""
+    problem, counts = likelihood.problem, point.counts
+    width = point.values.shape[1]
+    blocks = np.zeros((len(point.values), width, width))
+    test_information = _mean_test_information(likelihood, point)
+    beliefs, strata = _beliefs(likelihood, counts.groups.sum(axis=0), test_information)
+    answers = np.add.reduceat(counts.items, strata, axis=2)
+    belief_rows = np.tile(np.arange(len(beliefs)), (*answers.shape[:2], 1))
+
+    def add_items(part: Part) -> None:
+        size = len(part.family.parameters)
+        own = np.zeros((len(part.items), size, size))
+        probabilities, derivatives = point.curves[int(part.items[0])]
+        unused = np.empty(0), np.empty((0, 0))
+        blurred_fit(
+            probabilities,
+            derivatives,
+            beliefs,
+            belief_rows,
+            answers,
+            part.items,
+            True,
+            *unused,
+            own,
+        )
+        blocks[part.items, :size, :size] = own
+
+    problem.map_parts(add_items)
+    blocks[problem.n_items :, :GROUP_WIDTH, :GROUP_WIDTH] = _group_information(
+        likelihood, point, test_information
+    )
+    return blocks if point.penalty is None else blocks + point.penalty.curvature
+
+
+def curvature_at(likelihood: Likelihood, point: Point) -> Curvature:
+    parameters = likelihood.problem.parameters
+    blocks = row_information(likelihood, point)
+    inverses = invert_blocks(blocks, parameters.private, parameters.stride[parameters.index])
+    shared = parameters.uses > 1
+    diagonal = np.zeros(parameters.n_free)
+    if shared.any():
+        diagonal[shared] = 1.0 / (parameters.diagonal(blocks) + parameters.stride**-2)[shared]
+    inside = (point.free > parameters.lower) & (point.free < parameters.upper)
+    moves = np.empty((2, parameters.n_free))
+    for move, change in zip(
+        moves, _changes_of_scale(likelihood.problem, point.values), strict=True
+    ):
+        # A change of scale costs nothing; what the parameters cannot follow of it has its price.
+        move[:] = parameters.nearest_change(change) * inside
+        left = change - parameters.spread(move)
+        move /= np.sqrt(np.einsum("ra,rab,rb->", left, blocks, left) + 1.0)
+    return Curvature(inverses, diagonal, moves)
+
+
+def _mean_test_information(likelihood: Likelihood, point: Point) -> float:
+    every = -(-likelihood.problem.n_items // _SAMPLED_ITEMS)
+    table, people = point.tables.items[::every], point.counts.items[::every].sum(axis=1)
+    # The information is 4·Σ(d√P/dθ)².
+    roots = np.exp(table / 2.0) if likelihood.grid.interpolated else np.sqrt(table)
+    steps = np.square(roots[:, :, 1:] - roots[:, :, :-1]).sum(axis=1)
+    summed = 2.0 * (steps * (people[:, 1:] + people[:, :-1])).sum() / likelihood.grid.spacing**2
+    return max(every * summed / point.counts.groups.sum(), 1e-3)
+
+
+def _beliefs(likelihood: Likelihood, people: Floats, information: float) -> tuple[Floats, Floats]:
+    """Typical posteriors, and the first node of the stratum that each stands for."""
+    nodes, spacing = likelihood.grid.nodes, likelihood.grid.spacing
+    mean = (people * nodes).sum() / people.sum()
+    variance = max((people * (nodes - mean) ** 2).sum() / people.sum(), spacing**2)
+    uncertainty = 1.0 / (1.0 / variance + information)
+    if uncertainty < (spacing / 2) ** 2:
+        return np.eye(len(nodes)), np.arange(len(nodes))
+    centres = mean + np.sqrt(1.0 - uncertainty / variance) * (nodes[::2] + spacing / 2 - mean)
+    beliefs = np.exp(np.square(nodes - centres[:, None]) / (-2.0 * uncertainty))
+    return beliefs / beliefs.sum(axis=1, keepdims=True), np.arange(0, len(nodes), 2)
+
+
+def _group_information(likelihood: Likelihood, point: Point, test_information: float) -> Floats:
+    """As for normal groups: each higher moment loses another factor of the reliability."""
+    sd = likelihood.problem.group_values(point.values)[:, 1:2]
+    reliability = 1.0 - 1.0 / (1.0 + sd**2 * test_information)
+    complete = np.hstack([1.0 / sd**2, 2.0 / sd**2, np.full((len(sd), 2), 0.3)])
+    people = point.counts.groups.sum(axis=1, keepdims=True)
+    diagonal = people * complete * reliability ** np.arange(1, GROUP_WIDTH + 1)
+    return diagonal[:, :, None] * np.eye(GROUP_WIDTH)
+
+
+def _changes_of_scale(problem: Problem, values: Floats) -> Floats:
+    """How the values follow a shift of the scale, and a stretch."""
+    changes = np.zeros((2, *values.shape))
+    for part in problem.parts:
+        own, size = part.values(values), len(part.family.parameters)
+        for change, (unit, origin) in zip(changes, ((1, _NUDGE), (1 + _NUDGE, 0)), strict=True):
+            moved = part.family.rescaled(own, unit, origin)
+            change[part.items, :size] = (moved - own)[:, :size] / _NUDGE
+    changes[0, problem.n_items :, 0] = 1.0
+    changes[1, problem.n_items :, :2] = values[problem.n_items :, :2]
+    return changes

@@ -1,0 +1,149 @@
+"""The marginal log-likelihood, less any penalty, as a function of the free parameters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.common.arrays import Floats, Integers
+from ogive.common.threads import thread_map
+from ogive.engine.grid import Grid
+from ogive.engine.information import add_gradient
+from ogive.engine.parameters import HELD, ParameterMap
+from ogive.engine.penalty import Penalty, Term, penalise
+from ogive.engine.sample import Population
+from ogive.engine.shard import Counts, Tables
+from ogive.models import ability
+from ogive.models.family import Family
+
+GROUP_WIDTH = len(ability.VALUE_NAMES)
+
+# Curves for this many items at a time stay in the cache, and are worth a thread.
+_ITEMS_A_PART = 512
+
+
+class Part(NamedTuple):
+    """Some items of one family."""
+
+    family: Family
+    items: Integers
+
+    def values(self, matrix: Floats) -> Floats:
+        return matrix[self.items, : len(self.family.value_names)]
+
+
+def in_parts(family: Family, items: Integers) -> list[Part]:
+    return [Part(family, items[k : k + _ITEMS_A_PART]) for k in range(0, len(items), _ITEMS_A_PART)]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What to fit, to whom."""
+
+    sample: Population
+    parts: tuple[Part, ...]
+    parameters: ParameterMap
+    proportions: Floats
+    """Each item's share of answers in each category: items × categories."""
+    terms: tuple[Term, ...] = ()
+
+    @property
+    def n_items(self) -> int:
+        return len(self.proportions)
+
+    def group_values(self, values: Floats) -> Floats:
+        return values[self.n_items :, :GROUP_WIDTH]
+
+    @cached_property
+    def free_group_columns(self) -> Integers:
+        return np.flatnonzero((self.group_values(self.parameters.index) != HELD).any(axis=0))
+
+    def map_parts(self, task: Callable[[Part], None]) -> None:
+        if self.n_items > _ITEMS_A_PART:
+            thread_map(task, self.parts)
+        else:
+            for part in self.parts:
+                task(part)
+
+
+class Point(NamedTuple):
+    """The objective at one place, and what was worked out on the way."""
+
+    free: Floats
+    objective: float
+    gradient: Floats
+    values: Floats
+    tables: Tables
+    counts: Counts
+    curves: dict[int, tuple[Floats, Floats]]
+    """For each part, by its first item: the probabilities and their derivatives."""
+    penalty: Penalty | None
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """A problem on a grid."""
+
+    problem: Problem
+    grid: Grid
+
+    def at(self, free: Floats) -> Point:
+        problem = self.problem
+        values = problem.parameters.values(free)
+        table = np.zeros((*problem.proportions.shape, self.grid.size))
+        curves = {}
+
+        def evaluate(part: Part) -> None:
+            both = curves[int(part.items[0])] = part.family.evaluate(
+                part.values(values), self.grid.nodes
+            )
+            table[part.items, : part.family.categories] = self.grid.entries(both[0])
+
+        problem.map_parts(evaluate)
+        weights = self.group_weights(values)
+        tables = Tables(self.grid, table, self.grid.entries(weights))
+        counts = problem.sample.expect(tables)
+        gradient = np.zeros(values.shape)
+        problem.map_parts(
+            lambda part: add_gradient(
+                *curves[int(part.items[0])], counts.items, part.items, gradient
+            )
+        )
+        if len(problem.free_group_columns):
+            scores = self.group_scores(values, problem.free_group_columns)
+            gradient[problem.n_items :, problem.free_group_columns] = np.einsum(
+                "gaq,gq->ga", scores, counts.groups
+            )
+        objective, penalty = counts.loglik, None
+        if problem.terms:
+            penalty = penalise(problem.terms, values, np.arange(len(values)), values)
+            objective -= penalty.cost.sum()
+            gradient -= penalty.gradient
+        collected = problem.parameters.collect(gradient)
+        return Point(free, objective, collected, values, tables, counts, curves, penalty)
+
+    def tables(self, values: Floats) -> Tables:
+        table = np.zeros((*self.problem.proportions.shape, self.grid.size))
+
+        def evaluate(part: Part) -> None:
+            probabilities = part.family.probabilities(part.values(values), self.grid.nodes)
+            table[part.items, : part.family.categories] = self.grid.entries(probabilities)
+
+        self.problem.map_parts(evaluate)
+        return Tables(self.grid, table, self.grid.entries(self.group_weights(values)))
+
+    def group_weights(self, values: Floats) -> Floats:
+        if len(self.problem.free_group_columns):
+            return ability.node_weights(self.problem.group_values(values), self.grid.nodes)
+        return self._held_weights
+
+    def group_scores(self, values: Floats, columns: Integers) -> Floats:
+        """The derivatives of each group's log weights: groups × `columns` × nodes."""
+        return ability.scores(self.problem.group_values(values), self.grid.nodes, columns)
+
+    @cached_property
+    def _held_weights(self) -> Floats:
+        held = self.problem.group_values(self.problem.parameters.offset)
+        return ability.node_weights(held, self.grid.nodes)

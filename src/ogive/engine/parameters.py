@@ -1,0 +1,86 @@
+"""The map from free parameters to the values of items and groups."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ogive.common.arrays import Floats, Integers, Mask
+
+HELD = -1
+
+
+@dataclass(frozen=True, eq=False)
+class ParameterMap:
+    """values = offset + coefficient × free[index]
+
+    The values are a matrix with a row for each item and then for each group, padded to the widest.
+    A cell whose index is `HELD` is its offset. Cells that share an index move together.
+    """
+
+    index: Integers
+    coefficient: Floats
+    offset: Floats
+    lower: Floats
+    upper: Floats
+    stride: Floats
+    """A large step, for each free parameter as the bounds are."""
+    summed: Floats
+    """1 in the cells whose sum is limited, else 0."""
+    sum_limit: Floats
+    """For each row."""
+
+    @property
+    def n_free(self) -> int:
+        return len(self.lower)
+
+    def values(self, free: Floats) -> Floats:
+        return self.offset + self.spread(free)
+
+    def spread(self, change: Floats) -> Floats:
+        """How the values move when the free parameters do."""
+        return self.coefficient * self._padded(change)[self.index]
+
+    def collect(self, cells: Floats) -> Floats:
+        """A gradient in the values as one in the free parameters: the transpose of `spread`."""
+        return self._sums(self.coefficient * cells)
+
+    def nearest_change(self, cells: Floats) -> Floats:
+        """The change of the free parameters that comes closest to this change of the values."""
+        return self.collect(cells) / self._squares
+
+    def free(self, values: Floats) -> Floats:
+        """The admissible free parameters that come closest to these values."""
+        return self.nearest_change(values - self.offset).clip(self.lower, self.upper)
+
+    @cached_property
+    def uses(self) -> Floats:
+        """In how many cells each free parameter stands."""
+        return self._sums(np.ones(self.index.shape))
+
+    @cached_property
+    def private(self) -> Mask:
+        """The cells that have a free parameter to themselves."""
+        return self._padded(self.uses)[self.index] == 1
+
+    def diagonal(self, blocks: Floats) -> Floats:
+        """The diagonal, in the free parameters, of a matrix with a block for each row of values."""
+        alike = self.index[:, :, None] == self.index[:, None, :]
+        return self.collect(np.einsum("rab,rb->ra", blocks * alike, self.coefficient))
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return self.collect(self.coefficient)
+
+    @cached_property
+    def _bins(self) -> Integers:
+        return self.index.ravel() + 1
+
+    def _sums(self, cells: Floats) -> Floats:
+        return np.bincount(self._bins, cells.ravel(), self.n_free + 1)[1:]
+
+    def _padded(self, free: Floats) -> Floats:
+        return np.concatenate((free, _ZERO))
+
+
+_ZERO = np.zeros(1)

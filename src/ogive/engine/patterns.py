@@ -1,0 +1,175 @@
+"""Answers as patterns over small blocks of items.
+
+A person's likelihood is a product over their answers. With the items cut into blocks, it is a
+product over a few rows of a table of the patterns that occur, and that table is cheap to make.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.common.arrays import Floats, Integers
+from ogive.common.jit import kernel
+
+_MOST_CODES = 3**9
+
+
+class Lists(NamedTuple):
+    """List k is `members[starts[k] : starts[k + 1]]`."""
+
+    starts: Integers
+    members: Integers
+
+
+class Patterns(NamedTuple):
+    of_persons: Lists
+    """The patterns of each person."""
+    cells: Lists
+    """The cells of each pattern. A cell is item × categories + score."""
+
+
+def find_patterns(
+    starts: Integers, item_index: Integers, scores: Integers, n_items: int, categories: int
+) -> Patterns:
+    """The patterns of the persons whose answers `starts` delimits."""
+    audience, seen, digits = np.zeros((3, n_items), np.int64)
+    _survey(starts, item_index, scores, audience, seen, digits)
+    # Items that the same people saw become neighbours, wherever their columns stand.
+    _, first, kind = np.unique(audience, return_index=True, return_inverse=True)
+    order = np.argsort(first[kind], kind="stable")
+    block, place, block_starts, code_starts = np.zeros((4, n_items + 1), np.int64)
+    n_blocks = _cut(
+        order, audience, seen, digits, len(starts) - 1, block, place, block_starts, code_starts
+    )
+    person_starts = np.zeros(len(starts), np.int64)
+    codes = np.empty(starts[-1] - starts[0], np.uint32)
+    used = np.zeros(code_starts[n_blocks], np.bool_)
+    scratch = np.zeros((2, n_blocks + 1), np.int64)
+    _encode(
+        starts, item_index, scores, block, place, code_starts, scratch, person_starts, codes, used
+    )
+    occurring = np.flatnonzero(used)
+    row_of_code = np.empty(len(used), np.uint32)
+    row_of_code[occurring] = np.arange(len(occurring))
+    cell_starts = np.zeros(len(occurring) + 1, np.int64)
+    cells = np.empty(len(occurring) * np.diff(block_starts[: n_blocks + 1]).max(), np.uint32)
+    _decode(occurring, order, digits, block_starts, code_starts, categories, cell_starts, cells)
+    return Patterns(
+        Lists(person_starts, row_of_code.take(codes[: person_starts[-1]])),
+        Lists(cell_starts, cells[: cell_starts[-1]]),
+    )
+
+
+@kernel
+def _survey(
+    starts: Integers,
+    item_index: Integers,
+    scores: Integers,
+    audience: Integers,
+    seen: Integers,
+    digits: Integers,
+) -> None:
+    """For each item: a hash of who saw it, their number, and its categories plus "not given"."""
+    for person in range(len(starts) - 1):
+        mark = (person + 1) * 6364136223846793005
+        mark ^= mark >> 29
+        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            item = item_index[answer]
+            audience[item] += mark
+            seen[item] += 1
+            if scores[answer] + 2 > digits[item]:
+                digits[item] = scores[answer] + 2
+
+
+@kernel
+def _cut(
+    order: Integers,
+    audience: Integers,
+    seen: Integers,
+    digits: Integers,
+    n_persons: int,
+    block: Integers,
+    place: Integers,
+    block_starts: Integers,
+    code_starts: Integers,
+) -> int:
+    """Grow each block for as long as that lowers the rows to visit for each of its items."""
+    n_blocks, position = 0, 0
+    while position < len(order):
+        size, codes, patterns, absent, cost = 0, 1, 1.0, 1.0, np.inf
+        while position < len(order):
+            item = order[position]
+            digits[item] = max(digits[item], 3)
+            if size > 0 and audience[item] == audience[order[position - 1]]:
+                patterns *= digits[item] - 1
+            else:
+                patterns *= digits[item] - (seen[item] == n_persons)
+                absent *= 1.0 - seen[item] / max(n_persons, 1)
+            visits = n_persons * (1.0 - absent)
+            longer_cost = (visits + min(patterns, visits) * (size + 2)) / (size + 1)
+            if size > 0 and (longer_cost >= cost or codes * digits[item] > _MOST_CODES):
+                break
+            block[item], place[item] = n_blocks, codes
+            size, codes, cost, position = size + 1, codes * digits[item], longer_cost, position + 1
+        n_blocks += 1
+        block_starts[n_blocks] = position
+        code_starts[n_blocks] = code_starts[n_blocks - 1] + codes
+    return n_blocks
+
+
+@kernel
+def _encode(
+    starts: Integers,
+    item_index: Integers,
+    scores: Integers,
+    block: Integers,
+    place: Integers,
+    code_starts: Integers,
+    scratch: Floats,
+    person_starts: Integers,
+    codes: Integers,
+    used: Integers,
+) -> None:
+    """Write each person's answers to a block as one number, with digit 0 for "not given"."""
+    partial, touched = scratch[0], scratch[1]
+    written = 0
+    for person in range(len(starts) - 1):
+        n_touched = 0
+        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            item = item_index[answer]
+            own = np.uint64(block[item])
+            touched[np.uint64(n_touched)] = own
+            n_touched += partial[own] == 0
+            partial[own] += (scores[answer] + 1) * place[item]
+        for k in range(n_touched):
+            own = np.uint64(touched[k])
+            code = np.uint64(code_starts[own] + partial[own])
+            codes[written + k], used[code], partial[own] = code, True, 0
+        written += n_touched
+        person_starts[person + 1] = written
+
+
+@kernel
+def _decode(
+    occurring: Integers,
+    order: Integers,
+    digits: Integers,
+    block_starts: Integers,
+    code_starts: Integers,
+    categories: int,
+    cell_starts: Integers,
+    cells: Integers,
+) -> None:
+    own, written = 0, 0
+    for row in range(len(occurring)):
+        while occurring[row] >= code_starts[own + 1]:
+            own += 1
+        rest = np.uint32(occurring[row] - code_starts[own])
+        for position in range(block_starts[own], block_starts[own + 1]):
+            item = order[position]
+            base = np.uint32(digits[item])
+            rest, digit = np.uint32(rest // base), rest % base
+            if digit > 0:
+                cells[written] = item * categories + np.int64(digit) - 1
+                written += 1
+        cell_starts[row + 1] = written

@@ -1,0 +1,183 @@
+"""Kernels that choose a step: quasi-Newton, and inside the bounds."""
+
+import numpy as np
+
+from ogive.common.arrays import Floats, Integers, Mask
+from ogive.common.jit import inlined, kernel
+
+# Added to the information, in units of a stride, so that a flat direction has a finite step.
+_DAMPING = 0.02
+_ON_LIMIT = 1e-10
+
+
+def invert_blocks(blocks: Floats, private: Mask, strides: Floats) -> Floats:
+    """Each block's damped inverse over its `private` cells, with zeros elsewhere."""
+    inverses = np.zeros(blocks.shape)
+    _invert(blocks, private, strides, inverses)
+    return inverses
+
+
+@kernel
+def _invert(blocks: Floats, private: Mask, strides: Floats, inverses: Floats) -> None:
+    width = blocks.shape[1]
+    for row in range(len(blocks)):
+        work = inverses[row]
+        for a in range(width):
+            for b in range(width):
+                if private[row, a] and private[row, b]:
+                    work[a, b] = blocks[row, a, b]
+            if private[row, a]:
+                work[a, a] = work[a, a] * (1.0 + 1e-9) + _DAMPING / strides[row, a] ** 2
+        for pivot in range(width):
+            if not private[row, pivot]:
+                continue
+            scale, work[pivot, pivot] = 1.0 / work[pivot, pivot], 1.0
+            for b in range(width):
+                work[pivot, b] *= scale
+            for a in range(width):
+                if a != pivot:
+                    factor, work[a, pivot] = work[a, pivot], 0.0
+                    for b in range(width):
+                        work[a, b] -= factor * work[pivot, b]
+
+
+@kernel
+def _constrain(inverse: Floats, normal: Floats, wanted: float, step: Floats, pull: Floats) -> bool:
+    """Make normal·step equal `wanted`, letting the other parameters make up for it.
+
+    `inverse` loses that direction, so later constraints leave this one met.
+    """
+    width, resistance, gap = len(step), 0.0, wanted
+    for a in range(width):
+        pull[a] = 0.0
+        for b in range(width):
+            pull[a] += inverse[a, b] * normal[b]
+        resistance += normal[a] * pull[a]
+        gap -= normal[a] * step[a]
+    if resistance < 1e-16:
+        return False
+    for a in range(width):
+        step[a] += pull[a] * gap / resistance
+        for b in range(width):
+            inverse[a, b] -= pull[a] * pull[b] / resistance
+    return True
+
+
+@kernel
+def admissible_steps(
+    inverses: Floats,
+    values: Floats,
+    lower: Floats,
+    upper: Floats,
+    strides: Floats,
+    summed: Floats,
+    sum_limit: Floats,
+    steps: Floats,
+) -> None:
+    """Shorten each row's step to a stride, and turn it aside where it would pass a limit."""
+    width = values.shape[1]
+    normal, pull = np.zeros(width), np.empty(width)
+    for row in range(len(values)):
+        step, longest = steps[row], 1.0
+        for a in range(width):
+            longest = max(longest, abs(step[a]) / strides[row, a])
+        for a in range(width):
+            step[a] /= longest
+        for _ in range(width):
+            # The limit that the step would meet first.
+            first, share, wanted, room, rise = -1, 1.0 - 1e-9, 0.0, sum_limit[row], 0.0
+            for a in range(width):
+                distance = (upper[row, a] if step[a] > 0 else lower[row, a]) - values[row, a]
+                if abs(step[a]) > 1e-13 and distance / step[a] < share:
+                    first, share, wanted = a, distance / step[a], distance
+                room -= summed[row, a] * values[row, a]
+                rise += summed[row, a] * step[a]
+            if rise > 1e-13 and room / rise < share:
+                first, wanted = width, room
+            for a in range(width):
+                normal[a] = summed[row, a] if first == width else a == first
+            if first < 0 or not _constrain(inverses[row], normal, wanted, step, pull):
+                break
+
+
+@inlined
+def _inner(left: Floats, right: Floats) -> float:
+    result = 0.0
+    for k in range(len(left)):
+        result += left[k] * right[k]
+    return result
+
+
+@inlined
+def _add(target: Floats, factor: float, source: Floats, inside: Floats) -> None:
+    for k in range(len(target)):
+        target[k] += factor * source[k] * inside[k]
+
+
+@kernel
+def hold_at_limits(
+    inverses: Floats,
+    index: Integers,
+    inside: Floats,
+    values: Floats,
+    gradient: Floats,
+    summed: Floats,
+    sum_limit: Floats,
+) -> None:
+    """Take from each row's inverse the directions in which it is pressed against a limit."""
+    width = index.shape[1]
+    normal, step, pull = np.zeros(width), np.zeros(width), np.empty(width)
+    for row in range(len(index)):
+        room, push = sum_limit[row], 0.0
+        for a in range(width):
+            room -= summed[row, a] * values[row, a]
+            if index[row, a] >= 0 and not inside[index[row, a]]:
+                normal[a] = 1.0
+                _constrain(inverses[row], normal, 0.0, step, pull)
+                normal[a] = 0.0
+        if room < _ON_LIMIT:
+            for a in range(width):
+                for b in range(width):
+                    push += summed[row, a] * inverses[row, a, b] * gradient[index[row, b]]
+            if push > 0:
+                _constrain(inverses[row], summed[row], 0.0, step, pull)
+
+
+@kernel
+def quasi_newton(
+    gradient: Floats,
+    inside: Floats,
+    past_steps: Floats,
+    past_changes: Floats,
+    order: Integers,
+    index: Integers,
+    inverses: Floats,
+    inverse_diagonal: Floats,
+    moves: Floats,
+    direction: Floats,
+) -> None:
+    """L-BFGS's two loops over the parameters that are `inside`, with `order` newest first."""
+    rest = np.zeros(len(gradient))
+    _add(rest, 1.0, gradient, inside)
+    shares, bends = np.zeros(len(order)), np.zeros(len(order))
+    for age in range(len(order)):
+        step, change = past_steps[order[age]], past_changes[order[age]]
+        bend = 0.0
+        for k in range(len(rest)):
+            bend += step[k] * change[k] * inside[k]
+        if bend > 1e-14:
+            bends[age], shares[age] = bend, _inner(step, rest) / bend
+            _add(rest, -shares[age], change, inside)
+    for k in range(len(rest)):
+        direction[k] = inverse_diagonal[k] * rest[k]
+    for row in range(len(index)):
+        for a in range(index.shape[1]):
+            if index[row, a] >= 0:
+                for b in range(index.shape[1]):
+                    direction[index[row, a]] += inverses[row, a, b] * rest[index[row, b]]
+    for k in range(len(moves)):
+        _add(direction, _inner(moves[k], rest), moves[k], inside)
+    for age in range(len(order) - 1, -1, -1):
+        if bends[age]:
+            step, change = past_steps[order[age]], past_changes[order[age]]
+            _add(direction, shares[age] - _inner(change, direction) / bends[age], step, inside)
