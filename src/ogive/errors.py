@@ -7,6 +7,10 @@ class OgiveError(ValueError):
     """Input that ogive cannot use. The message names the cause and the remedy."""
 
 
+class ConvergenceWarning(UserWarning):
+    """A fit stopped short of the maximum."""
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Names for a message: the first few, and how many more there are."""
     words = [str(name) for name in names]

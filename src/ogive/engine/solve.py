@@ -45,8 +45,9 @@ class Solution:
     free: Floats
     resolution: Resolution
     grid: Grid
-    """The grid of the estimation. `loglik` is from the finer one that checked it."""
-    loglik: float
+    """The grid of the estimation."""
+    counts: Counts
+    """The last E-step, on `grid.finer()`."""
     penalty: float
     rugged: bool
     """The likelihood showed other peaks of about the same height."""
@@ -55,6 +56,10 @@ class Solution:
     @property
     def values(self) -> Floats:
         return self.problem.parameters.values(self.free)
+
+    @property
+    def loglik(self) -> float:
+        return self.counts.loglik
 
     @property
     def objective(self) -> float:
@@ -167,7 +172,7 @@ class _Solver:
             point.free,
             self.resolution,
             grid,
-            self.checked.loglik,
+            self.checked,
             penalty,
             self.rugged,
             stop,

@@ -3,9 +3,16 @@
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers
+from ogive.models.family import Parameter
 
 # A group's values are its mean, its SD and two shape coefficients, which are 0 for a normal.
-VALUE_NAMES = ("mean", "sd", "shape3", "shape4")
+PARAMETERS = (
+    Parameter("mean", -15.0, 15.0),
+    Parameter("sd", 0.05, 10.0, start=1.0, stride=0.5),
+    Parameter("shape3", -6.0, 6.0),
+    Parameter("shape4", -6.0, 6.0),
+)
+VALUE_NAMES = tuple(parameter.name for parameter in PARAMETERS)
 
 _REFERENCE = np.linspace(-9.0, 9.0, 145)
 _NUDGE = 1e-5

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
-from ogive.errors import one_of
+from ogive.errors import OgiveError, one_of
 from ogive.models import logistic
 from ogive.models.family import SLOPE, Family
 from ogive.models.heterogeneity import Heterogeneous
@@ -49,3 +49,15 @@ def family_for(model: str | Family, item_type: str | None, categories: int) -> F
     if isinstance(model, Family):
         return model if model.categories == categories else family_named("2PL", categories)
     return family_named(model_name(model), categories)
+
+
+def family_of_its_own(item: str, named: str, categories: int, model: str | Family) -> Family:
+    """The family that the item sheet names for an item: a built-in one, or the user's `model`."""
+    is_curve = isinstance(model, Family) and named.casefold() == model.name.casefold()
+    name = model_name(model) if is_curve else one_of(named, MODEL_NAMES, f"model of item {item}:")
+    if categories > 2 and name not in ("Rasch", "2PL", *_STEPPED):
+        raise OgiveError(
+            f"Item {item} has scores up to {categories - 1}, and the {name} is for scores of 0 and "
+            "1. Give it GPCM, PCM or GRM, or recode with full_credit=True (--full-credit)."
+        )
+    return family_for(model if is_curve else name, None, categories)

@@ -80,10 +80,13 @@ class Family(ABC):
             derivatives.append(change[:, 1:] / (above - below)[:, column, None, None])
         return self.probabilities(values, theta), np.stack(derivatives, axis=1)
 
-    def starts(self, proportions: Floats) -> Floats:
+    def starts(self, proportions: Floats, **constants: Floats) -> Floats:
         """Starting values from the share of answers in each category, items × categories."""
         row = [*(parameter.start for parameter in self.parameters), *self.constants.values()]
-        return np.tile(np.array(row, dtype=float), (len(proportions), 1))
+        values = np.repeat(np.array([row], dtype=float), len(proportions), axis=0)
+        for name, cells in constants.items():
+            values[:, self.value_names.index(name)] = cells
+        return values
 
     def restarts(self, values: Floats, proportions: Floats) -> list[Floats]:
         """Other starts, for families whose likelihood can have several peaks."""

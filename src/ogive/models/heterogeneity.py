@@ -54,8 +54,8 @@ class Heterogeneous(Family):
         derivatives[:, 2, 0] = density * line * distance * excess / (2.0 * stretch)
         return probabilities, derivatives
 
-    def starts(self, proportions: Floats) -> Floats:
-        values = super().starts(proportions)
+    def starts(self, proportions: Floats, **constants: Floats) -> Floats:
+        values = super().starts(proportions, **constants)
         values[:, 1] = marginal_intercept(proportions[:, 1], values[:, 0] * _ROOT_TWO) / _ROOT_TWO
         return values
 

@@ -75,8 +75,8 @@ class Logistic(Family):
             derivatives[:, column, 0] = to_guess * wrong - to_slip * right
         return probabilities, derivatives
 
-    def starts(self, proportions: Floats) -> Floats:
-        values = super().starts(proportions)
+    def starts(self, proportions: Floats, **constants: Floats) -> Floats:
+        values = super().starts(proportions, **constants)
         room = proportions.min(axis=1, keepdims=True) / 2
         values[:, 2 : len(self.parameters)] = values[:, 2 : len(self.parameters)].clip(max=room)
         return self._matching(values, proportions)

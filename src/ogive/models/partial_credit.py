@@ -74,8 +74,8 @@ class PartialCredit(Stepped):
         derivatives[:, 0] = derivatives[:, 1:].sum(axis=1) * theta[..., None, :]
         return probabilities, derivatives
 
-    def starts(self, proportions: Floats) -> Floats:
-        values = super().starts(proportions)
+    def starts(self, proportions: Floats, **constants: Floats) -> Floats:
+        values = super().starts(proportions, **constants)
         values[:, 1:] = np.diff(np.log(proportions + 0.002), axis=1)
         return values
 
@@ -125,7 +125,7 @@ class Graded(Stepped):
         derivatives[:, :, :-1] -= derivatives[:, :, 1:].copy()
         return probabilities, derivatives
 
-    def starts(self, proportions: Floats) -> Floats:
+    def starts(self, proportions: Floats, **constants: Floats) -> Floats:
         at_least = 1.0 - np.cumsum(proportions, axis=1)[:, :-1]
         slope = np.full(len(proportions), SLOPE.start)
         values = self._values(slope, marginal_intercept(at_least, SLOPE.start))

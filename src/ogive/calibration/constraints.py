@@ -1,0 +1,149 @@
+"""Which values are estimated, which are held, and which move together."""
+
+from collections.abc import Iterator, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ogive.calibration.layout import Layout
+from ogive.calibration.settings import EVERY, Settings, as_list, by_selector
+from ogive.common.arrays import Integers, Mask
+from ogive.engine.parameters import HELD, ParameterMap
+from ogive.errors import OgiveError
+from ogive.models import ability
+from ogive.models.family import Parameter
+
+
+class Constraints:
+    """A ParameterMap in the making. Cells with one label are one parameter."""
+
+    def __init__(self, layout: Layout, settings: Settings) -> None:
+        self.layout = layout
+        shape = layout.start.shape
+        self._own_labels = np.arange(layout.start.size).reshape(shape)
+        self.labels = np.full(shape, HELD)
+        self.held_values, self.coefficient = layout.start.copy(), np.ones(shape)
+        self.lower, self.upper, self.stride, self.summed = np.zeros((4, *shape))
+        self.vanishes = np.zeros(shape, bool)
+        self.sum_limit = np.full(len(layout.start), np.inf)
+        self._tied_to_slope = np.full(shape, np.nan)
+        self._open_items()
+        self._open_groups(settings)
+        for parameter, selectors in equal_sets(settings.equal):
+            if layout.has(parameter):
+                self._equate(parameter, selectors)
+        for parameter, selector, value in by_selector(settings.fixed):
+            if layout.has(parameter):
+                self._fix(parameter, selector, value)
+        self._tie_intercepts()
+
+    def parameter_map(self) -> tuple[ParameterMap, Mask]:
+        """The map, and which free parameters drop out of the model when they are 0."""
+        free = self.labels != HELD
+        self._tighten_by_held_partners(free)
+        labels, first, inverse = np.unique(
+            self.labels[free], return_index=True, return_inverse=True
+        )
+        index = np.full(self.labels.shape, HELD)
+        index[free] = inverse
+        lower, upper = np.full(len(labels), -np.inf), np.full(len(labels), np.inf)
+        np.maximum.at(lower, inverse, self.lower[free])
+        np.minimum.at(upper, inverse, self.upper[free])
+        parameters = ParameterMap(
+            index,
+            self.coefficient * free,
+            np.where(free, 0.0, self.held_values),
+            *(lower, upper, self.stride[free][first], self.summed, self.sum_limit),
+        )
+        return parameters, self.vanishes[free][first]
+
+    def _open(self, rows: Integers, column: int, parameter: Parameter) -> None:
+        cells = rows, column
+        self.lower[cells], self.upper[cells] = parameter.lower, parameter.upper
+        self.stride[cells], self.vanishes[cells] = parameter.stride, parameter.vanishes
+        if not parameter.fixed:
+            self.labels[cells] = self._own_labels[rows[:1] if parameter.common else rows, column]
+
+    def _open_items(self) -> None:
+        for family, items in self.layout.families:
+            rows = items[~self.layout.anchored[items]]
+            for column, parameter in enumerate(family.parameters):
+                self._open(rows, column, parameter)
+            if family.sum_limit:
+                *names, self.sum_limit[rows] = family.sum_limit
+                for name in names:
+                    self.summed[rows, family.value_names.index(str(name))] = 1.0
+
+    def _open_groups(self, settings: Settings) -> None:
+        """The first group sets the origin and the unit, unless something else does."""
+        layout = self.layout
+        rows = np.arange(layout.n_items, len(layout.start))
+        count = 2 if settings.distribution == "normal" else len(ability.PARAMETERS)
+        for column, parameter in enumerate(ability.PARAMETERS[:count]):
+            self._open(rows, column, parameter)
+        if settings.anchors is None:
+            if "mean" not in (settings.fixed or {}):
+                self.labels[rows[0], 0] = HELD
+            unit_is_set = any(part.family.parameters[0].fixed for part in layout.families)
+            if not unit_is_set and "sd" not in (settings.fixed or {}):
+                self.labels[rows[0], 1] = HELD
+
+    def _equate(self, parameter: str, selectors: list[Any]) -> None:
+        rows, columns = self.layout.cells(parameter, selectors)
+        if parameter != self.layout.stand_in(parameter) and len(set(self.labels[rows, 0])) > 1:
+            raise OgiveError(
+                "Difficulties can be set equal only among items with one slope. "
+                "Set their slopes equal first, or set their intercepts equal."
+            )
+        labels = self.labels[rows, columns]
+        if (labels == HELD).any():
+            self._hold(rows, columns, self.held_values[rows, columns][labels == HELD][0])
+        else:
+            self.labels[np.isin(self.labels, labels)] = labels.min()
+
+    def _fix(self, parameter: str, selector: str, value: Any) -> None:
+        rows, columns = self.layout.cells(parameter, [selector])
+        lower, upper = self.lower[rows, columns].max(), self.upper[rows, columns].min()
+        if not (isinstance(value, Real) and lower <= float(value) <= upper):
+            raise OgiveError(
+                f"{parameter} cannot be fixed at {value!r}. Give a number from {lower:g} to {upper:g}."
+            )
+        if parameter == self.layout.stand_in(parameter):
+            self._hold(rows, columns, float(value))
+        else:
+            self._tied_to_slope[rows, columns] = -float(value)
+
+    def _hold(self, rows: Integers, columns: Integers, value: float) -> None:
+        labels = self.labels[rows, columns]
+        cells = np.isin(self.labels, labels[labels != HELD])
+        cells[rows, columns] = True
+        self.labels[cells], self.held_values[cells] = HELD, value
+
+    def _tie_intercepts(self) -> None:
+        """A fixed difficulty makes the intercept a multiple of the slope."""
+        rows, columns = cells = np.nonzero(~np.isnan(self._tied_to_slope))
+        factors = self._tied_to_slope[cells]
+        self.labels[rows, columns], self.coefficient[cells] = self.labels[rows, 0], factors
+        self.held_values[cells] = factors * self.held_values[rows, 0]
+
+    def _tighten_by_held_partners(self, free: Mask) -> None:
+        room = self.sum_limit - (self.summed * self.held_values * ~free).sum(axis=1)
+        if (room < 0).any():
+            row = int(room.argmin())
+            raise OgiveError(
+                f"The asymptotes fixed for {self.layout.seats[row].info.name} add up to more than "
+                f"{self.sum_limit[row]:g}. Fix them at smaller values."
+            )
+        np.minimum(self.upper, room[:, None], out=self.upper, where=self.summed > 0)
+
+
+def equal_sets(equal: Any) -> Iterator[tuple[str, list[Any]]]:
+    """(parameter, selectors) for each set of values that are to be equal."""
+    if not isinstance(equal, Mapping):
+        equal = dict.fromkeys(as_list(equal or []), EVERY)
+    # Slopes come first, since equal difficulties depend on them.
+    for parameter in sorted(equal, key=lambda name: name == "difficulty"):
+        wish = as_list(equal[parameter])
+        for members in [wish] if all(isinstance(word, str) for word in wish) else wish:
+            yield str(parameter), as_list(members)

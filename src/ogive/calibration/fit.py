@@ -1,0 +1,97 @@
+"""The verb `fit`."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ogive.calibration.calibrator import Calibrator, Model
+from ogive.calibration.findings import convergence_warning
+from ogive.calibration.result import Fit
+from ogive.calibration.settings import Settings
+from ogive.calibration.source import LocalSource
+from ogive.data.read import read
+from ogive.errors import ConvergenceWarning
+from ogive.models.catalogue import model_name
+
+
+def fit(
+    data: Any,
+    model: Model = "2PL",
+    *,
+    options: int | None = None,
+    chance: float | None = None,
+    anchors: Any = None,
+    fixed: Mapping[str, Any] | None = None,
+    equal: str | Sequence[str] | Mapping[str, Any] | None = None,
+    freed: str | Sequence[str] | Mapping[str, Any] | None = None,
+    prior: str | Mapping[str, Any] | None = None,
+    ridge: float | str | None = None,
+    distribution: str = "normal",
+    senate: bool = False,
+    max_steps: int | None = None,
+    scheduler: str | None = None,
+    **reading: Any,
+) -> Fit:
+    """Calibrate items by marginal maximum likelihood.
+
+        fit = ogive.fit("responses.csv", "4PGL", items="items.csv", options=4)
+
+    Wherever items are named below, a type (MC, CR) or a pattern such as `"M*"` also serves.
+
+    Args:
+        data: Responses, or anything that `ogive.read` takes with the keywords `reading`.
+        model: Rasch, 1PL, 2PL, 3PL, 4PL, R4PL, 4PGL, 3PLRH, PCM, GPCM, GRM or an `ogive.Curve`.
+            Guessing models leave CR items 2PL, and the item sheet's `model` column comes first.
+        options: The number of options of items for which the sheet gives none.
+        chance: The 4PGL's chance of a lucky guess, if it is not 1 / options.
+        anchors: A Scale, its file or an item table. Its items keep their parameters and set the
+            scale, so every group's mean and SD are estimated.
+        fixed: Values to hold: `{"guess": 0.2}`, or `{"slope": {"A1": 1.0}}` for some items.
+        equal: Parameters with one estimate: `"guess"`, or `{"slope": ["A1", "A2"]}`.
+        freed: Items with parameters of their own in every group, `["B7"]`, or in some,
+            `{"South": ["B7"]}`.
+        prior: `"weak"`, or densities such as `{"guess": ("beta", 5, 17)}`.
+        ridge: Pull the items' guess, and their slip, together: a strength, or `"auto"`.
+        distribution: `"normal"`, or `"smooth"` to estimate the shape of each group's abilities.
+        senate: Let every group count the same.
+        max_steps: When the optimiser gives up.
+        scheduler: The address of a Dask scheduler. `data` is then a folder of Parquet files.
+    """
+    with calibrating(
+        data,
+        [model],
+        options=options,
+        chance=chance,
+        anchors=anchors,
+        fixed=fixed,
+        equal=equal,
+        freed=freed,
+        prior=prior,
+        ridge=ridge,
+        distribution=distribution,
+        senate=senate,
+        max_steps=max_steps,
+        scheduler=scheduler,
+        **reading,
+    ) as calibrator:
+        return warned(calibrator.fit(model))
+
+
+@contextmanager
+def calibrating(
+    data: Any, models: Sequence[Model], scheduler: str | None = None, **keywords: Any
+) -> Iterator[Calibrator]:
+    """A Calibrator that is ready for these models, from the keywords of `fit`."""
+    for model in models:
+        model_name(model)
+    settings = Settings.taken_from(keywords)
+    calibrator = Calibrator(LocalSource(read(data, **keywords)), settings)
+    calibrator.check(models)
+    yield calibrator
+
+
+def warned(result: Fit) -> Fit:
+    if not result.converged:
+        warnings.warn(convergence_warning(result), ConvergenceWarning, stacklevel=3)
+    return result

@@ -1,0 +1,120 @@
+"""What a user asks of a fit, and how their words select items and groups."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
+from numbers import Integral, Real
+from typing import Any
+
+from ogive.engine.solve import MOST_STEPS
+from ogive.errors import OgiveError, listing, one_of
+from ogive.scale import Scale, as_scale
+
+EVERY = "*"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords of `ogive.fit` that are not about reading. They are described there."""
+
+    options: int | None = None
+    chance: float | None = None
+    anchors: Scale | None = None
+    fixed: Mapping[str, Any] | None = None
+    equal: str | Sequence[str] | Mapping[str, Any] | None = None
+    freed: str | Sequence[str] | Mapping[str, Any] | None = None
+    prior: str | Mapping[str, Any] | None = None
+    ridge: float | str | None = None
+    distribution: str = "normal"
+    senate: bool = False
+    max_steps: int = MOST_STEPS
+
+    @classmethod
+    def taken_from(cls, keywords: dict[str, Any]) -> "Settings":
+        """Settings from these keywords, which are left with those that are about reading."""
+        own = {field.name: keywords.pop(field.name, None) for field in fields(cls)}
+        own["anchors"] = None if own["anchors"] is None else as_scale(own["anchors"])
+        own["distribution"] = one_of(
+            own["distribution"] or "normal", ("normal", "smooth"), "distribution"
+        )
+        own["ridge"] = (
+            {True: "auto", False: None}[own["ridge"]]
+            if isinstance(own["ridge"], bool)
+            else own["ridge"]
+        )
+        return cls(**{name: value for name, value in own.items() if value is not None})
+
+    def __post_init__(self) -> None:
+        for name, value, valid, remedy in (
+            ("options", self.options, _is_count(self.options, 2), "a whole number, 2 or more"),
+            ("chance", self.chance, _is_between(self.chance, 0, 1), "a number from 0 to 1"),
+            (
+                "max_steps",
+                self.max_steps,
+                _is_count(self.max_steps, 1),
+                "a whole number, 1 or more",
+            ),
+            ("fixed", self.fixed, isinstance(self.fixed, Mapping), 'a mapping like {"guess": 0.2}'),
+            (
+                "ridge",
+                self.ridge,
+                self.ridge == "auto" or _is_between(self.ridge, 0, 1e12),
+                '"auto" or a strength of 0 or more',
+            ),
+        ):
+            if value is not None and not valid:
+                raise OgiveError(f"The setting {name} is {value!r}. Give {remedy}.")
+
+    @property
+    def constrained(self) -> bool:
+        return bool(self.fixed or self.equal or self.prior or self.ridge)
+
+    def record(self) -> dict[str, Any]:
+        """Those that differ from the defaults, as plain data."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        record = {field.name: value for field, value in values if value != field.default}
+        if self.anchors is not None:
+            record["anchors"] = f"a Scale of {len(self.anchors.entries):,} items"
+        return record
+
+
+def by_selector(request: Mapping[str, Any] | None) -> Iterator[tuple[str, str, Any]]:
+    """(parameter, selector, value) from {parameter: value} or {parameter: {selector: value}}."""
+    for parameter, wish in (request or {}).items():
+        for selector, value in (wish if hasattr(wish, "items") else {EVERY: wish}).items():
+            yield str(parameter), str(selector), value
+
+
+def as_list(words: Any) -> list[Any]:
+    return list(words) if isinstance(words, Iterable) and not isinstance(words, str) else [words]
+
+
+class Selector:
+    """Finds rows by name, by item type, or by a pattern such as `M*`."""
+
+    def __init__(self, what: str, names: Sequence[str], types: Sequence[str | None] = ()) -> None:
+        self.what, self.names, self.types = what, names, types
+        self._rows: dict[str, list[int]] = {}
+        for row, name in enumerate(names):
+            self._rows.setdefault(name, []).append(row)
+
+    def __call__(self, selector: object) -> list[int]:
+        word = str(selector)
+        rows = (
+            self._rows.get(word)
+            or [row for row, kind in enumerate(self.types) if kind == word.upper()]
+            or [row for row, name in enumerate(self.names) if fnmatchcase(name, word)]
+        )
+        if not rows:
+            raise OgiveError(
+                f"No {self.what} in this fit matches {word!r}. They are: {listing(self._rows)}."
+            )
+        return rows
+
+
+def _is_count(value: object, least: int) -> bool:
+    return isinstance(value, Integral) and int(value) >= least
+
+
+def _is_between(value: object, least: float, most: float) -> bool:
+    return isinstance(value, Real) and least <= float(value) <= most

@@ -1,0 +1,107 @@
+"""The options that shape a fit, shared by the commands that fit."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from cyclopts import Parameter
+
+from ogive.errors import OgiveError
+
+# guess, guess=0.2, slope[A1,A2]=1
+_WISH = re.compile(r"\s*(?P<name>[^=\[]+?)\s*(?:\[(?P<selectors>.+)\])?\s*(?:=\s*(?P<value>.+))?")
+
+
+@Parameter(name="*", group="Model")
+@dataclass(frozen=True, kw_only=True)
+class Modelling:
+    options: int | None = None
+    """Number of options of the MC items for which the item sheet gives none."""
+    chance: float | None = None
+    """The 4PGL's chance of a lucky guess, if it is not 1 / options."""
+    anchors: Path | None = None
+    """A scale.json or items.csv whose items keep their parameters."""
+    fix: list[str] | None = None
+    """Hold a parameter: guess=0.2, or 'slope[A1,A2]=1' for some items."""
+    equal: list[str] | None = None
+    """One estimate for several items: guess, or 'slope[A1,A2]'."""
+    free: list[str] | None = None
+    """Give an item its own parameters in every group, B7, or in some, 'B7[South]'."""
+    prior: list[str] | None = None
+    """weak, or a density such as 'guess=beta(5,17)' or 'slope[CR]=lognormal(0,0.5)'."""
+    ridge: str | None = None
+    """Pull the items' guess, and their slip, together: auto, or a strength."""
+    distribution: Literal["normal", "smooth"] = "normal"
+    """The shape of each group's abilities."""
+    senate: bool = False
+    """Let every group count the same."""
+    max_steps: int | None = None
+    """When the optimiser gives up."""
+    scheduler: str | None = None
+    """Address of a Dask scheduler; the responses are then a folder of Parquet files."""
+
+    def keywords(self) -> dict[str, Any]:
+        """The options as keywords of `ogive.fit`."""
+        same = ("options", "chance", "anchors", "distribution", "senate", "max_steps", "scheduler")
+        ridge = self.ridge if self.ridge in (None, "auto") else _number(self.ridge, "--ridge auto")
+        return {
+            **{name: getattr(self, name) for name in same},
+            "fixed": self._fixed() or None,
+            "equal": self._equal() or None,
+            "freed": self._freed() or None,
+            "prior": self._priors() or None,
+            "ridge": ridge,
+        }
+
+    def _fixed(self) -> dict[str, Any]:
+        fixed: dict[str, Any] = {}
+        for name, selectors, value in map(_parts, self.fix or ()):
+            number = _number(value, "--fix guess=0.2")
+            fixed.setdefault(name, {}).update(dict.fromkeys(selectors, number))
+        return fixed
+
+    def _equal(self) -> dict[str, Any]:
+        equal: dict[str, Any] = {}
+        for name, selectors, value in map(_parts, self.equal or ()):
+            if value is not None:
+                raise OgiveError(f"--equal takes no value. To hold one, use --fix {name}={value}.")
+            for parameter in name.split(","):
+                equal.setdefault(parameter.strip(), []).append(selectors)
+        return equal
+
+    def _freed(self) -> dict[str, Any]:
+        freed: dict[str, Any] = {}
+        for items, groups, _ in map(_parts, self.free or ()):
+            for group in groups:
+                freed.setdefault(group, []).extend(item.strip() for item in items.split(","))
+        return freed
+
+    def _priors(self) -> str | dict[str, Any]:
+        if self.prior == ["weak"]:
+            return "weak"
+        priors: dict[str, Any] = {}
+        for text in self.prior or ():
+            name, selectors, value = _parts(text)
+            if not (density := re.fullmatch(r"(\w+)\((.+),(.+)\)", value or "")):
+                raise OgiveError(
+                    f"Cannot read the prior {text!r}. Give --prior weak alone, or densities such "
+                    "as --prior 'guess=beta(5,17)'."
+                )
+            numbers = (_number(word, "--prior 'guess=beta(5,17)'") for word in density.groups()[1:])
+            priors.setdefault(name, {}).update(dict.fromkeys(selectors, (density[1], *numbers)))
+        return priors
+
+
+def _parts(text: str) -> tuple[str, list[str], str | None]:
+    if not (wish := _WISH.fullmatch(text)):
+        raise OgiveError(f"Cannot read {text!r}. Write it like guess, guess=0.2 or 'slope[A1]=1'.")
+    selectors = [word.strip() for word in (wish["selectors"] or "*").split(",")]
+    return wish["name"], selectors, wish["value"]
+
+
+def _number(text: str | None, example: str) -> float:
+    try:
+        return float(text or "")
+    except ValueError:
+        raise OgiveError(f"Expected a number, not {text or ''!r}. An example: {example}") from None

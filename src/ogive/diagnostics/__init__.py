@@ -1,0 +1,1 @@
+"""Questions about one fit: items, persons, DIF and uncertainty."""

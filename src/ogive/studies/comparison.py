@@ -1,0 +1,132 @@
+"""Several models fitted to the same responses."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+import pandas as pd
+
+from ogive.calibration.calibrator import Model
+from ogive.calibration.findings import data_notes, model_notes
+from ogive.calibration.fit import calibrating, warned
+from ogive.calibration.result import Fit
+from ogive.calibration.settings import as_list
+from ogive.common.display import Section
+from ogive.common.results import Result
+from ogive.errors import OgiveError
+from ogive.models.catalogue import model_name
+from ogive.studies import comparison_tables as tables
+
+MODELS = ("2PL", "3PL", "4PGL", "R4PL", "3PLRH")
+NOTABLE_GHP = 0.001
+
+# Criteria this close differ only by how far each fit was polished.
+_TIE = 2e-3
+
+
+def compare(data: Any, models: Sequence[Model] | None = None, **keywords: Any) -> "Comparison":
+    """Fit several models to the same responses and set them side by side.
+
+        ogive.compare("responses.csv", items="items.csv", options=4).table
+
+    `models` are 2PL, 3PL, 4PGL, R4PL and 3PLRH unless given. The keywords are those of
+    `ogive.fit`; a wish about a parameter holds in the models that have it.
+    """
+    chosen = {model_name(m): m for m in (MODELS if models is None else as_list(models))}
+    if not chosen:
+        raise OgiveError('There are no models to compare. Name some, such as ["2PL", "3PL"].')
+    with calibrating(data, list(chosen.values()), **keywords) as calibrator:
+        fits = {
+            name: warned(fit)
+            for name, fit in zip(chosen, calibrator.fit_all(chosen.values()), strict=True)
+        }
+        return Comparison(MappingProxyType(fits), tables.rmsd_by_item(fits))
+
+
+def best_model(criteria: Mapping[str, float], sizes: Mapping[str, Any], tie: float = _TIE) -> str:
+    """The model with the lowest criterion. Ties go to the one whose size is smaller."""
+    lowest = min(criteria.values())
+    return min(
+        (name for name, value in criteria.items() if value <= lowest + tie), key=sizes.__getitem__
+    )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Result):
+    fits: Mapping[str, Fit]
+    """By model name."""
+    item_rmsd: pd.DataFrame
+    """model, item, type, rmsd, md."""
+
+    @cached_property
+    def best(self) -> Mapping[str, str]:
+        """The model that "aic" prefers, and "bic". GHP always agrees with AIC."""
+        sizes = {name: (fit.n_parameters, fit.n_free) for name, fit in self.fits.items()}
+        return {
+            criterion: best_model({n: getattr(f, criterion) for n, f in self.fits.items()}, sizes)
+            for criterion in ("aic", "bic")
+        }
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """model, n_parameters, loglik, aic, bic, ghp, delta_ghp, converged, best."""
+        return tables.criteria(self.fits, self.best)
+
+    @property
+    def rmsd(self) -> pd.DataFrame:
+        """The mean and SD of RMSD by model and item type."""
+        by_type = self.item_rmsd.groupby(["model", "type"], sort=False)["rmsd"]
+        return by_type.agg(n_items="size", mean="mean", sd="std").reset_index()
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """For each item type, each parameter's mean in each model and its correlations."""
+        return tables.means_and_correlations(self.fits)
+
+    @property
+    def bounds(self) -> pd.DataFrame:
+        """How many estimates sit on each bound."""
+        return tables.on_bounds(self.fits)
+
+    def files(self) -> Mapping[str, Any]:
+        files = {
+            "comparison.csv": self.table,
+            "rmsd.csv": self.rmsd,
+            "item_rmsd.csv": self.item_rmsd,
+            "parameters.csv": self.parameters,
+            "bounds.csv": self.bounds,
+        }
+        for model, fit in self.fits.items():
+            folder = re.sub(r"[^\w+-]", "_", model)
+            files |= {f"{folder}/{name}": content for name, content in fit.files().items()}
+        return files
+
+    def verdict(self) -> str:
+        """Which model each criterion prefers, and whether the difference matters."""
+        table = self.table
+        worse = table["model"][table["delta_ghp"] > NOTABLE_GHP]
+        notable = (
+            f"Notably worse than the {self.best['aic']} (ΔGHP above {NOTABLE_GHP}): "
+            f"{', '.join(worse)}."
+            if len(worse)
+            else f"No difference is notable: every ΔGHP is at most {NOTABLE_GHP}."
+        )
+        return f"AIC prefers the {self.best['aic']} and BIC the {self.best['bic']}. {notable}"
+
+    def sections(self) -> Iterable[Section]:
+        first = next(iter(self.fits.values()))
+        yield (
+            f"{len(self.fits)} models on {first.n_persons:,.0f} persons and "
+            f"{len(set(first.scale.item_names)):,} items (* marks the best)",
+            tables.shown_criteria(self.table, self.best),
+        )
+        yield self.verdict()
+        yield "Item fit: RMSD by item type", tables.shown_rmsd(self.rmsd)
+        if len(bounds := self.bounds):
+            yield "Estimates on a bound", bounds
+        yield from data_notes(first)
+        for model, fit in self.fits.items():
+            yield from (f"{model}: {note}" for note in model_notes(fit))
