@@ -25,7 +25,14 @@ SLIP = replace(GUESS, name="slip", start=0.02)
 GUESSERS = replace(GUESS, name="guessers", stride=0.3)
 
 # Slope, and how much of the room under and over the item's p the asymptotes take.
-_RESTARTS = ((1.0, 0.0, 0.0), (2.5, 0.7, 0.1), (6.0, 0.9, 0.0), (6.0, 0.6, 0.6), (5.0, 0.1, 0.85))
+_RESTARTS = (
+    (1.0, 0.0, 0.0),
+    (2.5, 0.7, 0.1),
+    (6.0, 0.9, 0.0),
+    (6.0, 0.55, 0.55),
+    (5.0, 0.1, 0.85),
+    (-6.0, 0.9, 0.0),
+)
 
 
 class Logistic(Family):
@@ -86,13 +93,13 @@ class Logistic(Family):
         for slope, under, over in _RESTARTS:
             other = values.copy()
             other[:, 0] = slope
-            self._set_asymptotes(other, under * proportions[:, 1], over * proportions[:, 0])
+            self._fill_room(other, proportions, under, over)
             others.append(self._matching(other, proportions))
         return others
 
-    def _set_asymptotes(self, values: Floats, guess: Floats, slip: Floats) -> None:
-        for column, asymptote in zip(range(2, len(self.parameters)), (guess, slip), strict=False):
-            values[:, column] = asymptote
+    def _fill_room(self, values: Floats, proportions: Floats, under: float, over: float) -> None:
+        asymptotes = proportions[:, ::-1] * (under, over)
+        values[:, 2:] = asymptotes[:, : len(self.parameters) - 2]
 
     def _matching(self, values: Floats, proportions: Floats) -> Floats:
         """The values, with intercepts that reproduce each item's proportion correct."""
@@ -131,10 +138,9 @@ class Guessing(Logistic):
     def _loadings(self, values: Floats) -> Sequence[tuple[Floats | float, Floats | float]]:
         return [(values[:, 3:], 1.0 - values[:, 3:])]
 
-    def _set_asymptotes(self, values: Floats, guess: Floats, slip: Floats) -> None:
-        share = np.maximum(guess / (guess + slip + 1e-9), 0.0)
-        room = np.maximum(guess, slip)
-        values[:, 2] = np.minimum(room * (0.5 + share / 2), 0.8)
+    def _fill_room(self, values: Floats, proportions: Floats, under: float, over: float) -> None:
+        by_chance = np.column_stack([1.0 - values[:, 3], values[:, 3]]).clip(min=1e-6)
+        values[:, 2] = max(under, over) * (proportions / by_chance).min(axis=1)
 
 
 class Reparametrised(Logistic):
