@@ -75,7 +75,7 @@ def curvature_at(likelihood: Likelihood, point: Point) -> Curvature:
     inside = (point.free > parameters.lower) & (point.free < parameters.upper)
     moves = np.empty((2, parameters.n_free))
     for move, change in zip(
-        moves, _changes_of_scale(likelihood.problem, point.values), strict=True
+        moves, changes_of_scale(likelihood.problem, point.values), strict=True
     ):
         # A change of scale costs nothing; what the parameters cannot follow of it has its price.
         move[:] = parameters.nearest_change(change) * inside
@@ -117,7 +117,7 @@ def _group_information(likelihood: Likelihood, point: Point, test_information: f
     return diagonal[:, :, None] * np.eye(GROUP_WIDTH)
 
 
-def _changes_of_scale(problem: Problem, values: Floats) -> Floats:
+def changes_of_scale(problem: Problem, values: Floats) -> Floats:
     """How the values follow a shift of the scale, and a stretch."""
     changes = np.zeros((2, *values.shape))
     for part in problem.parts:
