@@ -51,13 +51,13 @@ def write_table(path: FilePath, table: pd.DataFrame) -> None:
     """Write a CSV file in which no name can run as a spreadsheet formula."""
     safe = table.copy(deep=False)
     for name in table.select_dtypes(include=["object", "string", "category"]):
-        safe[name] = _defused(table[name])
-    safe.columns = _defused(pd.Series(table.columns))
+        safe[name] = defused(table[name])
+    safe.columns = defused(pd.Series(table.columns))
     with replacing(path) as draft:
         safe.to_csv(draft, index=False, lineterminator="\n")
 
 
-def _defused(cells: pd.Series) -> pd.Series:
+def defused(cells: pd.Series) -> pd.Series:
     text = cells.astype("string")
     is_number = text.str.fullmatch(r"-(\d*\.?\d+(e[+-]?\d+)?|inf)", na=False)
     return text.mask(text.str.match(FORMULA_START, na=False) & ~is_number, "'" + text)
