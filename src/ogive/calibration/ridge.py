@@ -60,7 +60,7 @@ def _log_evidence(problem: Problem, terms: list[Term], strength: float, fitted: 
     """Laplace's approximation, up to a constant, with the ridge read as a normal prior."""
     likelihood, parameters = Likelihood(problem, fitted.grid), problem.parameters
     blocks = row_information(likelihood, likelihood.at(fitted.free))
-    variances = invert_blocks(blocks, parameters.private, parameters.stride[parameters.index])
+    variances = invert_blocks(blocks, parameters.private, parameters.cell_limits.stride)
     evidence = fitted.objective
     for term in terms:
         rows = np.flatnonzero(term.weights)

@@ -1,17 +1,33 @@
-"""Climbing to the nearest maximum: projected L-BFGS on the E-step's exact gradient."""
+"""Climbing to the nearest maximum: projected L-BFGS on the E-step's exact gradient.
+
+On real data a few items lie in curved valleys while the rest are nearly quadratic. One line search
+for all would hold every item to the pace of the worst, so each row of values has a damping of its
+own, and a step may lose a little of what the steps before it gained.
+"""
+
+from collections import deque
 
 import numpy as np
 
 from ogive.common.arrays import Floats
-from ogive.engine.curvature import Curvature, curvature_at
+from ogive.engine.curvature import curvature_at
 from ogive.engine.likelihood import Likelihood, Point
-from ogive.engine.steps import admissible_steps, hold_at_limits, quasi_newton
+from ogive.engine.steps import (
+    LEAST_DAMPING,
+    admissible_steps,
+    hold_at_limits,
+    invert_blocks,
+    land,
+    quasi_newton,
+    tune_damping,
+)
 
 _MEMORY = 12
-_HALVINGS = 12
-_SNAP = 1e-11
+_FORGIVEN_STEPS = 4
+_MOST_TRIALS = 20
+_FIRST_DAMPING = 10.0
 # The curvature is worked out again once some parameter has moved this share of its stride.
-_STALE = 0.1
+_STALE = 0.15
 
 
 class Ascent:
@@ -26,76 +42,90 @@ class Ascent:
         self._parameters = parameters = likelihood.problem.parameters
         self._past_steps, self._past_changes = np.empty((2, _MEMORY, parameters.n_free))
         self._remembered = 0
-        self._limits = tuple(
-            np.where(parameters.private, limit[parameters.index], default)
-            for limit, default in (
-                (parameters.lower, -np.inf),
-                (parameters.upper, np.inf),
-                (parameters.stride, np.inf),
-            )
-        )
-        self._private_index = parameters.index[parameters.private]
+        self._heights = deque([self.point.objective], _FORGIVEN_STEPS)
+        self._damping = np.full(len(parameters.index), _FIRST_DAMPING)
         self._refresh()
 
     def step(self, tolerance: float) -> bool:
-        """Go uphill once. False if a step would gain less than `tolerance`, or none gains."""
+        """Move once. False if a step would gain less than `tolerance`, or none gains."""
         if (np.abs(self.point.free - self._anchor) > self._leash).any():
             self._refresh()
-        while True:
-            direction = self._direction(self._curvature)
-            self.promised = float((direction * self.point.gradient).sum()) / 2
-            if 0 <= self.promised < tolerance:
-                return False
-            if self.promised > 0 and (better := self._search(direction)):
-                slot = self._remembered % _MEMORY
-                self._past_steps[slot] = better.free - self.point.free
-                self._past_changes[slot] = self.point.gradient - better.gradient
-                self._remembered += 1
-                self.point = better
+        direction = self._direction()
+        if self.promised < tolerance and self._damping.max() > LEAST_DAMPING:
+            # Damping alone must not pass for convergence.
+            self._damping.fill(LEAST_DAMPING)
+            direction = self._direction()
+        if self.promised < tolerance:
+            return False
+        length, floor = 1.0, min(self._heights) - 1e-14 * abs(self.point.objective)
+        for attempt in range(_MOST_TRIALS):
+            trial = self.likelihood.at(self._landing(length * direction))
+            self.evaluations += 1
+            overshot = self._learn_from(trial)
+            if trial.objective >= floor + 1e-4 * length * self.promised:
+                self._move_to(trial, remember=not overshot)
                 return True
-            if self._remembered:
-                self._remembered = 0
-                self._refresh()
-            elif len(self._curvature.moves):
-                self._curvature = self._curvature._replace(moves=self._curvature.moves[:0])
+            if overshot and attempt < 2:
+                direction = self._direction()
             else:
-                return False
+                length *= 0.3
+        return False
 
     def _refresh(self) -> None:
         self._curvature = curvature_at(self.likelihood, self.point)
         self._anchor, self._leash = self.point.free, _STALE * self._parameters.stride
 
-    def _direction(self, curvature: Curvature) -> Floats:
-        parameters, free, gradient = self._parameters, self.point.free, self.point.gradient
-        inside = (np.where(gradient > 0, parameters.upper, parameters.lower) != free).astype(float)
-        inverses, sums = curvature.inverses.copy(), (parameters.summed, parameters.sum_limit)
-        hold_at_limits(inverses, parameters.index, inside, self.point.values, gradient, *sums)
+    def _direction(self) -> Floats:
+        """An uphill step. Where the bounds spoil the clever one, a plainer one."""
+        for remembered, moves in ((self._remembered, 2), (0, 2), (0, 0)):
+            self._remembered = remembered
+            direction = self._proposal(self._curvature.moves[:moves])
+            self.promised = float((direction * self.point.gradient).sum()) / 2
+            if self.promised > 0:
+                break
+        return direction
+
+    def _proposal(self, moves: Floats) -> Floats:
+        parameters, curvature, point = self._parameters, self._curvature, self.point
+        limits, sums = parameters.cell_limits, (parameters.summed, parameters.sum_limit)
+        ahead = np.where(point.gradient > 0, parameters.upper, parameters.lower)
+        inside = (ahead != point.free).astype(float)
+        inverses = invert_blocks(curvature.blocks, parameters.private, limits.stride, self._damping)
+        hold_at_limits(inverses, parameters.index, inside, point.values, point.gradient, *sums)
         newest = self._remembered - 1
         order = np.arange(newest, max(newest - _MEMORY, -1), -1) % _MEMORY
-        direction = np.empty(len(free))
+        direction = np.empty(parameters.n_free)
         quasi_newton(
-            *(gradient, inside, self._past_steps, self._past_changes, order, parameters.index),
-            *(inverses, curvature.inverse_diagonal, curvature.moves, direction),
+            *(point.gradient, inside, self._past_steps, self._past_changes, order),
+            *(parameters.index, inverses, curvature.inverse_diagonal, moves, direction),
         )
         steps = parameters.spread(direction)
-        admissible_steps(inverses, self.point.values, *self._limits, *sums, steps)
-        direction[self._private_index] = steps[parameters.private]
-        return self._admissible(free + direction.clip(-parameters.stride, parameters.stride)) - free
+        admissible_steps(inverses, point.values, *limits, *sums, steps)
+        direction[parameters.private_index] = steps[parameters.private]
+        return self._landing(direction) - point.free
 
-    def _admissible(self, free: Floats) -> Floats:
-        lower, upper = self._parameters.lower, self._parameters.upper
-        return np.where(free < lower + _SNAP, lower, np.where(free > upper - _SNAP, upper, free))
+    def _landing(self, step: Floats) -> Floats:
+        parameters, free = self._parameters, self.point.free.copy()
+        land(free, step, parameters.lower, parameters.upper, parameters.stride)
+        return free
 
-    def _search(self, direction: Floats) -> Point | None:
-        start, slope, length = self.point, 2 * self.promised, 1.0
-        rounding = 1e-14 * abs(start.objective)
-        for _ in range(_HALVINGS):
-            self.evaluations += 1
-            point = self.likelihood.at(self._admissible(start.free + length * direction))
-            gain = point.objective - start.objective
-            if gain >= 1e-4 * length * slope - rounding:
-                return point
-            # The top of the parabola through what is known, kept from the extremes.
-            top = length * slope / (2 * (length * slope - gain))
-            length *= min(max(top, 0.1), 0.5) if np.isfinite(top) else 0.1
-        return None
+    def _learn_from(self, trial: Point) -> bool:
+        """Damp the rows that went too far. If any did, the past steps say nothing of this place."""
+        parameters = self._parameters
+        overshot = tune_damping(
+            *(self._curvature.blocks, parameters.index, parameters.cell_limits.stride),
+            *(trial.free - self.point.free, self.point.gradient - trial.gradient),
+            *(0.02 * abs(self.promised), self._damping),
+        )
+        if overshot:
+            self._remembered = 0
+        return bool(overshot)
+
+    def _move_to(self, point: Point, remember: bool) -> None:
+        if remember:
+            slot = self._remembered % _MEMORY
+            self._past_steps[slot] = point.free - self.point.free
+            self._past_changes[slot] = self.point.gradient - point.gradient
+            self._remembered += 1
+        self.point = point
+        self._heights.append(point.objective)

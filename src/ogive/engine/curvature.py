@@ -12,7 +12,6 @@ import numpy as np
 from ogive.common.arrays import Floats
 from ogive.engine.information import blurred_fit
 from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Point, Problem
-from ogive.engine.steps import invert_blocks
 
 _NUDGE = 1e-4
 _SAMPLED_ITEMS = 256
@@ -21,8 +20,8 @@ _SAMPLED_ITEMS = 256
 class Curvature(NamedTuple):
     """The inverse is block-diagonal, plus a term of rank two for moves of the whole scale."""
 
-    inverses: Floats
-    """For each row of values, over its private parameters."""
+    blocks: Floats
+    """For each row of values; not yet inverted."""
     inverse_diagonal: Floats
     """For the shared parameters; 0 for the others."""
     moves: Floats
@@ -67,21 +66,18 @@ def row_information(likelihood: Likelihood, point: Point) -> Floats:
 def curvature_at(likelihood: Likelihood, point: Point) -> Curvature:
     parameters = likelihood.problem.parameters
     blocks = row_information(likelihood, point)
-    inverses = invert_blocks(blocks, parameters.private, parameters.stride[parameters.index])
     shared = parameters.uses > 1
     diagonal = np.zeros(parameters.n_free)
     if shared.any():
         diagonal[shared] = 1.0 / (parameters.diagonal(blocks) + parameters.stride**-2)[shared]
     inside = (point.free > parameters.lower) & (point.free < parameters.upper)
     moves = np.empty((2, parameters.n_free))
-    for move, change in zip(
-        moves, changes_of_scale(likelihood.problem, point.values), strict=True
-    ):
+    for move, change in zip(moves, changes_of_scale(likelihood.problem, point.values), strict=True):
         # A change of scale costs nothing; what the parameters cannot follow of it has its price.
         move[:] = parameters.nearest_change(change) * inside
         left = change - parameters.spread(move)
         move /= np.sqrt(np.einsum("ra,rab,rb->", left, blocks, left) + 1.0)
-    return Curvature(inverses, diagonal, moves)
+    return Curvature(blocks, diagonal, moves)
 
 
 def _mean_test_information(likelihood: Likelihood, point: Point) -> float:

@@ -2,12 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers, Mask
 
 HELD = -1
+
+
+class CellLimits(NamedTuple):
+    """For each cell of the values; infinite where its parameter is held or shared."""
+
+    lower: Floats
+    upper: Floats
+    stride: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +71,17 @@ class ParameterMap:
     def private(self) -> Mask:
         """The cells that have a free parameter to themselves."""
         return self._padded(self.uses)[self.index] == 1
+
+    @cached_property
+    def private_index(self) -> Integers:
+        return self.index[self.private]
+
+    @cached_property
+    def cell_limits(self) -> CellLimits:
+        limits = ((self.lower, -np.inf), (self.upper, np.inf), (self.stride, np.inf))
+        return CellLimits(
+            *(np.where(self.private, self._padded(own)[self.index], none) for own, none in limits)
+        )
 
     def diagonal(self, blocks: Floats) -> Floats:
         """The diagonal, in the free parameters, of a matrix with a block for each row of values."""

@@ -83,11 +83,10 @@ class _Climbers:
         parameters, size = likelihood.problem.parameters, len(part.family.parameters)
         self.owners = np.tile(np.arange(len(part.items)), len(starts))
         rows = part.items[self.owners]
-        index = parameters.index[rows, :size]
         self.private = parameters.private[rows, :size].copy()
-        self.strides = parameters.stride[index]
-        self.lower = np.where(self.private, parameters.lower[index], -np.inf)
-        self.upper = np.where(self.private, parameters.upper[index], np.inf)
+        self.lower, self.upper, self.strides = (
+            limit[rows, :size] for limit in parameters.cell_limits
+        )
         self.summed, self.sum_limit = (
             parameters.summed[rows, :size].copy(),
             parameters.sum_limit[rows],

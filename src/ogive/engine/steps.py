@@ -6,19 +6,24 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.jit import inlined, kernel
 
 # Added to the information, in units of a stride, so that a flat direction has a finite step.
-_DAMPING = 0.02
+LEAST_DAMPING = 0.02
 _ON_LIMIT = 1e-10
 
 
-def invert_blocks(blocks: Floats, private: Mask, strides: Floats) -> Floats:
+def invert_blocks(
+    blocks: Floats, private: Mask, strides: Floats, damping: Floats | None = None
+) -> Floats:
     """Each block's damped inverse over its `private` cells, with zeros elsewhere."""
     inverses = np.zeros(blocks.shape)
-    _invert(blocks, private, strides, inverses)
+    damping = np.full(len(blocks), LEAST_DAMPING) if damping is None else damping
+    _invert(blocks, private, strides, damping, inverses)
     return inverses
 
 
 @kernel
-def _invert(blocks: Floats, private: Mask, strides: Floats, inverses: Floats) -> None:
+def _invert(
+    blocks: Floats, private: Mask, strides: Floats, damping: Floats, inverses: Floats
+) -> None:
     width = blocks.shape[1]
     for row in range(len(blocks)):
         work = inverses[row]
@@ -27,7 +32,7 @@ def _invert(blocks: Floats, private: Mask, strides: Floats, inverses: Floats) ->
                 if private[row, a] and private[row, b]:
                     work[a, b] = blocks[row, a, b]
             if private[row, a]:
-                work[a, a] = work[a, a] * (1.0 + 1e-9) + _DAMPING / strides[row, a] ** 2
+                work[a, a] = work[a, a] * (1.0 + 1e-9) + damping[row] / strides[row, a] ** 2
         for pivot in range(width):
             if not private[row, pivot]:
                 continue
@@ -98,6 +103,48 @@ def admissible_steps(
                 normal[a] = summed[row, a] if first == width else a == first
             if first < 0 or not _constrain(inverses[row], normal, wanted, step, pull):
                 break
+
+
+@kernel
+def land(free: Floats, step: Floats, lower: Floats, upper: Floats, strides: Floats) -> None:
+    """Move by at most a stride, and end exactly on a bound that is reached."""
+    for k in range(len(free)):
+        free[k] += min(max(step[k], -strides[k]), strides[k])
+        if free[k] < lower[k] + _ON_LIMIT:
+            free[k] = lower[k]
+        if free[k] > upper[k] - _ON_LIMIT:
+            free[k] = upper[k]
+
+
+@kernel
+def tune_damping(
+    blocks: Floats,
+    index: Integers,
+    strides: Floats,
+    step: Floats,
+    gradient_drop: Floats,
+    slack: float,
+    damping: Floats,
+) -> bool:
+    """Damp each row by the curvature that its block missed along the step. True if one overshot."""
+    overshot = False
+    for row in range(len(index)):
+        found, assumed, length = 0.0, 0.0, 1e-30
+        for a in range(index.shape[1]):
+            if strides[row, a] < np.inf:
+                own = step[index[row, a]]
+                found += own * gradient_drop[index[row, a]]
+                length += (own / strides[row, a]) ** 2
+                for b in range(index.shape[1]):
+                    if strides[row, b] < np.inf:
+                        assumed += own * blocks[row, a, b] * step[index[row, b]]
+        assumed += damping[row] * length
+        if found > 2.0 * assumed + slack:
+            damping[row] += (found - assumed) / length
+            overshot = True
+        elif found < 1.2 * assumed + slack:
+            damping[row] = max(0.3 * damping[row], LEAST_DAMPING)
+    return overshot
 
 
 @inlined
