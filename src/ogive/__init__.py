@@ -16,7 +16,9 @@ _HOMES = {
     "compare": "studies.comparison",
     "dif": "diagnostics.dif",
     "fit": "calibration.fit",
+    "information": "scoring.information",
     "item_fit": "diagnostics.item_fit",
+    "item_information": "scoring.information",
     "item_statistics": "bank.statistics",
     "link": "linking.link",
     "load": "scale",
@@ -25,11 +27,13 @@ _HOMES = {
     "plausible_values": "scoring.plausible",
     "predict_form": "bank.prediction",
     "read": "data.read",
+    "reliability": "scoring.reliability",
     "report": "output.report",
     "score": "scoring.score",
     "simulate": "generate",
     "standard_errors": "diagnostics.uncertainty.standard_errors",
     "study": "studies.study",
+    "sum_score_table": "scoring.sum_scores",
 }
 __all__ = [*_HOMES, "plot"]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ogive.common.arrays import Floats, Integers
 from ogive.data.responses import ONE_GROUP
+from ogive.models import ability
 from ogive.models.family import Family
 
 
@@ -38,6 +39,10 @@ class Group(NamedTuple):
     @property
     def values(self) -> tuple[float, ...]:
         return (self.mean, self.sd, *self.shape)
+
+    def node_weights(self, theta: Floats) -> Floats:
+        """Its share at each of some equally spaced abilities."""
+        return ability.node_weights(np.array([self.values]), theta)[0]
 
 
 class Batch(NamedTuple):

@@ -98,6 +98,18 @@ class Scale(Printable):
         """Groups × the values of `models.ability`."""
         return np.array([group.values for group in self.populations], dtype=float)
 
+    @cached_property
+    def pooled(self) -> Group:
+        """One distribution for everyone: the only group's, or a normal one that spans them all."""
+        if len(self.populations) == 1:
+            return self.populations[0]
+        sizes = [group.n or 0.0 for group in self.populations]
+        shares = sizes if all(sizes) else None
+        means, sds = self.group_values[:, :2].T
+        mean = float(np.average(means, weights=shares))
+        variance = np.average(sds**2 + (means - mean) ** 2, weights=shares)
+        return Group(mean=mean, sd=float(variance**0.5), n=sum(sizes) if shares else None)
+
     @property
     def most_categories(self) -> int:
         return max(batch.family.categories for batch in self.batches)

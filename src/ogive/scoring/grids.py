@@ -1,0 +1,120 @@
+"""The abilities at which likelihoods are tabulated, chosen from the items and the priors."""
+
+import math
+
+import numpy as np
+
+from ogive.common.arrays import Floats
+from ogive.engine.grid import Grid
+from ogive.engine.lanes import WIDTH
+from ogive.models import ability
+from ogive.scale import Scale
+from ogive.scoring.interpolation import Interpolant
+
+_PROBE = np.sinh(np.linspace(-5.0, 5.0, 128))
+_NEGLIGIBLE_LOG = -14.0
+_SAFE_LOG = -550.0
+_MOST_NODES = 2048
+
+_TOLERANCE = 3e-7
+_MOST_HALVINGS = 7
+# Curves are clipped far in their tails, and no spacing would follow that kink.
+_RELEVANT_LOG = -25.0
+
+
+def log_probabilities(scale: Scale, theta: Floats) -> Floats:
+    """Entries × categories × abilities, with 0 for the categories that an item lacks."""
+    probabilities = scale.probabilities(theta)
+    return np.log(probabilities + (probabilities == 0.0))
+
+
+def posterior_grid(scale: Scale, priors: Floats, longest: int, interpolate: bool = True) -> Grid:
+    """A grid that holds and resolves the posterior of any `longest` answers."""
+    centre, unit = _centre_and_unit(priors)
+    theta = centre + unit * _PROBE
+    probabilities, widths = scale.probabilities(theta), np.diff(theta)
+    logs = np.log(probabilities + (probabilities == 0.0))
+    prior = ability.log_density(priors, theta)
+
+    # No pattern's log-likelihood climbs faster than the one made of the steepest answers.
+    changes = np.diff(logs)
+    rise = _largest_sum(changes.max(axis=1), longest) + np.diff(prior)
+    fall = _largest_sum(-changes.min(axis=1), longest) - np.diff(prior)
+    low, high = _last_that_matters(theta[::-1], fall[:, ::-1]), _last_that_matters(theta, rise)
+
+    spans = np.ptp(probabilities, axis=2, keepdims=True) + 1e-6
+    steepness = 4.0 * (np.abs(np.diff(probabilities)) / (spans * widths)).max() + 1e-9
+    information = 4.0 * np.square(np.diff(np.sqrt(probabilities)) / widths).sum(axis=1)
+    narrowest = (_largest_sum(information, longest).max() + priors[:, 1].min() ** -2) ** -0.5
+    direct, sparse = min(narrowest, 1.4 / steepness), min(0.5 / steepness, 0.3 * priors[:, 1].min())
+
+    worst = -_largest_sum(-logs.min(axis=1), longest) + prior
+    underflows = worst.max(axis=1).min() < _SAFE_LOG
+    interpolated = interpolate and bool(underflows or sparse > 1.5 * direct)
+    vectors = math.ceil(((high - low) / (sparse if interpolated else direct) + 1) / WIDTH)
+    return Grid(low, high, min(vectors * WIDTH, _MOST_NODES), interpolated)
+
+
+def likelihood_nodes(scale: Scale, priors: Floats) -> Interpolant:
+    """Nodes that reach to where every curve is flat, as dense as the curves need at each place."""
+    centre, unit = _centre_and_unit(priors)
+    ends = np.arcsinh(_reach(scale, centre, unit))
+    nodes = centre + unit * np.sinh(np.linspace(-ends, ends, 2 * math.ceil(3.5 * ends) + 1))
+
+    def curves(theta: Floats) -> Floats:
+        items = log_probabilities(scale, theta).reshape(-1, len(theta))
+        return np.vstack([items, ability.log_density(priors, theta)]).T
+
+    values = curves(nodes)
+    errors = np.full(len(nodes) - 1, np.inf)
+    for _ in range(_MOST_HALVINGS):
+        doubtful = np.flatnonzero(errors > _TOLERANCE)
+        if not len(doubtful):
+            break
+        middles = (nodes[doubtful] + nodes[doubtful + 1]) / 2
+        exact = curves(middles)
+        missed = np.abs(Interpolant.on(nodes).halfway(values, doubtful) - exact)
+        errors[doubtful] = missed.max(axis=1, where=exact > _RELEVANT_LOG, initial=0.0)
+        split = errors[doubtful] > _TOLERANCE
+        after = doubtful[split] + 1
+        nodes = np.insert(nodes, after, middles[split])
+        values = np.insert(values, after, exact[split], axis=0)
+        errors = np.insert(errors, after, np.inf)
+    return Interpolant.on(_padded(nodes, centre))
+
+
+def _centre_and_unit(priors: Floats) -> tuple[float, float]:
+    means, sds = priors[:, 0], priors[:, 1]
+    return float(means.mean()), math.sqrt(means.var() + np.square(sds).mean())
+
+
+def _largest_sum(rows: Floats, count: int) -> Floats:
+    """The most that up to `count` of the rows add up to in each column."""
+    rows = rows.clip(min=0.0)
+    if count < len(rows):
+        rows = np.partition(rows, -count, axis=0)[-max(count, 1) :]
+    return rows.sum(axis=0)
+
+
+def _last_that_matters(theta: Floats, climbs: Floats) -> float:
+    """Where every posterior has died away, given the most that each can climb between nodes."""
+    heights = np.cumsum(climbs, axis=1)
+    drops = (heights - np.maximum.accumulate(heights, axis=1)).max(axis=0)
+    last = np.flatnonzero(drops > _NEGLIGIBLE_LOG)[-1]
+    return float(np.interp(-_NEGLIGIBLE_LOG, -drops[last : last + 2], theta[last + 1 : last + 3]))
+
+
+def _reach(scale: Scale, centre: float, unit: float) -> float:
+    """How many units from the centre every curve has come to its asymptote."""
+    distances = 2.0 ** np.arange(4, 15)
+    both_sides = scale.probabilities(centre + unit * np.append(-distances, distances))
+    tails = both_sides.reshape(-1, 2, len(distances))
+    flat = np.abs(tails - tails[..., -1:]).max(axis=(0, 1)) < 1e-10
+    return float(distances[flat.argmax()])
+
+
+def _padded(nodes: Floats, centre: float) -> Floats:
+    """A whole number of vectors, by halving the intervals nearest the centre."""
+    middles = (nodes[1:] + nodes[:-1]) / 2
+    nearest = np.argsort(np.abs(middles - centre))[: -len(nodes) % WIDTH]
+    return np.sort(np.append(nodes, middles[nearest]))

@@ -1,0 +1,98 @@
+"""What the scoring verbs are given: answers, a prior and a reporting scale."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.common.arrays import Floats
+from ogive.data.read import read_for
+from ogive.data.responses import ItemInfo, Responses
+from ogive.errors import OgiveError, listing, one_of
+from ogive.scale import Group, Scale, as_scale
+
+Prior = str | tuple[float, float]
+Reporting = tuple[float, float] | None
+
+
+def answers_for(source: Any, data: Any, reading: Mapping[str, Any]) -> tuple[Scale, Responses]:
+    """The Scale of `source`, and `data` read for its items. A fit brings its own data."""
+    scale = as_scale(source)
+    if data is None:
+        if not isinstance(data := getattr(source, "data", None), Responses):
+            raise OgiveError("A Scale holds no answers. Give the responses as the second argument.")
+        if reading:
+            raise OgiveError(f"{listing(reading)} can only go with responses. Give those too.")
+    if isinstance(data, Responses) and not reading:
+        return scale, data
+    items = {
+        item.name: ItemInfo(item.name, item.type, item.options, points=item.family.categories - 1)
+        for item in scale.entries
+    }
+    return scale, read_for(_as_rows(data), tuple(items.values()), **reading)
+
+
+def aligned(scale: Scale, data: Responses) -> Responses:
+    """The answers as scoring counts them, numbered by the Scale's entries."""
+    return scale.align(data.scoring or data)
+
+
+def priors_for(scale: Scale, data: Responses, prior: Prior) -> Floats:
+    """Rows of `models.ability` values: one for everyone, or one for each group of the data."""
+    if not isinstance(prior, str):
+        return np.array([Group("", *mean_and_sd(prior, "prior")).values])
+    if one_of(prior, ("pooled", "group"), "prior") == "pooled":
+        return np.array([scale.pooled.values])
+    if data.group_index is not None:
+        return np.array([scale.population(name).values for name in data.group_names])
+    if len(scale.populations) > 1:
+        raise OgiveError(
+            "Group priors need each person's group. Name its column with group= (--group)."
+        )
+    return scale.group_values
+
+
+def known_priors(scale: Scale, data: Responses) -> Floats:
+    """For each group of the data, the Scale's distribution of that name, or else the pooled one."""
+    known = {group.name: group for group in scale.populations}
+    return np.array([known.get(name, scale.pooled).values for name in data.group_names])
+
+
+def mean_and_sd(pair: Any, what: str) -> tuple[float, float]:
+    numbers = np.asarray(pd.to_numeric(np.ravel(pair), errors="coerce"), dtype=float)
+    if not (len(numbers) == 2 and np.isfinite(numbers).all() and numbers[1] > 0):
+        raise OgiveError(f"{what} is {pair!r:.60}. Give two numbers: a mean and a positive SD.")
+    return float(numbers[0]), float(numbers[1])
+
+
+def reported(theta: Floats, se: Floats, reporting: Reporting) -> dict[str, Floats]:
+    """The columns of an estimate, and on a reporting scale those of centre + unit·θ."""
+    # Equal answers must tie exactly, in whatever order their terms were added up.
+    columns = {"theta": theta.round(9), "se": se.round(9)}
+    if reporting is not None:
+        centre, unit = mean_and_sd(reporting, "reporting")
+        columns |= {"scaled": centre + unit * columns["theta"], "scaled_se": unit * columns["se"]}
+    return columns
+
+
+def identities(data: Responses) -> dict[str, Any]:
+    """The columns that say who each row is."""
+    columns: dict[str, Any] = {}
+    if data.ids is not None:
+        columns[str(data.ids.name or "id")] = data.ids.array
+    if data.group_index is not None:
+        columns["group"] = pd.Categorical.from_codes(data.group_index, data.group_names)
+    return columns
+
+
+def _as_rows(data: Any) -> Any:
+    """One person's answers as a table of one row. Anything else stays as it is."""
+    if isinstance(data, pd.Series):
+        return pd.DataFrame([data]).infer_objects()
+    if isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values()):
+        return pd.DataFrame([data])
+    listed = isinstance(data, list | tuple | np.ndarray) and len(data) > 0
+    if listed and (data[0] is None or isinstance(data[0], int | float | np.number | np.bool_)):
+        return np.array([data], dtype=float)
+    return data

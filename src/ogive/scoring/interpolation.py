@@ -1,0 +1,159 @@
+"""Peaks of, and draws from, log-densities that are known at nodes: one row for each person."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.common.arrays import Floats, Integers
+from ogive.common.jit import inlined, kernel
+
+_STENCIL = 8
+_FLAT = 1e-9
+# A finite peak must stand this far above the likelihood's limit at either end.
+_CLEAR_OF_LIMIT = 1e-6
+_NEGLIGIBLE_LOG = -18.0
+_MOST_CELLS = 256
+
+
+class Interpolant(NamedTuple):
+    """For each interval between nodes, the polynomial through the eight nodes around it."""
+
+    nodes: Floats
+    first: Integers
+    """The first node of each interval's stencil."""
+    basis: Floats
+    """Intervals × powers × stencil: values to coefficients, with the interval as [0, 1]."""
+
+    @classmethod
+    def on(cls, nodes: Floats) -> "Interpolant":
+        first = (np.arange(len(nodes) - 1) - _STENCIL // 2 + 1).clip(0, len(nodes) - _STENCIL)
+        stencils = nodes[first[:, None] + np.arange(_STENCIL)]
+        positions = (stencils - nodes[:-1, None]) / np.diff(nodes)[:, None]
+        return cls(nodes, first, np.linalg.inv(positions[..., None] ** np.arange(_STENCIL)))
+
+    def halfway(self, values: Floats, intervals: Integers) -> Floats:
+        """Nodes × curves, interpolated to the middles of some intervals."""
+        weights = np.zeros((len(intervals), len(self.nodes)))
+        stencils = self.first[intervals, None] + np.arange(_STENCIL)
+        np.put_along_axis(weights, stencils, 0.5 ** np.arange(_STENCIL) @ self.basis[intervals], 1)
+        return weights @ values
+
+    def peaks(self, rows: Floats, unbounded: bool) -> tuple[Floats, Floats]:
+        """Where each row is highest, and the standard error from its curvature there.
+
+        An `unbounded` row may be highest at an end, which stands for infinity.
+        """
+        theta, se = np.empty((2, len(rows)))
+        _peaks(rows, *self, unbounded, theta, se)
+        return theta, se
+
+    def draws(self, rows: Floats, shares: Floats) -> Floats:
+        """The point under which each row's density has its share of the mass."""
+        theta = np.empty(len(rows))
+        _quantiles(rows, *self, np.ascontiguousarray(shares), theta)
+        return theta
+
+
+@inlined
+def _fit(row: Floats, interval: int, first: Integers, basis: Floats, polynomial: Floats) -> None:
+    """The interval's polynomial, less the value at its left node."""
+    start, base = np.uint64(first[interval]), row[interval]
+    for power in range(_STENCIL):
+        coefficient = 0.0
+        for k in range(_STENCIL):
+            coefficient += basis[interval, power, k] * (row[start + np.uint64(k)] - base)
+        polynomial[power] = coefficient
+
+
+@inlined
+def _evaluate(polynomial: Floats, t: float) -> tuple[float, float, float]:
+    """The value and its first two derivatives."""
+    value, slope, bend = 0.0, 0.0, 0.0
+    for power in range(_STENCIL - 1, -1, -1):
+        bend = bend * t + 2.0 * slope
+        slope = slope * t + value
+        value = value * t + polynomial[power]
+    return value, slope, bend
+
+
+@inlined
+def _summit(polynomial: Floats) -> tuple[float, float, float]:
+    """The top in [0, 1], with its height and curvature: Newton's method, held in a bracket."""
+    low, high, t, value, bend = 0.0, 1.0, 0.5, 0.0, 0.0
+    for _ in range(40):
+        value, slope, bend = _evaluate(polynomial, t)
+        low, high = (t, high) if slope > 0.0 else (low, t)
+        step = -slope / bend
+        if not (bend < 0.0 and low <= t + step <= high):
+            step = (low + high) / 2.0 - t
+        t += step
+        if abs(step) < 1e-8:
+            break
+    return t, value, bend
+
+
+@kernel
+def _peaks(
+    rows: Floats,
+    nodes: Floats,
+    first: Integers,
+    basis: Floats,
+    unbounded: bool,
+    theta: Floats,
+    se: Floats,
+) -> None:
+    polynomial, last = np.empty(_STENCIL), len(nodes) - 1
+    for person in range(len(rows)):
+        row = rows[person]
+        best = max(row[0], row[last]) + _CLEAR_OF_LIMIT if unbounded else -np.inf
+        theta[person], se[person] = np.inf if row[last] > row[0] else -np.inf, np.inf
+        for node in range(1, last):
+            before, here, after = row[node - 1], row[node], row[node + 1]
+            if not ((here >= before) & (here > after) & (here - min(before, after) > _FLAT)):
+                continue
+            interval = node
+            _fit(row, interval, first, basis, polynomial)
+            if polynomial[1] < 0.0:
+                interval -= 1
+                _fit(row, interval, first, basis, polynomial)
+            t, height, bend = _summit(polynomial)
+            if row[interval] + height > best:
+                best, width = row[interval] + height, nodes[interval + 1] - nodes[interval]
+                theta[person] = nodes[interval] + t * width
+                se[person] = width / math.sqrt(max(-bend, 0.0))
+
+
+@kernel
+def _quantiles(
+    rows: Floats, nodes: Floats, first: Integers, basis: Floats, shares: Floats, theta: Floats
+) -> None:
+    """Cut each posterior into cells of about half its SD, in which its logarithm is a line."""
+    polynomial = np.empty(_STENCIL)
+    cells = np.empty((len(nodes) * _MOST_CELLS, 4))
+    for person in range(len(rows)):
+        row, top, count, mass = rows[person], -np.inf, 0, 0.0
+        for node in range(len(nodes)):
+            top = max(top, row[node])
+        for interval in range(len(nodes) - 1):
+            if max(row[interval], row[interval + 1]) - top < _NEGLIGIBLE_LOG:
+                continue
+            _fit(row, interval, first, basis, polynomial)
+            parts = min(int(2.0 * math.sqrt(abs(2.0 * polynomial[2]))) + 1, _MOST_CELLS)
+            width = (nodes[interval + 1] - nodes[interval]) / parts
+            left, density = 0.0, math.exp(row[interval] - top)
+            for part in range(parts):
+                right = _evaluate(polynomial, (part + 1) / parts)[0]
+                climb = right - left if abs(right - left) > _FLAT else _FLAT
+                gain = density * math.expm1(climb)
+                cells[count, 0], cells[count, 1] = mass, nodes[interval] + part * width
+                cells[count, 2], cells[count, 3] = width, climb
+                mass += width * gain / climb
+                count, left, density = count + 1, right, density + gain
+        wanted = shares[person] * mass
+        while count > 1 and cells[count - 1, 0] > wanted:
+            count, mass = count - 1, cells[count - 1, 0]
+        below, start = cells[count - 1, 0], cells[count - 1, 1]
+        width, climb = cells[count - 1, 2], cells[count - 1, 3]
+        share = (wanted - below) / (mass - below)
+        theta[person] = start + width * math.log1p(share * math.expm1(climb)) / climb

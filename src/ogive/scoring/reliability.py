@@ -1,0 +1,62 @@
+"""The share of the variance in ability that a test measures."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.common.arrays import Floats
+from ogive.data.responses import ONE_GROUP, Responses
+from ogive.scale import Group, Scale, as_scale
+from ogive.scoring.estimates import estimate
+from ogive.scoring.information import fisher_information
+from ogive.scoring.inputs import aligned, answers_for, known_priors
+
+_STANDARD_NODES = np.linspace(-6.0, 6.0, 161)
+
+
+def reliability(scale: Any, data: Any = None, **reading: Any) -> pd.DataFrame:
+    """The `reliability` and the typical `se`: for everyone in the first row, then by `group`.
+
+    With responses, which a fit brings, its `kind` is empirical: the variance of the EAP scores,
+    over that plus their mean squared error. This follows booklets and weights. For a Scale alone
+    it is marginal, for people who take every item: the mean of I(θ) / (I(θ) + 1/SD²).
+
+        ogive.reliability(fit)
+        ogive.reliability(fit.scale.select(["A1", "A2", "A3"]))
+    """
+    if data is None and not reading and not hasattr(scale, "data"):
+        return pd.DataFrame(_marginal(as_scale(scale))).assign(kind="marginal")
+    scale, answers = answers_for(scale, data, reading)
+    return pd.DataFrame(_empirical(scale, aligned(scale, answers))).assign(kind="empirical")
+
+
+def _empirical(scale: Scale, data: Responses) -> Iterable[dict[str, Any]]:
+    theta, se = estimate(scale, data, "eap", known_priors(scale, data))
+    counted = np.flatnonzero(data.case_weights > 0)
+    by_group = pd.Series(counted).groupby(data.groups[counted]) if len(data.group_names) > 1 else ()
+    members = [(ONE_GROUP, counted), *((data.group_names[k], rows) for k, rows in by_group)]
+    for name, rows in members if len(counted) else ():
+        weights = data.case_weights[rows] / data.case_weights[rows].sum()
+        spread = weights @ np.square(theta[rows] - weights @ theta[rows])
+        error = weights @ np.square(se[rows])
+        n = round(data.head_counts[rows].sum())
+        yield {"group": name, "n": n, "reliability": spread / (spread + error), "se": error**0.5}
+
+
+def _marginal(scale: Scale) -> Iterable[dict[str, Any]]:
+    """Everyone together takes the first group's version of an item that differs between groups."""
+    several = scale.populations if len(scale.populations) > 1 else ()
+    for group in (scale.pooled._replace(name=ONE_GROUP), *several):
+        version = group.name if group.name in scale.group_names else scale.group_names[0]
+        precision, weights = _precision(scale, group, [*scale.versions(version).values()])
+        error = weights @ (1.0 / precision)
+        share = 1.0 - error / group.sd**2
+        yield {"group": group.name, "n": group.n, "reliability": share, "se": error**0.5}
+
+
+def _precision(scale: Scale, group: Group, entries: list[int]) -> tuple[Floats, Floats]:
+    theta = group.mean + group.sd * _STANDARD_NODES
+    information = fisher_information(scale, theta)[entries].sum(axis=0)
+    return information + group.sd**-2, group.node_weights(theta)

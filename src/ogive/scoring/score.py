@@ -1,0 +1,93 @@
+"""The verb `score`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.common.arrays import Integers
+from ogive.common.jit import kernel
+from ogive.data.responses import Responses
+from ogive.errors import one_of
+from ogive.scale import Scale
+from ogive.scoring.estimates import METHODS, estimate
+from ogive.scoring.inputs import (
+    Prior,
+    Reporting,
+    aligned,
+    answers_for,
+    identities,
+    priors_for,
+    reported,
+)
+
+FLAGS = ("", "no answers", "infinite")
+
+
+def score(
+    scale: Any,
+    data: Any = None,
+    method: str = "eap",
+    *,
+    prior: Prior = "pooled",
+    reporting: Reporting = None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """Each person's ability `theta` and its `se`, in the order of the input.
+
+    `scale` is a fit, a Scale, a saved Scale or an item table. `data` is anything that `read`
+    takes, with `read`'s keywords, or one person's answers as a dict; a fit brings its own. Items
+    are matched by name.
+
+    `method` is eap (the posterior mean), map (its mode), ml, or wle (the weighted likelihood).
+    The first two use one `prior` for everyone, so that equal answers get equal scores: the Scale's
+    groups "pooled", or a (mean, SD). With "group", each person gets their own group's.
+    `reporting=(500, 100)` adds `scaled` = 500 + 100·theta and `scaled_se`.
+
+    `flag` marks a person with no answers, whose score is missing, and an infinite ML estimate.
+
+        ogive.score(fit, "responses.csv", method="wle", id="student")
+        ogive.score("scale.json", {"A1": 1, "A2": 0, "A3": 1})
+    """
+    method = one_of(method, METHODS, "method")
+    persons = score_responses(*answers_for(scale, data, reading), method, prior, reporting)
+    if isinstance(data, pd.DataFrame) and len(data) == len(persons):
+        persons.index = data.index
+    return persons
+
+
+def score_responses(
+    scale: Scale,
+    data: Responses,
+    method: str = "eap",
+    prior: Prior = "pooled",
+    reporting: Reporting = None,
+) -> pd.DataFrame:
+    """The table of `score`. No person's row depends on the others, so data may come in parts."""
+    answers = aligned(scale, data)
+    theta, se = estimate(scale, answers, method, priors_for(scale, answers, prior))
+    sums = np.empty(answers.n_persons, np.int64)
+    _add_scores(answers.starts, answers.scores, sums)
+    codes = np.isnan(theta).astype(np.int8) + 2 * np.isinf(theta).astype(np.int8)
+    columns = {
+        "n": answers.n_answers,
+        "sum_score": sums,
+        **reported(theta, se, reporting),
+        "flag": pd.Categorical.from_codes(codes, FLAGS),
+    }
+    return with_identities(answers, columns)
+
+
+def with_identities(data: Responses, columns: dict[str, Any]) -> pd.DataFrame:
+    """A table of persons. An ID column that is named like a result keeps its cells as `id`."""
+    who = {"id" if name in columns else name: cells for name, cells in identities(data).items()}
+    return pd.DataFrame(who | columns, copy=False)
+
+
+@kernel
+def _add_scores(starts: Integers, scores: Integers, sums: Integers) -> None:
+    for person in range(len(sums)):
+        total = 0
+        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            total += scores[answer]
+        sums[person] = total
