@@ -38,16 +38,16 @@ for country in COUNTRIES:
     theta[country.name] = country.mean + country.sd * (standard - standard.mean()) / standard.std()
 
 booklets = {name: [f"{block}{k}" for block in name for k in range(1, 10)] for name in BOOKLETS}
-files = ogive.simulate(scale, theta=theta, booklets=booklets, seed=1).files()
-answers = files["responses.csv"]
+data = ogive.simulate(scale, theta=theta, booklets=booklets, seed=1)
+answers = data.to_frame().astype("Int8")
 school = np.arange(len(answers)) // STUDENTS_PER_SCHOOL
 students = {
     "id": [f"S{number:04}" for number in range(1, len(answers) + 1)],
-    "booklet": answers.pop("booklet"),
+    "booklet": data.column("booklet"),
     "school": school + 101,
-    "country": answers.pop("group"),
+    "country": data.column("group"),
     "weight": rng.lognormal(3.0, 0.3, school.max() + 1).round(2)[school],
 }
 pd.DataFrame(students).join(answers).to_csv(FOLDER / "responses.csv", index=False)
-files["items.csv"].to_csv(FOLDER / "items.csv", index=False)
+data.files()["items.csv"].to_csv(FOLDER / "items.csv", index=False)
 scale.save(FOLDER / "truth.json")

@@ -1,20 +1,26 @@
 """Simulated responses from a Scale."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ogive.common.arrays import Floats, Integers
+from ogive.common.files import FilePath
 from ogive.common.jit import kernel
 from ogive.common.results import Result
 from ogive.common.threads import thread_map
 from ogive.data.booklets import Booklet, as_booklets, hand_out, whole_number
+from ogive.data.headers import standardised
+from ogive.data.response_file import ResponseFile
 from ogive.data.responses import ONE_GROUP, ItemInfo, Responses
+from ogive.data.tables import read_table
 from ogive.errors import OgiveError, listing
 from ogive.models import ability
 from ogive.scale import Group, Scale, as_scale
@@ -39,16 +45,25 @@ class Simulated(Responses, Result):
         return pd.concat([self.persons, pd.Series(self.theta, name="theta")], axis=1)
 
     def files(self) -> Mapping[str, Any]:
-        scores = np.full((self.n_items, self.n_persons), -1, np.int8)
-        scores[self.item_index, np.repeat(np.arange(self.n_persons), self.n_answers)] = self.scores
-        cells = (pd.arrays.IntegerArray(row, row < 0) for row in scores)
-        wide = pd.DataFrame(dict(zip(self.item_names, cells, strict=True)), copy=False)
         sheet = pd.DataFrame(self.items, dtype=object)[["name", "type", "options"]]
         return {
-            "responses.csv": pd.concat([self.persons, wide], axis=1),
+            "responses.csv": ResponseFile(self),
             "items.csv": sheet.rename(columns={"name": "item"}).dropna(axis=1, how="all"),
             "abilities.csv": self.abilities,
         }
+
+    def save(self, folder: FilePath, *, inputs: Iterable[object] = ()) -> None:
+        """Write the files. Only those of an earlier simulation are replaced."""
+        taken = [name for name in ("responses.csv", "items.csv") if Path(folder, name).exists()]
+        if taken and not Path(folder, "abilities.csv").exists():
+            raise OgiveError(
+                f"{folder} holds {listing(taken)}, which no simulation wrote. "
+                "Choose another folder."
+            )
+        super().save(folder, inputs=inputs)
+
+    def record(self) -> dict[str, Any]:
+        return {"persons": self.n_persons, "answers": len(self.scores), "notes": self.notes}
 
 
 def simulate(
@@ -56,16 +71,17 @@ def simulate(
     n: int | Mapping[str, int] | None = None,
     *,
     booklets: Any = None,
-    theta: ArrayLike | Mapping[str, ArrayLike] | None = None,
+    theta: Any = None,
     seed: int | None = None,
 ) -> Simulated:
     """Draw people from a Scale's groups, and their answers from its items.
 
     `scale` is a Scale, a fit or a saved Scale. `n` is the number of people, shared between the
     groups as in the calibration, or a number for each group by name. `theta` gives the abilities
-    instead: an array, or one for each group by name. `booklets` maps names to lists of items, or
-    is a table with the columns `booklet`, `item` and optionally `group`; people get them in turn.
-    Without it everyone gets every item. The same `seed` gives the same data.
+    instead: an array, one for each group by name, or a table of `theta` and optionally `group`.
+    `booklets` maps names to lists of items, or is a table of `booklet`, `item` and optionally
+    `group`; people get them in turn. Without it everyone gets every item. The same `seed` gives
+    the same data.
 
         data = ogive.simulate(fit, 2000, seed=1)
         data.to_frame(), data.theta
@@ -80,10 +96,8 @@ def simulate(
     design = blank_design(scale, sizes, as_booklets(booklets))
     truth = draw_abilities(scale, design, rng) if given is None else np.hstack([*given.values()])
     drawn = by_item_name(redraw(scale, design, rng, truth))
-    described = {"items": drawn.items, "notes": (f"Simulated with seed {seed}.",)}
-    arrays = {name: getattr(drawn, name) for name in ("starts", "item_index", "scores")}
-    people = {name: getattr(drawn, name) for name in ("group_index", "group_names", "persons")}
-    return Simulated(**arrays, **described, **people, settings={"seed": seed}, theta=truth)
+    drawn = replace(drawn, notes=(f"Simulated with seed {seed}.",))
+    return Simulated(**{f.name: getattr(drawn, f.name) for f in fields(drawn)}, theta=truth)
 
 
 def blank_design(scale: Scale, n: Any, booklets: Sequence[Booklet] = ()) -> Responses:
@@ -149,6 +163,14 @@ def _group_sizes(scale: Scale, n: Any) -> dict[str, int]:
 
 
 def _given_abilities(scale: Scale, theta: Any, n: Any) -> dict[str, Floats]:
+    if isinstance(theta, str | PathLike | pd.DataFrame):
+        columns = {"theta": ("ability",), "group": ()}
+        table = standardised(
+            read_table(theta, text=["group"]), columns, ["theta"], "table of theta"
+        )
+        theta = table["theta"]
+        if "group" in table:
+            theta = dict(iter(theta.groupby(table["group"], sort=False, dropna=False)))
     if not isinstance(theta, Mapping):
         if len(scale.populations) > 1 and any(item.group for item in scale.entries):
             raise OgiveError(

@@ -10,10 +10,14 @@ import pandas as pd
 
 from ogive.common.arrays import Integers
 from ogive.common.jit import kernel
+from ogive.data.headers import ITEM, standardised
 from ogive.data.responses import ONE_GROUP, ItemInfo, Responses, index_type
+from ogive.data.tables import read_table
 from ogive.errors import OgiveError, listing
 
 MOST_ANSWERS = 2**31
+
+_COLUMNS = {"booklet": ("form",), "group": (), "item": ITEM}
 
 
 class Booklet(NamedTuple):
@@ -27,12 +31,7 @@ def as_booklets(source: Any) -> tuple[Booklet, ...]:
     """From lists of items, by name or in order, or from a table of `booklet` and `item`."""
     if source is None:
         return ()
-    if isinstance(source, str | PathLike):
-        try:
-            source = pd.read_csv(source, dtype=str, keep_default_na=False)
-        except (OSError, ValueError) as error:
-            raise OgiveError(f"Cannot read {source}: {error}. Give a CSV file.") from error
-    if isinstance(source, pd.DataFrame):
+    if isinstance(source, str | PathLike | pd.DataFrame):
         return _from_table(source)
     try:
         named = source.items() if isinstance(source, Mapping) else enumerate(source, start=1)
@@ -49,14 +48,13 @@ def _booklet(name: object, items: Any) -> Booklet:
     return items if isinstance(items, Booklet) else Booklet(str(name), tuple(map(str, items)))
 
 
-def _from_table(table: pd.DataFrame) -> tuple[Booklet, ...]:
-    table = table.rename(columns=lambda header: str(header).strip().casefold())
-    if not {"booklet", "item"} <= set(table) or table.empty:
-        raise OgiveError(
-            f"The table of booklets has {len(table):,} rows and the columns {listing(table)}. "
-            "Give it `booklet` and `item`, with a row for each item of each booklet."
-        )
-    cells = table.reindex(columns=["booklet", "group", "item"]).astype("string").fillna("")
+def _from_table(source: Any) -> tuple[Booklet, ...]:
+    text = [word for name, others in _COLUMNS.items() for word in (name, *others)]
+    what = "table of booklets"
+    table = standardised(read_table(source, text=text), _COLUMNS, ("booklet", "item"), what)
+    if table.empty:
+        raise OgiveError(f"The {what} has no rows. Give one for each item of each booklet.")
+    cells = table.reindex(columns=[*_COLUMNS]).astype("string").fillna("")
     contents: dict[tuple[str, str], list[str]] = {}
     for name, group, item in cells.itertuples(index=False):
         contents.setdefault((name, group), []).append(item)

@@ -1,0 +1,141 @@
+"""The commands `simulate`, `study` and `replicate`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from ogive.cli.output_options import Output
+from ogive.errors import OgiveError
+
+if TYPE_CHECKING:
+    from ogive.studies.design import Design
+    from ogive.studies.result import Study
+
+
+@Parameter(name="*", group="Running")
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    replications: int | None = None
+    """Replications of each sample size, in place of the design's."""
+    seed: int | None = None
+    """The seed, in place of the design's."""
+    workers: int | None = None
+    """Processes on this machine. By default one for each core."""
+    scheduler: str | None = None
+    """Address of a Dask scheduler whose workers do the replications instead."""
+
+    def changes(self) -> dict[str, Any]:
+        asked = {"replications": self.replications, "seed": self.seed}
+        return {key: value for key, value in asked.items() if value is not None}
+
+    def run(self, design: "Design", name: str, output: Output) -> tuple["Study", Output]:
+        """Run in the output folder. The default one is the design's own, so a rerun resumes."""
+        from ogive.studies.design import digest
+        from ogive.studies.study import run
+
+        folder = output.out or Path("results", f"{name}-{digest(design.fingerprint())[:8]}")
+        return run(design, folder, self.workers, self.scheduler), replace(output, out=folder)
+
+
+def simulate(
+    scale: Path,
+    /,
+    *,
+    n: Annotated[list[str] | None, Parameter(alias="-n")] = None,
+    booklets: Path | None = None,
+    theta: Path | None = None,
+    seed: int | None = None,
+    output: Output = Output(),
+) -> None:
+    """Simulate responses from a Scale.
+
+    Writes responses.csv, items.csv and the true abilities.csv, by default to results/simulated-ID.
+
+    Example: ogive simulate scale.json --n 2000 --seed 1 --out simulated
+
+    Parameters
+    ----------
+    scale
+        A saved Scale, or a table of item parameters.
+    n
+        How many people: 2000, or for each group, North=500,South=1500.
+    booklets
+        Table with the columns booklet, item and optionally group. People get booklets in turn.
+    theta
+        Table of abilities to use in place of --n: a column theta, and optionally group.
+    seed
+        The same seed gives the same data. Without one, a new seed is drawn and printed.
+    """
+    from uuid import uuid4
+
+    from ogive import generate
+
+    data = generate.simulate(scale, _sizes(n), booklets=booklets, theta=theta, seed=seed)
+    folder = output.out or Path("results", f"simulated-{uuid4().hex[:8]}")
+    replace(output, out=folder).deliver(data, [scale, booklets, theta])
+
+
+def study(design: Path, /, *, running: Running = Running(), output: Output = Output()) -> None:
+    """Run a simulation study: how well do models recover a true Scale, at each sample size?
+
+    The design has the keys scale, sizes and models, and optionally replications, seed, booklets
+    and settings of the fits, such as prior. The same command resumes a run that was stopped.
+    Files go to results/DESIGN-ID unless --out names a folder.
+
+    Example: ogive study examples/study/how-many.toml --out how-many
+
+    Parameters
+    ----------
+    design
+        The design, a TOML file.
+    """
+    from ogive.studies.design import Design, read_design
+
+    planned = Design.of(read_design(design) | running.changes(), design)
+    result, output = running.run(planned, design.stem, output)
+    output.deliver(result, planned.inputs)
+
+
+def replicate(
+    paper: Literal["guessing", "bank"],
+    /,
+    *,
+    running: Running = Running(),
+    output: Output = Output(),
+) -> None:
+    """Run a paper's simulation study, and set the results beside the published ones.
+
+    Writes results.csv and the study's tables, to results/PAPER-ID unless --out names a folder.
+    The same command resumes a run that was stopped.
+
+    Example: ogive replicate guessing --replications 100 --out guessing
+
+    Parameters
+    ----------
+    paper
+        guessing: Robitzsch (2022), 1,500 replications of four sizes and five models.
+        bank: De Gruijter (1986), a bank calibrated from p and r, 500 replications.
+    """
+    from ogive.studies.papers.bank import BANK
+    from ogive.studies.papers.guessing import GUESSING
+
+    chosen = {"guessing": GUESSING, "bank": BANK}[paper]
+    result, output = running.run(chosen.design(**running.changes()), paper, output)
+    output.deliver(chosen.beside(result), [])
+
+
+def _sizes(words: list[str] | None) -> int | dict[str, int] | None:
+    if words is None:
+        return None
+    text = ",".join(words)
+    try:
+        if "=" not in text:
+            return int(text)
+        pairs = (part.rpartition("=") for part in text.split(","))
+        return {name.strip(): int(count) for name, _, count in pairs}
+    except ValueError as error:
+        raise OgiveError(
+            f"--n is {text!r}. Give a whole number such as 2000, or GROUP=500,OTHER=1500."
+        ) from error

@@ -1,0 +1,60 @@
+"""Writing scored responses as a CSV file, a run of persons at a time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ogive.common.files import FilePath, defused, replacing
+from ogive.data.responses import Responses
+
+_CELLS_AT_ONCE = 2**23
+_MOST_BLANKS = 10**8
+
+
+class ResponseFile(NamedTuple):
+    """The persons' labels, then a column for each item, blank where it was not given."""
+
+    data: Responses
+
+    @property
+    def is_long(self) -> bool:
+        """Whether blanks would so swamp that layout that each answer gets a row instead."""
+        answers = len(self.data.scores)
+        return self.data.n_persons * self.data.n_items - answers > max(_MOST_BLANKS, 20 * answers)
+
+    def save(self, path: FilePath) -> None:
+        import pyarrow as pa
+        from pyarrow import csv
+
+        data, names = self.data, defused(pd.Series(self.data.item_names))
+        width = int(data.n_answers.max()) if self.is_long else data.n_items
+        step, layout = max(_CELLS_AT_ONCE // width, 1), self._long if self.is_long else self._wide
+        with replacing(path) as draft, draft.open("wb") as file:
+            for first in range(0, data.n_persons, step):
+                persons = np.arange(first, min(first + step, data.n_persons))
+                answers = slice(data.starts[first], data.starts[persons[-1] + 1])
+                headers, columns = zip(*layout(persons, answers, names), strict=True)
+                options = csv.WriteOptions(include_header=first == 0, batch_size=len(columns[0]))
+                csv.write_csv(pa.table([*columns], names=headers), file, options)
+
+    def _wide(self, persons: Any, answers: slice, names: pd.Series) -> list[tuple[str, Any]]:
+        data = self.data
+        scores = np.full((data.n_items, len(persons)), -1, np.int8)
+        owners = np.arange(len(persons)).repeat(data.n_answers[persons])
+        scores[data.item_index[answers], owners] = data.scores[answers]
+        cells = (np.ma.masked_array(row, row < 0) for row in scores)
+        return [*self._labels(persons), *zip(names, cells, strict=True)]
+
+    def _long(self, persons: Any, answers: slice, names: pd.Series) -> list[tuple[str, Any]]:
+        owners = persons.repeat(self.data.n_answers[persons])
+        return [
+            ("id", owners + 1),
+            *self._labels(owners),
+            ("item", names.array.take(self.data.item_index[answers])),
+            ("response", self.data.scores[answers]),
+        ]
+
+    def _labels(self, persons: Any) -> list[tuple[str, Any]]:
+        columns = () if self.data.persons is None else self.data.persons.items()
+        return [(str(name), defused(cells.iloc[persons]).array) for name, cells in columns]

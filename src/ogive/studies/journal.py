@@ -1,0 +1,68 @@
+"""The finished replications of a study, kept so that a killed run can go on."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ogive.common.files import FilePath, to_json
+from ogive.errors import OgiveError, listing
+
+FILE_NAME = "journal.sqlite"
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS design (only_row INTEGER PRIMARY KEY, content TEXT);
+CREATE TABLE IF NOT EXISTS records (
+    n INTEGER, replication INTEGER, content BLOB, PRIMARY KEY (n, replication)
+);
+"""
+
+
+class Journal:
+    """A record is stored whole or not at all, and never twice: the database sees to both."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def done(self) -> set[tuple[int, int]]:
+        return set(self._database.execute("SELECT n, replication FROM records"))
+
+    def add(self, n: int, replication: int, content: bytes) -> None:
+        row = (n, replication, content)
+        self._database.execute("INSERT OR IGNORE INTO records VALUES (?, ?, ?)", row)
+
+    def contents(self) -> bytes:
+        """All the records, by size and then by replication."""
+        rows = self._database.execute("SELECT content FROM records ORDER BY n, replication")
+        return b"".join(content for (content,) in rows)
+
+
+@contextmanager
+def open_journal(folder: FilePath | None, design: Mapping[str, Any]) -> Iterator[Journal]:
+    """The journal of this design in a folder, or one in memory."""
+    path = ":memory:" if folder is None else Path(folder, FILE_NAME)
+    try:
+        if folder is not None:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
+            database.executescript(_TABLES)
+            _claim(database, to_json(design), folder)
+            yield Journal(database)
+    except (sqlite3.Error, OSError) as error:
+        raise OgiveError(
+            f"Cannot keep the study's journal in {path}: {error}. "
+            "Choose another folder with out= (--out)."
+        ) from error
+
+
+def _claim(database: sqlite3.Connection, design: str, folder: FilePath | None) -> None:
+    database.execute("INSERT OR IGNORE INTO design VALUES (1, ?)", (design,))
+    before = json.loads(database.execute("SELECT content FROM design").fetchone()[0])
+    now = json.loads(design)
+    if changed := [key for key in now | before if before.get(key) != now.get(key)]:
+        raise OgiveError(
+            f"{folder} holds a study of another design: it differs in {listing(changed)}. Restore "
+            "the design to resume it, or choose another folder with out= (--out)."
+        )

@@ -1,0 +1,260 @@
+"""The result of a simulation study."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ogive.common.arrays import Floats, Mask
+from ogive.common.display import Section
+from ogive.common.files import FilePath, replacing
+from ogive.common.results import Result
+from ogive.studies import summaries
+from ogive.studies.comparison import best_model
+from ogive.studies.design import Design
+from ogive.studies.replication import CRITERIA, CURVE_ERRORS, Plan
+
+TABLES = ("errors", "curves", "selection", "convergence", "failures", "item_errors", "records")
+FILE_NAMES = (*(f"{name}.csv" for name in TABLES), "estimates.parquet", "design.json")
+
+# Two nested models that reach the same maximum differ by less.
+_RMSD_TIE = 1e-6
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Study(Result):
+    """Tidy tables by sample size `n` and `model`. A column `x_se` is the Monte Carlo error of `x`.
+
+    A fit that failed has no estimates and is only counted. One that did not converge is counted
+    and kept: leaving out the hardest samples would flatter a model.
+    """
+
+    plan: Plan
+    fits: NDArray[Any]
+    """Sizes × replications × models, of `Plan.record_type`."""
+
+    @property
+    def design(self) -> Design:
+        return self.plan.design
+
+    @cached_property
+    def errors(self) -> pd.DataFrame:
+        """Bias, absolute bias and RMSE, averaged over the items of each type, by parameter."""
+        rows = [
+            {**cell, "type": kind, "parameter": parameter, **_averages(statistics, members)}
+            for cell, parameter, _, statistics in self._recovery()
+            for kind, members in self._types.items()
+            if statistics["bias"].replications[members].any()
+        ]
+        return _table(rows, ["type", "parameter"], ["bias", "abs_bias", "rmse"])
+
+    @cached_property
+    def item_errors(self) -> pd.DataFrame:
+        """Bias and RMSE of each parameter of each item and group."""
+        rows = [
+            self._rows.assign(**cell, parameter=parameter, true=truth)
+            .assign(fits=statistics["bias"].replications.astype(int))
+            .assign(**{name: estimate.values for name, estimate in statistics.items()})
+            .assign(**{f"{name}_se": estimate.se for name, estimate in statistics.items()})
+            .loc[np.isfinite(truth)]
+            for cell, parameter, truth, statistics in self._recovery()
+        ]
+        labels = [*self._rows, "parameter", "true", "fits"]
+        return _table(pd.concat(rows, ignore_index=True) if rows else [], labels, ["bias", "rmse"])
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """RISE, the distance from the true curve, and RMSD, from the observed one, by item type."""
+        rows = []
+        for cell, _, fits in self._cells():
+            means = {name: summaries.mean(self._values(fits, name)) for name in CURVE_ERRORS}
+            kinds = ((kind, members) for kind, members in self._types.items() if kind != "group")
+            rows += [{**cell, "type": kind, **_averages(means, members)} for kind, members in kinds]
+        return _table(rows, ["type"], CURVE_ERRORS)
+
+    @cached_property
+    def selection(self) -> pd.DataFrame:
+        """How often each criterion picks each model, of those that could be fitted."""
+        rows = [self.rates(name.upper(), self.fits[name]) for name in ("aic", "bic")]
+        rows.append(self.rates("RMSD", self._mean("rmsd"), tie=_RMSD_TIE))
+        return pd.concat(rows).sort_values("n", kind="stable", ignore_index=True)
+
+    def rates(self, criterion: str, scores: Floats, **tie: float) -> pd.DataFrame:
+        """How often each model has the lowest of these scores, which are shaped like `fits`."""
+        design, rows = self.design, []
+        sizes = np.stack([self.fits["n_parameters"], self.fits["n_free"]], axis=-1)
+        entrants = np.array(design.model_names)[np.isfinite(scores).any(axis=(0, 1))].tolist()
+        for n, own_scores, own_sizes in zip(design.sizes, scores, sizes, strict=True):
+            picks = _picks(design.model_names, own_scores, own_sizes, **tie)
+            rows += [(n, criterion, name, *summaries.rate(picks == name)) for name in entrants]
+        table = pd.DataFrame(rows, columns=["n", "criterion", "model", "rate", "rate_se"])
+        return table.astype({"n": int, "rate": float, "rate_se": float})
+
+    @cached_property
+    def convergence(self) -> pd.DataFrame:
+        """Counts of fits: `failed`, `incomplete` (an item had no estimate) and `converged`."""
+        rows = []
+        for cell, _, fits in self._cells():
+            failed = fits["failure"] != b""
+            lost = np.isnan(self._values(fits, "rise")[:, : len(self.design.scale.entries)])
+            counts = {"failed": failed, "incomplete": lost.any(axis=1) & ~failed}
+            rate, rate_se = summaries.rate(fits["converged"])
+            totals = {name: hits.sum() for name, hits in counts.items()}
+            converged = {"converged": fits["converged"].sum(), "rate": rate, "rate_se": rate_se}
+            rows.append({**cell, "fits": len(fits), **totals, **converged})
+        return pd.DataFrame(rows)
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """Why fits failed, and how often."""
+        failed = self.records.dropna(subset="failure")
+        counts = failed.groupby(["n", "model", "failure"], sort=False).size()
+        return counts.reset_index(name="fits")[["n", "model", "fits", "failure"]]
+
+    @cached_property
+    def records(self) -> pd.DataFrame:
+        """A row for each fit. `simulate` with its `seed` gives its data again."""
+        design, fits = self.design, self.fits.ravel()
+        numbers = range(1, design.replications + 1)
+        seeds = [design.seed_of(n, number) for n in design.sizes for number in numbers]
+        keys = pd.MultiIndex.from_product([design.sizes, numbers, design.model_names])
+        table = keys.to_frame(index=False, name=["n", "replication", "model"]).assign(
+            seed=np.repeat(seeds, len(design.models)),
+            **{name: fits[name] for name in ("converged", *CRITERIA)},
+            **{name: self._mean(name).ravel() for name in CURVE_ERRORS},
+            failure=[text.decode(errors="ignore") or None for text in fits["failure"]],
+        )
+        return table.astype({"n_parameters": "Int64", "n_free": "Int64"})
+
+    @property
+    def estimates(self) -> pd.DataFrame:
+        """A row for each item and group of each fit, on the true scale."""
+        values = self.fits["values"].reshape(-1, len(self.plan.columns))
+        filled = np.flatnonzero(np.isfinite(values).any(axis=1))
+        fit, row = np.divmod(filled, len(self._rows))
+        keys = self.records[["n", "replication", "model"]].iloc[fit], self._rows.iloc[row]
+        parts = (*keys, pd.DataFrame(values[filled], columns=self.plan.columns))
+        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        scale = self.design.scale
+        items = [(item.name, item.group, item.type or "all") for item in scale.entries]
+        groups = [(None, name, "group") for name in scale.group_names]
+        return pd.DataFrame([*items, *groups], columns=["item", "group", "type"], dtype="string")
+
+    @cached_property
+    def _types(self) -> dict[str, Mask]:
+        kinds = self._rows["type"].to_numpy()
+        return {kind: kinds == kind for kind in dict.fromkeys(kinds)}
+
+    def _cells(self) -> Iterator[tuple[dict[str, Any], int, NDArray[Any]]]:
+        for size, n in enumerate(self.design.sizes):
+            for model, name in enumerate(self.design.model_names):
+                yield {"n": n, "model": name}, model, self.fits[size, :, model]
+
+    def _recovery(self) -> Iterator[tuple[dict[str, Any], str, Floats, dict[str, Any]]]:
+        for cell, model, fits in self._cells():
+            for name, truth in zip(self.plan.columns, self.plan.truth[model].T, strict=True):
+                if np.isfinite(truth).any():
+                    yield cell, name, truth, summaries.recovery(self._values(fits, name) - truth)
+
+    def _values(self, fits: NDArray[Any], column: str) -> Floats:
+        return fits["values"][..., self.plan.columns.index(column)]
+
+    def _mean(self, column: str) -> Floats:
+        return np.ma.masked_invalid(self._values(self.fits, column)).mean(axis=-1).filled(np.nan)
+
+    def files(self) -> Mapping[str, Any]:
+        tables = (getattr(self, name) for name in TABLES)
+        contents = (*tables, _Estimates(self), self.design.fingerprint())
+        return dict(zip(FILE_NAMES, contents, strict=True))
+
+    def sections(self) -> Iterable[Section]:
+        yield self.headline()
+        # The intercept says nothing that slope and difficulty do not.
+        errors, labels = (
+            self.errors.query("parameter != 'intercept'"),
+            ("type", "parameter", "model"),
+        )
+        yield "Bias of the parameters", _by_size(errors, "bias", labels)
+        yield "RMSE of the parameters", _by_size(errors, "rmse", labels)
+        for name, origin in zip(CURVE_ERRORS, ("true", "observed"), strict=True):
+            title = f"{name.upper()}: distance from the {origin} curves"
+            yield title, _by_size(self.curves, name, ("type", "model"), digits=4)
+        if self.selection["model"].nunique() > 1:
+            yield (
+                "How often each is picked",
+                _by_size(self.selection, "rate", ("criterion", "model")),
+            )
+        yield from self.trouble()
+        yield "Monte Carlo standard errors are in brackets."
+
+    def headline(self) -> str:
+        failed, converged = self.convergence[["failed", "converged"]].sum()
+        return (
+            f"Simulation study of {len(set(self.design.scale.item_names)):,} items, with "
+            f"{self.design.replications:,} replications of each size: {self.fits.size:,} fits, of "
+            f"which {converged:,} converged and {failed:,} failed."
+        )
+
+    def trouble(self) -> Iterator[Section]:
+        if len(rows := self.convergence.query("converged < fits or incomplete > 0")):
+            yield "Fits that failed, lost an item or did not converge", rows
+        causes = self.failures.groupby("failure")["fits"].sum().nlargest(5)
+        yield from (f"{count:,} failed: {cause}" for cause, count in causes.items())
+
+
+class _Estimates(NamedTuple):
+    """Too many rows for a CSV file, and worked out only if they are saved."""
+
+    study: Study
+
+    def save(self, path: FilePath) -> None:
+        with replacing(path) as draft:
+            self.study.estimates.to_parquet(draft, index=False)
+
+
+def _picks(names: Sequence[str], scores: Floats, sizes: Floats, **tie: float) -> NDArray[np.str_]:
+    picks = []
+    for own_scores, own_sizes in zip(scores.tolist(), sizes.tolist(), strict=True):
+        if known := {k: v for k, v in zip(names, own_scores, strict=True) if math.isfinite(v)}:
+            picks.append(best_model(known, dict(zip(names, own_sizes, strict=True)), **tie))
+    return np.array(picks, dtype=str)
+
+
+def _averages(statistics: Mapping[str, summaries.Estimate], members: Mask) -> dict[str, float]:
+    cells = {}
+    for name, estimate in statistics.items():
+        cells[name], cells[f"{name}_se"] = estimate.average(members)
+    return cells
+
+
+def _table(rows: Any, labels: list[str], statistics: Iterable[str]) -> pd.DataFrame:
+    measured = (f"{name}{ending}" for name in statistics for ending in ("", "_se"))
+    return pd.DataFrame(rows, columns=["n", "model", *labels, *measured])
+
+
+def decimals(number: float, digits: int) -> str:
+    """Without the leading zero, so that four sizes fit on a line."""
+    return re.sub(r"^(-?)0\.", r"\1.", f"{number:z.{digits}f}")
+
+
+def _by_size(
+    table: pd.DataFrame, statistic: str, labels: tuple[str, ...], digits: int = 3
+) -> pd.DataFrame:
+    """A column for each sample size, each cell with its standard error."""
+    ordered = table.sort_values([*labels], key=lambda cells: cells.factorize()[0])
+    rows: dict[str, dict[str, str]] = {}
+    for row in ordered.dropna(subset=statistic).to_dict("records"):
+        name, error = " ".join(row[label] for label in labels), row[f"{statistic}_se"]
+        bracket = "" if np.isnan(error) else f" ({decimals(error, digits)})"
+        cell = decimals(row[statistic], digits).rjust(digits + 2) + bracket
+        rows.setdefault(name, {"": name})[f" n={row['n']:,}"] = cell
+    return pd.DataFrame(rows.values())
