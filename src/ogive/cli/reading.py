@@ -61,8 +61,6 @@ class Reading:
     """The column of answers in such a file, or of answer strings such as ABDC.A*B."""
     encoding: Annotated[str | None, _LAYOUT] = None
     """Encoding of a text file that is not UTF-8, UTF-16 or Windows-1252."""
-    worksheet: Annotated[str | None, _LAYOUT] = None
-    """The worksheet of an Excel file."""
 
     def keywords(self) -> dict[str, Any]:
         """The options that were given, as keywords of `ogive.read`."""

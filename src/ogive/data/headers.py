@@ -1,7 +1,10 @@
 """Finding columns by what they mean, whatever their case and punctuation."""
 
 import re
+import shlex
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import pandas as pd
 
@@ -17,6 +20,7 @@ OPTIONS = ("n_options", "number_of_options", "num_options", "choices", "n_choice
 _PUNCTUATION = re.compile(r"[\W_]+")
 
 
+@lru_cache(2**16, typed=True)
 def plain(header: object) -> str:
     """A header without case, spaces or punctuation."""
     return _PUNCTUATION.sub("", str(header)).casefold()
@@ -52,3 +56,34 @@ def standardised(
                 f" Name one of them {name!r}."
             )
     return table.rename(columns={header: name for name, header in found.items()})
+
+
+def refuse_repeated_headers(headers: Sequence[str], source: str) -> None:
+    if len(set(headers)) == len(headers):
+        return
+    if repeated := [header for header, count in Counter(headers).items() if header and count > 1]:
+        raise OgiveError(
+            f"Duplicate column names in {source}: {listing(map(repr, repeated))}. Give each"
+            " column a name of its own."
+        )
+
+
+def find_column(headers: Sequence[str], name: str, keyword: str, source: str) -> int:
+    """The position of the column that the user named with `keyword`."""
+    if name in headers:
+        return headers.index(name)
+    matches = [k for k, header in enumerate(headers) if plain(header) == plain(name)]
+    if len(matches) != 1:
+        raise OgiveError(
+            f"There is no column {name!r} ({option(keyword)}) in {source}. Its columns are"
+            f" {listing(headers, 12) or 'all items'}."
+        )
+    return matches[0]
+
+
+def option(keyword: str, value: object = None) -> str:
+    """A keyword of `read` as the library and the command spell it, for messages."""
+    flag = "--" + keyword.replace("_", "-")
+    if value is None:
+        return f"{keyword}=, {flag}"
+    return f"{keyword}={value!r}, {flag} {shlex.quote(str(value))}"

@@ -162,6 +162,21 @@ class Responses(Printable):
             scoring=None,
         )
 
+    def take(self, rows: Integers) -> "Responses":
+        """The answers, weights and groups of some persons, in the order of `rows`."""
+        starts = np.append(0, self.n_answers[rows].cumsum())
+        answers = np.arange(starts[-1]) + (self.starts[rows] - starts[:-1]).repeat(np.diff(starts))
+        return Responses(
+            starts,
+            self.item_index[answers],
+            self.scores[answers],
+            self.items,
+            weights=None if self.weights is None else self.weights[rows],
+            frequencies=None if self.frequencies is None else self.frequencies[rows],
+            group_index=None if self.group_index is None else self.group_index[rows],
+            group_names=self.group_names,
+        )
+
     def to_frame(self) -> pd.DataFrame:
         """Persons × items, with NaN where an item was not given."""
         matrix = np.full((self.n_persons, self.n_items), np.nan)

@@ -1,15 +1,109 @@
-"""The one reader of tables."""
+"""The one reader of tables: responses, item sheets, statistics and parameters."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from ogive.data.headers import plain
+from ogive.common.arrays import Floats
+from ogive.data.columns import BLANKS, Table, as_arrow, as_name, is_text, trimmed, without_blanks
+from ogive.data.formats import memory
+from ogive.data.headers import plain, refuse_repeated_headers
+from ogive.errors import OgiveError
+
+_WORKBOOK = re.compile(r"(.*\.(?:xls[xmb]?|ods))(?:#(.+))?", re.IGNORECASE)
+_LABELLED = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
+_JSON_LINES = {".jsonl", ".jsonlines", ".ndjson", ".json"}
+EMPTY = {*BLANKS, "-", "–", "—"}
 
 
-def read_table(source: Any, *, text: Collection[str] = ()) -> pd.DataFrame:
-    """A file or a frame as a DataFrame. Columns headed by a word of `text` stay text."""
-    table = source if isinstance(source, pd.DataFrame) else pd.read_csv(source, encoding="cp1252")
+def read_table(
+    source: Any, *, text: Collection[str] = (), encoding: str | None = None
+) -> pd.DataFrame:
+    """A file of any format, or a frame, as a DataFrame without empty rows or stray spaces.
+
+    Columns of numbers come as numbers, but those headed by a word of `text` as strings, so that
+    names such as 007 and 1.10 stay as they are.
+    """
     wanted = set(map(plain, text))
-    return table.astype({header: "string" for header in table if plain(header) in wanted})
+    table = load_table(source, encoding, lambda header: plain(header) in wanted).tidied()
+    refuse_repeated_headers(table.headers, table.name)
+    columns = {}
+    for k, header in enumerate(table.headers):
+        cells = _names(table, k) if plain(header) in wanted else table.series(k)
+        columns[f"Unnamed: {k}" if header in columns else header] = cells
+    return pd.DataFrame(columns)
+
+
+def numbers(cells: pd.Series, what: str = "table") -> Floats:
+    """A column as floats, with NaN for a blank or a dash. Anything else is refused."""
+    if cells.dtype.kind in "biuf":
+        return cells.to_numpy(float, na_value=np.nan)
+    words = cells.astype("string").str.strip().fillna("")
+    words = words.mask(words.str.upper().isin(EMPTY))
+    could_be_thousands = words.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}", na=False)
+    if (words.str.contains(",", na=False) & ~could_be_thousands).any():
+        words = words.str.replace(",", ".")
+    values = pd.to_numeric(words, errors="coerce")
+    if (wrong := np.flatnonzero(values.isna() & words.notna())).size:
+        raise OgiveError(
+            f"Column {cells.name!r} of the {what} has {cells.iloc[wrong[0]]!r} in row"
+            f" {wrong[0] + 1:,}. Write a plain number there, without units or a thousands separator."
+        )
+    return values.to_numpy(float, na_value=np.nan)
+
+
+def load_table(source: Any, encoding: str | None, stays_text: Callable[[str], bool]) -> Table:
+    """Any source as a Table. `stays_text` picks the headers whose cells are not to be parsed."""
+    is_path = isinstance(source, str | PathLike)
+    try:
+        if is_path:
+            return _load_file(Path(source).expanduser(), encoding, stays_text).tidied()
+        return memory.load(source)
+    except (OgiveError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        # Each library fails in its own way on damaged input; Rust's panics are no Exception.
+        reason = " ".join(str(error).split())[:200].rstrip(".")
+        raise OgiveError(
+            f"Cannot read {source if is_path else 'the table'}: {reason}. It may be truncated or"
+            " damaged, or not in the format that its name says."
+        ) from error
+
+
+def _load_file(path: Path, encoding: str | None, stays_text: Callable[[str], bool]) -> Table:
+    workbook = _WORKBOOK.fullmatch(str(path))
+    file = Path(workbook[1]) if workbook else path
+    if not file.exists() or file.is_dir():
+        raise OgiveError(f"There is no file {file}.")
+    if workbook:
+        from ogive.data.formats import excel
+
+        return excel.load(file, workbook[2])
+    if path.suffix.lower() in (".parquet", ".pq"):
+        from ogive.data.formats import parquet
+
+        return parquet.load(path)
+    if path.suffix.lower() in _LABELLED:
+        from ogive.data.formats import labelled
+
+        return labelled.load(path)
+    if _JSON_LINES.intersection(Path(path.name.lower()).suffixes):
+        from ogive.data.formats import json_lines
+
+        return json_lines.load(path, encoding)
+    from ogive.data.formats import delimited
+
+    return delimited.load(path, encoding, stays_text)
+
+
+def _names(table: Table, position: int) -> pd.Series:
+    column = as_arrow(table.columns[position])
+    if not is_text(column):
+        column = pa.array(map(as_name, column.to_pylist()), pa.string())
+    return without_blanks(trimmed(column)).to_pandas()

@@ -1,0 +1,185 @@
+"""Who put what where, stored by cell, before anything is scored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ogive.common.arrays import Integers
+from ogive.common.jit import kernel
+from ogive.data.columns import Variable
+from ogive.data.responses import index_type
+from ogive.data.vocabulary import BLANK, TRAILING
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Laid out as Responses are, with tokens in the place of scores."""
+
+    starts: NDArray[np.int64]
+    item_index: Integers
+    tokens: Integers
+    names: Sequence[str]
+    persons: pd.DataFrame | None = None
+    n_cells: Integers | int = 0
+    """For each item, its cells in wide data, whose blanks are not stored."""
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+    set_aside: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    ids: str | None = None
+    """In long data, the column of `persons` that identifies them."""
+
+    @classmethod
+    def from_grid(
+        cls, grid: Integers, names: Sequence[str], keep_blanks: bool, **rest: Any
+    ) -> "Cells":
+        """From the tokens of persons × items."""
+        size = grid.size if keep_blanks else np.count_nonzero(grid)
+        starts = np.zeros(len(grid) + 1, np.int64)
+        item_index = np.empty(size + 1, index_type(len(names)))
+        tokens = np.empty(size + 1, grid.dtype)
+        _pack(grid, keep_blanks, starts, item_index, tokens)
+        return cls(starts, item_index[:size], tokens[:size], names, n_cells=len(grid), **rest)
+
+    @classmethod
+    def from_rows(
+        cls,
+        person: Integers,
+        item: Integers,
+        tokens: Integers,
+        n_persons: int,
+        names: Sequence[str],
+    ) -> "Cells":
+        """From a row for each answer. Each person's answers keep their order; item −1 is none."""
+        starts = np.zeros(n_persons + 2, np.int64)
+        item_index, ordered = np.empty(len(item), index_type(len(names))), np.empty_like(tokens)
+        _gather(person, item, tokens, starts, item_index, ordered)
+        size = starts[-1]
+        return cls(starts[:-1], item_index[:size], ordered[:size], names)
+
+    @property
+    def n_persons(self) -> int:
+        return len(self.starts) - 1
+
+    def tally(self, n_tokens: int) -> Integers:
+        """Tokens × items."""
+        counts = np.zeros((n_tokens, len(self.names)), np.int64)
+        _tally(self.item_index, self.tokens, counts)
+        return counts
+
+    def first_repeat(self) -> tuple[int, int] | None:
+        """A person who has two cells for one item, and that item."""
+        cell = _first_repeat(self.starts, self.item_index, np.full(len(self.names), -1, np.int64))
+        if cell < 0:
+            return None
+        return int(np.searchsorted(self.starts, cell, "right")) - 1, int(self.item_index[cell])
+
+    def mark_trailing(self, is_answer: Integers, is_omitted: Integers) -> None:
+        """Mark the omissions after each person's last answer. Both tables are tokens × items."""
+        _mark_trailing(self.starts, self.item_index, self.tokens, is_answer, is_omitted)
+
+    def translated(
+        self, values: Integers, new_index: Integers, n_items: int, size: int
+    ) -> tuple[NDArray[np.int64], Integers, Integers]:
+        """Starts, items and `values[token, item]` for the `size` cells whose value is not negative."""
+        starts = np.zeros_like(self.starts)
+        item_index = np.empty(size + 1, index_type(n_items))
+        kept = np.empty(size + 1, values.dtype)
+        _translate(
+            self.starts, self.item_index, self.tokens, values, new_index, starts, item_index, kept
+        )
+        return starts, item_index[:size], kept[:size]
+
+
+# The kernels that filter write every cell, then step on only if it is kept: that spares a branch
+# which cannot be predicted, and is why their outputs have one place more than they need.
+
+
+@kernel
+def _pack(
+    grid: Integers, keep_blanks: bool, starts: Integers, item_index: Integers, tokens: Integers
+) -> None:
+    written = np.uint64(0)
+    for person in range(grid.shape[0]):
+        for item in range(grid.shape[1]):
+            token = grid[person, item]
+            item_index[written], tokens[written] = item, token
+            written += np.uint64(keep_blanks | (token != BLANK))
+        starts[person + 1] = written
+
+
+@kernel
+def _translate(
+    starts: Integers,
+    item_index: Integers,
+    tokens: Integers,
+    values: Integers,
+    new_index: Integers,
+    new_starts: Integers,
+    new_items: Integers,
+    kept: Integers,
+) -> None:
+    written = np.uint64(0)
+    for person in range(len(starts) - 1):
+        for cell in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            item = item_index[cell]
+            value = values[tokens[cell], item]
+            new_items[written], kept[written] = new_index[item], value
+            written += np.uint64(value >= 0)
+        new_starts[person + 1] = written
+
+
+@kernel
+def _tally(item_index: Integers, tokens: Integers, counts: Integers) -> None:
+    for cell in range(len(tokens)):
+        counts[tokens[cell], item_index[cell]] += 1
+
+
+@kernel
+def _gather(
+    person: Integers,
+    item: Integers,
+    tokens: Integers,
+    starts: Integers,
+    item_index: Integers,
+    ordered: Integers,
+) -> None:
+    # A counting sort. starts[p + 1] begins as person p's first place, and ends as the next one's.
+    for row in range(len(person)):
+        starts[person[row] + 2] += item[row] >= 0
+    for position in range(2, len(starts)):
+        starts[position] += starts[position - 1]
+    for row in range(len(person)):
+        if item[row] >= 0:
+            place = starts[person[row] + 1]
+            item_index[place], ordered[place] = item[row], tokens[row]
+            starts[person[row] + 1] += 1
+
+
+@kernel
+def _first_repeat(starts: Integers, item_index: Integers, last_person: Integers) -> int:
+    for person in range(len(starts) - 1):
+        for cell in range(starts[person], starts[person + 1]):
+            if last_person[item_index[cell]] == person:
+                return cell
+            last_person[item_index[cell]] = person
+    return -1
+
+
+@kernel
+def _mark_trailing(
+    starts: Integers,
+    item_index: Integers,
+    tokens: Integers,
+    is_answer: Integers,
+    is_omitted: Integers,
+) -> None:
+    for person in range(len(starts) - 1):
+        for cell in range(starts[person + 1] - 1, starts[person] - 1, -1):
+            if is_answer[tokens[cell], item_index[cell]]:
+                break
+            if is_omitted[tokens[cell], item_index[cell]]:
+                tokens[cell] = TRAILING

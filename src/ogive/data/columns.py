@@ -1,0 +1,152 @@
+"""A table as it was loaded, before any column has a meaning."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ogive.common.arrays import Integers, Mask
+from ogive.common.files import FORMULA_START
+
+# A NumPy array of numbers, or an Arrow array of any type.
+Column = Any
+
+BLANKS = ("", ".", "NA", "N/A", "#N/A", "NAN", "<NA>", "NULL")
+_THOUSANDS = r"^-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
+
+
+class Variable(NamedTuple):
+    """What an SPSS, Stata or SAS file says of a column."""
+
+    label: str
+    value_labels: Mapping[Any, str]
+    missing_ranges: Sequence[tuple[Any, Any]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Lighter than a DataFrame, whose cost for each column tells on 30,000 items."""
+
+    name: str
+    headers: Sequence[str]
+    columns: Any
+    """A list of columns, or a matrix with a row for each."""
+    variables: Mapping[str, Variable] = field(default_factory=dict)
+    typed: bool = True
+    """False where the format cannot tell numbers from text."""
+    decimal_comma: bool = False
+    kept_rows: Mask | None = None
+    """Which of the source's rows these are, if empty ones were dropped."""
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.columns[0]) if len(self.columns) else 0
+
+    def series(self, position: int, *, text: bool = False) -> pd.Series:
+        """A column as numbers where it holds numbers; with `text`, only where that is lossless."""
+        column, header = self.columns[position], self.headers[position]
+        if is_text(column):
+            column = trimmed(column)
+            if not self.typed:
+                column = _whole_or_text(column) if text else parsed(column, self.decimal_comma)
+        if not isinstance(column, np.ndarray):
+            column = column.to_pandas(integer_object_nulls=text)
+        cells = pd.Series(column, name=header)
+        return cells.astype(np.int64) if cells.dtype == np.int8 else cells
+
+    def rows(self, positions: Integers) -> "Table":
+        return replace(self, columns=[column.take(positions) for column in self.columns])
+
+    def only(self, positions: Sequence[int]) -> "Table":
+        headers = [self.headers[position] for position in positions]
+        return replace(self, headers=headers, columns=[self.columns[k] for k in positions])
+
+    def tidied(self) -> "Table":
+        """Without empty rows, and without the empty columns that have no header."""
+        pairs = enumerate(zip(self.headers, self.columns, strict=True))
+        table = self.only([k for k, (header, cells) in pairs if header or _filled(cells).any()])
+        filled = np.zeros(self.n_rows, bool)
+        for column in table.columns:
+            filled |= _filled(column)
+            if filled.all():
+                return table
+        kept = np.flatnonzero(filled)
+        # A spreadsheet often ends in empty rows that stand for no one.
+        end = len(filled) if self.typed else kept.max(initial=-1) + 1
+        return replace(table.rows(kept), kept_rows=filled[:end])
+
+
+def as_arrow(column: Any) -> Column:
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return column
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        return pa.array(pd.array(column, dtype="string"))
+
+
+def is_text(column: Column) -> bool:
+    return not isinstance(column, np.ndarray) and column.type in (pa.string(), pa.large_string())
+
+
+def trimmed(text: Column) -> Column:
+    """Without stray spaces or our own guard against formulas; null where nothing is left."""
+    text = pc.utf8_trim_whitespace(text)
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        text = pc.replace_substring_regex(text, f"^'({FORMULA_START})", r"\1")
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def without_blanks(text: Column) -> Column:
+    return pc.if_else(pc.is_in(pc.utf8_upper(text), pa.array(BLANKS)), None, text)
+
+
+def parsed(text: Column, decimal_comma: bool) -> Column:
+    """Numbers if every cell is one and none has a leading zero, else the text."""
+    text = digits = without_blanks(text)
+    if decimal_comma:
+        grouped = pc.match_substring_regex(digits, _THOUSANDS)
+        digits = pc.if_else(grouped, pc.replace_substring(digits, ".", ""), digits)
+        digits = pc.replace_substring(digits, ",", ".")
+    if not pc.any(pc.match_substring_regex(digits, r"^0[\dxX]")).as_py():
+        for kind in pa.int64(), pa.float64():
+            with suppress(pa.ArrowInvalid):
+                return pc.replace_substring(digits, "−", "-").cast(kind)
+    return text
+
+
+def distinct(column: Column) -> tuple[Integers, Column]:
+    """Each cell's position among the different values (−1 for none), and those values."""
+    column = as_arrow(column)
+    if not pa.types.is_dictionary(column.type):
+        column = column.dictionary_encode()
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    return column.indices.cast(pa.int32()).fill_null(-1).to_numpy(), column.dictionary
+
+
+def as_name(value: object) -> str:
+    """A header, an item or a group as text: 3.0 is "3", and nothing is ""."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None or value is pd.NA or value != value else str(value)
+
+
+def _whole_or_text(text: Column) -> Column:
+    with suppress(pa.ArrowInvalid):
+        whole = without_blanks(text).cast(pa.int64())
+        if pc.all(pc.equal(whole.cast(text.type), text)).as_py():
+            return whole
+    return text
+
+
+def _filled(column: Column) -> Any:
+    column = trimmed(column) if is_text(column) else as_arrow(column)
+    return np.asarray(pc.invert(column.is_null(nan_is_null=True)))

@@ -1,0 +1,151 @@
+"""CSV and its relatives."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from ogive.common.threads import thread_count
+from ogive.data.columns import Table, is_text
+from ogive.data.formats.heading import Rows, find_header, has_decimal_commas
+from ogive.data.limits import check_size
+from ogive.errors import OgiveError
+
+_SAMPLE_ROWS = 40
+_SMALL_WHOLE = {"", "NA", *map(str, range(100))}
+_SMALL_FLOAT = _SMALL_WHOLE | {f"{number}.0" for number in range(100)}
+
+
+def as_utf8(path: Path, encoding: str | None) -> bytes:
+    """A text file's content. `encoding` takes the place of Windows-1252."""
+    with pa.input_stream(path) as stream:
+        content: bytes = stream.read()
+    if content.isascii() and b"\0" not in content:
+        return content
+    from charset_normalizer import from_bytes
+
+    candidates = ["utf_8", encoding or "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+    match = from_bytes(content, cp_isolation=candidates, threshold=10.0).best()
+    text = "\0" if match is None else str(match)
+    if "\0" in text:
+        raise OgiveError(
+            f"{path} is not text in UTF-8, UTF-16 or {encoding or 'Windows-1252'}. Name its"
+            " encoding (encoding=, --encoding), or give it the extension of its format."
+        )
+    return text.encode()
+
+
+def load(path: Path, encoding: str | None, stays_text: Callable[[str], bool]) -> Table:
+    content = as_utf8(path, encoding)
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), _SAMPLE_ROWS))
+    delimiter = _delimiter(lines, ",\t;|" if ".csv" in path.name.lower() else ",\t;| ")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+    sample = [(row, reader.line_num) for row in reader]
+    rows = [row for row, _ in sample]
+    headers, first = find_header(rows, str(path))
+    check_size(str(path), items=len(headers))
+    start = len("".join(lines[: sample[first - 1][1]]).encode()) if first else 0
+    types = _narrow_types(headers, rows[first:], stays_text)
+    columns = _columns(content, start, delimiter, types, path)
+    comma = has_decimal_commas(rows[first:], delimiter == ";")
+    return Table(str(path), headers, columns, typed=False, decimal_comma=comma)
+
+
+def _delimiter(lines: Sequence[str], candidates: str) -> str:
+    # Quoted text and apostrophes mislead the sniffer; so do a title and a last line cut short.
+    bare = re.sub(r'"[^"]*"|["\']', "x", "".join(lines)).splitlines()
+    bare = [line.strip(" ") for line in bare if line.strip()]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list("\t;,| ")
+    for delimiters in candidates.strip(" "), candidates:
+        for sample in bare[:9], bare[len(bare) // 2 :][:9], bare[:1]:
+            with suppress(csv.Error):
+                return str(sniffer.sniff("\n".join(sample), delimiters).delimiter)
+    return ","
+
+
+def _narrow_types(
+    headers: Sequence[str], rows: Rows, stays_text: Callable[[str], bool]
+) -> list[pa.DataType]:
+    """The smallest type for each column that the first rows allow."""
+    samples = (set(cells) - {None} for cells in zip_longest(*rows))
+    types = []
+    for header, cells in zip_longest(headers, islice(samples, len(headers)), fillvalue=set()):
+        if not cells <= _SMALL_FLOAT or stays_text(header):
+            types.append(pa.string())
+        else:
+            types.append(pa.int8() if cells <= _SMALL_WHOLE else pa.float32())
+    # Columns that are blank so far are probably written like the others.
+    if pa.float32() in types:
+        return [pa.float32() if kind == pa.int8() else kind for kind in types]
+    return types
+
+
+def _columns(
+    content: bytes, start: int, delimiter: str, types: Sequence[pa.DataType], path: Path
+) -> list[Any]:
+    body = pa.py_buffer(content)[start:]
+    if not re.compile(rb"\S").search(content, start):
+        return [pa.array([], pa.string()) for _ in types]
+    quotes = content.count(b'"', start) if content.find(b'"', start) >= 0 else 0
+    try:
+        columns = _parse(body, delimiter, types, quotes > 0)
+    except pa.ArrowInvalid:
+        columns = _text_columns(body, delimiter, len(types), path)
+    last = columns[-1][-1].as_py() if is_text(columns[-1]) and len(columns[-1]) else ""
+    if quotes % 2 and "\n" in last:
+        raise OgiveError(f"In {path}, the quotation mark before {last[:30]!r} is never closed.")
+    return columns
+
+
+def _text_columns(body: pa.Buffer, delimiter: str, width: int, path: Path) -> list[Any]:
+    """The slow way, which takes any cell and can name a row that does not fit."""
+    misfits = []
+
+    def judge(row: arrow_csv.InvalidRow) -> str:
+        if row.text.strip(f" \t\x1a{delimiter}"):
+            misfits.append(row)
+        return "error" if misfits else "skip"
+
+    try:
+        return _parse(body, delimiter, [pa.string()] * width, True, judge)
+    except pa.ArrowInvalid:
+        if not misfits:
+            raise
+        row = misfits[0]
+        raise OgiveError(
+            f"Row {row.number:,} of the data in {path} has {row.actual_columns:,} cells, but the"
+            f" header has {width:,}: {row.text[:40]!r}. The file is truncated or damaged; mend"
+            " that row or save the file again."
+        ) from None
+
+
+def _parse(
+    body: pa.Buffer,
+    delimiter: str,
+    types: Sequence[pa.DataType],
+    quoted: bool,
+    judge: Callable[[Any], str] | None = None,
+) -> list[Any]:
+    names = [str(position) for position in range(len(types))]
+    # A block must hold many rows, however long they are.
+    block = min(max(2**20, 2_000 * len(names)), 2**27)
+    threads = judge is None and thread_count() > 1 and len(body) > block
+    table = arrow_csv.read_csv(
+        pa.BufferReader(body),
+        arrow_csv.ReadOptions(column_names=names, block_size=block, use_threads=threads),
+        arrow_csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=quoted, invalid_row_handler=judge
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict(zip(names, types, strict=True)), null_values=["", "NA"]
+        ),
+    )
+    return list(table.columns)

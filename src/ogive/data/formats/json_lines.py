@@ -1,0 +1,62 @@
+"""JSON Lines: a record for each row, or for each person as py-irt keeps them."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ogive.data.columns import Table, as_arrow, as_name
+from ogive.data.formats.delimited import as_utf8
+from ogive.data.formats.memory import from_frame
+from ogive.data.headers import plain
+from ogive.errors import OgiveError
+
+
+class _Pairs(list[tuple[str, Any]]):
+    """A JSON object. A dict would silently keep the last of two answers to one item."""
+
+
+def load(path: Path, encoding: str | None) -> Table:
+    persons, counts, items, answers = [], [], [], []
+    for number, record in _records(path, encoding):
+        field = next((name for name in record if plain(name) == "responses"), None)
+        if field is not None and isinstance(record[field], _Pairs):
+            # A row without an item keeps a person who gave no answer.
+            names, values = zip(*record.pop(field) or [(None, None)], strict=True)
+            counts.append(len(names))
+            items.append(pa.array(names, pa.string()).dictionary_encode())
+            answers.append(as_arrow(np.array([*values, None], object)[:-1]))
+        persons.append(record)
+        if counts and len(counts) != len(persons):
+            raise OgiveError(
+                f"At line {number:,} of {path}, not every line has 'responses', an object of"
+                " items and their answers."
+            )
+    table = from_frame(pd.DataFrame(persons), str(path))
+    if not counts:
+        return table
+    if len({part.type for part in answers}) > 1:
+        answers = [pa.array(map(as_name, part.to_pylist()), pa.string()) for part in answers]
+    table = table.rows(np.repeat(np.arange(len(counts)), counts))
+    columns = [*table.columns, pa.chunked_array(items), pa.chunked_array(answers)]
+    return Table(str(path), [*table.headers, "item", "resp"], columns)
+
+
+def _records(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(as_utf8(path, encoding).splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line, object_pairs_hook=_Pairs)
+        except ValueError:
+            record = None
+        if not isinstance(record, _Pairs):
+            raise OgiveError(
+                f"Line {number:,} of {path} is not a whole JSON object: {line.decode()[:40]!r}."
+                " The file is truncated, or is not JSON Lines."
+            )
+        yield number, dict(record)

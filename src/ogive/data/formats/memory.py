@@ -1,0 +1,94 @@
+"""Frames and arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ogive.data.columns import Column, Table, as_arrow, as_name
+from ogive.data.limits import check_size
+from ogive.errors import OgiveError
+
+ARRAY = "the array"
+_CHEAP_TO_COPY = 2**21
+
+
+def load(source: Any) -> Table:
+    if isinstance(source, pd.Series):
+        source = source.to_frame().T.reset_index(drop=True).infer_objects()
+    if isinstance(source, Mapping):
+        one_row = all(np.ndim(value) == 0 for value in source.values())
+        source = pd.DataFrame([source] if one_row else source)
+    if isinstance(source, pd.DataFrame):
+        return from_frame(source, "the table")
+    if hasattr(source, "__arrow_c_stream__"):
+        table = pa.table(source)
+        headers = [header.strip() for header in table.column_names]
+        return Table("the table", headers, list(map(without_views, table.columns)))
+    return _from_array(source)
+
+
+def from_frame(frame: pd.DataFrame, name: str) -> Table:
+    check_size(name, items=frame.shape[1])
+    headers = list(map(as_name, frame.columns.tolist()))
+    index = frame.index
+    levels = {
+        as_name(title): index.get_level_values(level)
+        for level, title in enumerate(index.names)
+        if title is not None or index.dtype.kind not in "iu"
+    }
+    levels = {header: cells for header, cells in levels.items() if header not in headers}
+    if _is_one_matrix(frame):
+        columns = frame.to_numpy().T
+    else:
+        columns = [_column(cells) for _, cells in frame.items()]
+    if levels:
+        return Table(name, [*levels, *headers], [*map(_column, levels.values()), *columns])
+    return Table(name, headers, columns)
+
+
+def without_views(column: Column) -> Column:
+    """Polars' strings in a layout that all of Arrow's functions take."""
+    if column.type == pa.string_view():
+        return column.cast(pa.large_string())
+    if pa.types.is_dictionary(column.type) and column.type.value_type == pa.string_view():
+        return column.cast(pa.dictionary(pa.int32(), pa.large_string()))
+    return column
+
+
+def _is_numeric(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _is_one_matrix(frame: pd.DataFrame) -> bool:
+    """Whether all columns can be had at once, without a large copy."""
+    dtypes = set(frame.dtypes.tolist())
+    if len(dtypes) != 1 or not _is_numeric(dtypes.pop()):
+        return False
+    if frame.size <= _CHEAP_TO_COPY:
+        return True
+    first, last = (frame.iloc[:, position].to_numpy().base for position in (0, -1))
+    return first is last is not None
+
+
+def _column(cells: pd.Series | pd.Index) -> Column:
+    return cells.values if _is_numeric(cells.dtype) else as_arrow(cells)
+
+
+def _from_array(source: Any) -> Table:
+    if isinstance(source, np.ma.MaskedArray):
+        source = source.astype(float).filled(np.nan)
+    matrix = np.asarray(source)
+    if matrix.ndim == 1 and matrix.dtype.kind in "biuf":
+        matrix = matrix[None, :]
+    if matrix.ndim != 2:
+        raise OgiveError(
+            f"Cannot read this {type(source).__name__}. Give a path, a pandas or Polars frame,"
+            " or an array of persons × items."
+        )
+    check_size(ARRAY, persons=matrix.shape[0], items=matrix.shape[1])
+    headers = [f"item{k + 1}" for k in range(matrix.shape[1])]
+    columns = matrix.T if _is_numeric(matrix.dtype) else list(map(as_arrow, matrix.T))
+    return Table(ARRAY, headers, columns)

@@ -1,0 +1,205 @@
+"""Scoring chosen options by a key."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from string import ascii_uppercase
+
+from ogive.data.codebook import MULTIPLE_MARKS, Codebook
+from ogive.data.headers import option
+from ogive.data.options import CODES, Options
+from ogive.data.responses import ItemInfo
+from ogive.errors import OgiveError, listing
+
+Answers = Mapping[str, int]
+
+# An option's place: A and 1 are the same.
+_PLACE = {letter: k for k, letter in enumerate(ascii_uppercase, 1)} | {
+    str(k): k for k in range(100)
+}
+_PAIRS = ({"T", "F"}, {"Y", "N"})
+_USUAL_OPTIONS = 5
+# With fewer answers than this, an option may go unchosen by chance.
+_FEW = 40
+
+
+def apply_keys(book: Codebook, options: Options) -> bool:
+    """Score the items that have a key, unless they are scored already. Say whether it did."""
+    answers = {k: book.open_words(k) for k, item in enumerate(book.items) if item.key}
+    for k, words in list(answers.items()):
+        book.items[k] = item = book.items[k]._replace(key=_right_options(book.items[k], words))
+        if not item.key:
+            del answers[k]
+    if options.coding == "options" and not answers:
+        raise OgiveError(
+            f"Chosen options need a key ({option('key', 'ABDC')}) or a column 'key' in the item sheet ({option('items')})."
+        )
+    if not answers or options.coding in ("scores", "from-1"):
+        return False
+    if options.coding != "options" and not _are_options(book, answers):
+        return False
+    for k in answers:
+        _refuse_missing_code_as_key(book.items[k], options)
+    placed = {k: words for k, words in answers.items() if _has_places(book.items[k], words)}
+    if placed:
+        _score_placed(book, placed)
+    for k in (k for k in answers if k not in placed):
+        _score_named(book, k, answers[k])
+    return True
+
+
+def _right_options(item: ItemInfo, answers: Answers) -> tuple[str, ...]:
+    """The key AC means A or C, unless people answer AC; the key X means none, unless they answer X."""
+    word, *others = item.key
+    if word == "X" and word not in answers:
+        return ()
+    if others or not _is_several_marks(word):
+        return item.key
+    singly = max(answers.get(mark, 0) + answers.get(str(_PLACE[mark]), 0) for mark in word)
+    return item.key if answers.get(word, 0) >= max(singly, 1) else tuple(word)
+
+
+def _is_several_marks(word: str) -> bool:
+    marks = [mark for mark in word if mark not in " ,;|/"]
+    return len(set(marks)) == len(marks) > 1 and set(marks) <= set("ABCDEFGH")
+
+
+def _are_options(book: Codebook, answers: Mapping[int, Answers]) -> bool:
+    """Options outvote scores. One stray value or undeclared code cannot turn the vote."""
+    zeros = sum(words.get("0", 0) for words in answers.values())
+    votes = sum(
+        count
+        for k, words in answers.items()
+        for word, count in words.items()
+        if _is_option_only(word, book.items[k])
+    )
+    keys = {word for k in answers for word in book.items[k].key}
+    if "0" not in keys:
+        return votes > zeros
+    if keys <= {"0", "1"} and not votes:
+        raise OgiveError(
+            "The keys and the answers are all 0 or 1, so the answers could be options or scores."
+            f" Say which: {option('coding', 'options')}, or {option('coding', 'scores')}."
+        )
+    return 4 * votes > zeros
+
+
+def _is_option_only(word: str, item: ItemInfo) -> bool:
+    if word.isdecimal() and word in _PLACE:
+        return (item.points or 1) < int(word) <= (item.options or _USUAL_OPTIONS) or (
+            word in item.key and int(word) > 1
+        )
+    return word in item.key or (word in _PLACE and _PLACE[word] <= (item.options or _USUAL_OPTIONS))
+
+
+def _refuse_missing_code_as_key(item: ItemInfo, options: Options) -> None:
+    for kind in CODES:
+        if both := set(item.key) & set(getattr(options, kind)):
+            raise OgiveError(
+                f"The key of item {item.name} is {both.pop()}, which is also declared as a missing"
+                f" answer ({option(kind)}). Correct one of the two."
+            )
+
+
+def _has_places(item: ItemInfo, answers: Answers) -> bool:
+    """Whether the options are letters or numbers in a row, rather than words."""
+    if any({*item.key, *answers} - {"*"} <= pair for pair in _PAIRS):
+        return False
+    return all(word in _PLACE for word in item.key) and (
+        item.options is not None or _PLACE[item.key[0]] < 10 or item.key[0].isalpha()
+    )
+
+
+def _score_placed(book: Codebook, answers: Mapping[int, Answers]) -> None:
+    keys = {word for k in answers for word in book.items[k].key}
+    chosen = {word for words in answers.values() for word in words if word in _PLACE}
+    first = 0 if "0" in keys else 1
+    few = sum(sum(words.values()) for words in answers.values()) < _FEW
+    last = _end_of_run(
+        {_PLACE[word] for word in chosen},
+        max(_USUAL_OPTIONS, *map(_PLACE.__getitem__, keys)) if few else first,
+    )
+    lettered = first == 1 and any(word.isalpha() for word in keys | chosen)
+    top = max(last, *((book.items[k].options or 0) + first - 1 for k in answers))
+    labels = {
+        p: ascii_uppercase[p - 1] if lettered and p <= 26 else str(p) for p in range(first, top + 1)
+    }
+    book.labels |= {label: k for k, label in enumerate(labels.values())}
+    counts = _option_counts(book, answers, range(first, last + 1))
+    for k, words in answers.items():
+        item = book.items[k]
+        places = range(first, first + item.options if item.options else last + 1)
+        _refuse_key_outside(item, places, labels.values())
+        right = [_PLACE[word] for word in item.key]
+        for word in words:
+            if _PLACE.get(word) in places:
+                book.declare([word], _PLACE[word] in right, k)
+                book.choose(word, k, labels[_PLACE[word]])
+            elif word == "*" or _is_several_marks(word):
+                book.declare([word], MULTIPLE_MARKS, k)
+        key = tuple(labels[place] for place in right)
+        book.items[k] = item._replace(
+            type="MC", key=key, options=item.options or counts[k], points=1
+        )
+
+
+def _end_of_run(places: Collection[int], last: int) -> int:
+    """The last option: what lies beyond a gap is a code. Answer sheets often skip the letter I."""
+    last = max(last, min(places, default=0) if min(places, default=0) <= 2 else 0)
+    while last + 1 in places or (last + 1 == _PLACE["I"] and _PLACE["J"] in places):
+        last += 1
+    return last
+
+
+def _option_counts(book: Codebook, answers: Mapping[int, Answers], places: range) -> dict[int, int]:
+    """Each item's options up to the last one chosen; the test's usual number where few were wrong."""
+    own, wrong = {}, {}
+    for k, words in answers.items():
+        key = book.items[k].key
+        used = {_PLACE[word] for word in (*words, *key) if _PLACE.get(word) in places} or {
+            places.start
+        }
+        # Some sheets alternate ABCD with FGHJ.
+        own[k] = len(used) if min(used) > _USUAL_OPTIONS else max(used) - places.start + 1
+        right = {_PLACE[word] for word in key}
+        wrong[k] = sum(count for word, count in words.items() if _PLACE.get(word) not in right)
+    usual = Counter(sorted(own.values(), reverse=True)).most_common(1)[0][0]
+    return {k: max(count, usual if wrong[k] < _FEW else 0, 2) for k, count in own.items()}
+
+
+def _refuse_key_outside(item: ItemInfo, places: range, labels: Iterable[str]) -> None:
+    if any(_PLACE[word] not in places for word in item.key):
+        raise _key_outside(item, list(labels)[: len(places)])
+
+
+def _score_named(book: Codebook, k: int, answers: Answers) -> None:
+    """Options that are words: whatever was answered is one."""
+    item = book.items[k]
+    words = sorted(answers.keys() - {"*"})
+    only_marks = (
+        bool(words)
+        and all(word in _PLACE for word in words)
+        and not set(item.key) <= set().union(*_PAIRS)
+    )
+    if answers.keys().isdisjoint(item.key) and (only_marks or sum(answers.values()) >= _FEW):
+        raise _key_outside(item, words)
+    if item.options is not None and len(words) > item.options:
+        raise OgiveError(
+            f"Item {item.name} has {item.options} options, but its answers are {listing(words)}."
+            f" Declare the codes of missing answers ({option('omitted')})."
+        )
+    book.declare(["*"], MULTIPLE_MARKS, k)
+    for word in words:
+        book.labels.setdefault(word, len(book.labels))
+        book.declare([word], word in item.key, k)
+        book.choose(word, k, word)
+    book.items[k] = item._replace(
+        options=item.options or max(len({*words, *item.key}), 2), points=1
+    )
+
+
+def _key_outside(item: ItemInfo, labels: Iterable[str]) -> OgiveError:
+    return OgiveError(
+        f"The key of item {item.name} is {'|'.join(item.key)}, outside its options"
+        f" ({listing(labels)}). Correct the key, or the item's 'options' in the item sheet"
+        f" ({option('items')})."
+    )

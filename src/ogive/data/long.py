@@ -1,0 +1,227 @@
+"""Tables with a row for each answer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ogive.common.arrays import Integers
+from ogive.data.cells import Cells
+from ogive.data.columns import Column, Table, as_arrow, as_name, distinct, is_text, trimmed
+from ogive.data.headers import find_column, option, plain
+from ogive.data.limits import check_size
+from ogive.data.persons import person_table, role_positions
+from ogive.data.request import Request
+from ogive.data.roles import ID_HEADERS
+from ogive.data.vocabulary import BLANK
+from ogive.errors import OgiveError, listing
+
+ITEM_HEADERS = (
+    *(
+        f"{what}{end}"
+        for what in ("item", "question", "problem", "exercise", "task")
+        for end in ("", "id", "name", "code")
+    ),
+    "variable",
+    "qid",
+)
+_RESPONSE_HEADERS = frozenset(
+    [
+        "response",
+        "responses",
+        "score",
+        "itemscore",
+        "correct",
+        "iscorrect",
+        "answeredcorrectly",
+        "answer",
+        "choice",
+        "value",
+        "outcome",
+        "result",
+        "y",
+    ]
+)
+_ROWS_AT_ONCE = 2**21
+
+
+class Layout(NamedTuple):
+    """The positions of a long table's three columns."""
+
+    person: int
+    item: int
+    response: int
+
+
+def long_layout(table: Table, request: Request) -> Layout | None:
+    """None where the table is not long."""
+    options, headers = request.options, list(map(plain, table.headers))
+    if options.item_column is not None:
+        item = find_column(table.headers, options.item_column, "item_column", table.name)
+    elif (first := _first_of(ITEM_HEADERS, headers)) is not None:
+        item = first
+    else:
+        return None
+    response = _response_column(table, headers, request)
+    if response is None and options.item_column is None:
+        return None
+    if (named := options.column_for("id")) is not None:
+        person: int | None = find_column(table.headers, named, "id", table.name)
+    else:
+        # In a log, a bare "id" beside "user_id" numbers the rows.
+        person = _first_of((*ID_HEADERS[1:], "id"), headers)
+    if response is None or person is None:
+        what, keyword = ("answers", "response_column") if response is None else ("persons", "id")
+        raise OgiveError(
+            f"With its column {table.headers[item]!r}, {table.name} has a row for each answer."
+            f" Name its column of {what} ({option(keyword)}), one of {listing(table.headers)}."
+        )
+    return Layout(person, item, response)
+
+
+def long_cells(table: Table, layout: Layout, request: Request) -> tuple[Cells, list[str]]:
+    """The cells, and the names of all the items in the table."""
+    headers = [table.headers[position] for position in layout]
+    tokens = request.vocabulary.encode(table.columns[layout.response], headers[2])
+    item, labels = _numbered(table.columns[layout.item])
+    person, ids = _numbered(table.columns[layout.person])
+    check_size(table.name, persons=len(ids), items=len(labels))
+    for header, numbers in (headers[0], person), (headers[1], item):
+        if numbers.min(initial=0) < 0 and (lost := (numbers < 0) & (tokens != BLANK)).any():
+            raise OgiveError(
+                f"Column {header!r} of {table.name} is empty in row {lost.argmax() + 1:,}, which"
+                " has an answer. Fill it in or delete the row."
+            )
+    if person.min(initial=0) < 0:
+        return long_cells(table.rows(np.flatnonzero(person >= 0)), layout, request)
+    all_names = list(map(as_name, labels.to_pylist()))
+    new_index, names, set_aside = _items(all_names, request, table.name)
+    cells = Cells.from_rows(person, new_index[item], tokens, len(ids), names)
+    return replace(
+        cells,
+        persons=_persons(table, layout, person, len(ids), request),
+        ids=headers[0],
+        set_aside=set_aside,
+        notes=(
+            "Read a row for each answer: persons in {!r}, items in {!r}, answers in {!r}.".format(
+                *headers
+            ),
+        ),
+    ), all_names
+
+
+def _first_of(wanted: Sequence[str], headers: Sequence[str]) -> int | None:
+    present = set(headers)
+    return next((headers.index(word) for word in wanted if word in present), None)
+
+
+def _response_column(table: Table, headers: Sequence[str], request: Request) -> int | None:
+    if (named := request.options.response_column) is not None:
+        return find_column(table.headers, named, "response_column", table.name)
+    if "resp" in headers:
+        return headers.index("resp")
+    found = [k for k, header in enumerate(headers) if header in _RESPONSE_HEADERS]
+    if len(found) > 1:
+        raise OgiveError(
+            f"Any of the columns {listing(table.headers[k] for k in found)} of {table.name} could"
+            f" hold the answers. Name one ({option('response_column', table.headers[found[0]])})."
+        )
+    return found[0] if found else None
+
+
+def _numbered(column: Column) -> tuple[Integers, Column]:
+    """Each cell's number in order of appearance (−1 for a blank), and what the numbers stand for."""
+    positions, values = distinct(column)
+    tidy = (
+        trimmed(values)
+        if is_text(values)
+        else pc.if_else(values.is_null(nan_is_null=True), None, values)
+    )
+    merged, values = distinct(tidy)
+    appearing = merged[
+        pd.unique(positions[positions >= 0] if positions.min(initial=0) < 0 else positions)
+    ]
+    order = pd.unique(appearing[appearing >= 0])
+    rank = np.full(len(values) + 1, -1, np.int32)
+    rank[order] = np.arange(len(order))
+    return np.append(rank[merged], np.int32(-1))[positions], values.take(order)
+
+
+def _items(
+    labels: Sequence[str], request: Request, source: str
+) -> tuple[Integers, list[str], dict[str, str]]:
+    """Each label's position among the items (−1 for none), their names, and those set aside."""
+    listed = request.listed
+    names = [listed.name_for(label) or label for label in labels] if listed else list(labels)
+    chosen = [name for name, yes in zip(names, request.options.chooses(names), strict=True) if yes]
+    set_aside = {}
+    if listed is None:
+        _refuse_case_twins(chosen, source)
+    else:
+        set_aside = {name: listed.parts[name] for name in chosen if name in listed.parts}
+        unknown = [name for name in chosen if name not in listed.by_name and name not in set_aside]
+        if unknown and request.calibrated is None:
+            raise OgiveError(
+                f"Unknown item names in {source}: {listing(unknown)}. Add them to the item sheet,"
+                f" or leave them out ({option('exclude', unknown[0])})."
+            )
+        set_aside |= dict.fromkeys(unknown, "not on the scale")
+    kept = {
+        name: k for k, name in enumerate(dict.fromkeys(n for n in chosen if n not in set_aside))
+    }
+    return np.array([*(kept.get(name, -1) for name in names), -1], np.int32), list(kept), set_aside
+
+
+def _refuse_case_twins(names: Sequence[str], source: str) -> None:
+    first: dict[str, str] = {}
+    for name in names:
+        if (twin := first.setdefault(name.casefold(), name)) != name:
+            raise OgiveError(
+                f"The item names {twin!r} and {name!r} in {source} differ only in letter case. In"
+                f" an item sheet ({option('items')}), list one to merge them, or both to keep them apart."
+            )
+
+
+def _persons(
+    table: Table, layout: Layout, person: Integers, n_persons: int, request: Request
+) -> pd.DataFrame | None:
+    """The ID, and the columns that have one value for each person."""
+    # Persons are numbered as they appear, so a person's first row is where the maximum rises.
+    first_rows = np.searchsorted(
+        np.maximum.accumulate(person), np.arange(n_persons, dtype=np.int32)
+    )
+    positions = [layout.person, *(k for k in range(len(table.headers)) if k not in layout)]
+    firsts = table.only(positions).rows(first_rows)
+    roles = role_positions(table.headers, request.options, table.name).values()
+    constant = [0]
+    for k, position in enumerate(positions[1:], 1):
+        row = _first_change(table.columns[position], firsts.columns[k], person)
+        if row is None:
+            constant.append(k)
+        elif position in roles:
+            who = as_arrow(firsts.columns[0])[person[row]].as_py()
+            raise OgiveError(
+                f"Column {table.headers[position]!r} has two values for person {as_name(who)} (row"
+                f" {row + 1:,} of {table.name}). Give each person one value, and an ID of their own."
+            )
+    return person_table(firsts, constant, replace(request.options, id=firsts.headers[0]))
+
+
+def _first_change(column: Column, firsts: Column, person: Integers) -> int | None:
+    """The first row whose value is not that of its person's first row."""
+    firsts = as_arrow(firsts)
+    if pa.types.is_nested(firsts.type) or pa.types.is_null(firsts.type):
+        return 0
+    for start in range(0, len(person), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        own, first = as_arrow(column[rows]), firsts.take(person[rows])
+        if is_text(own):
+            own, first = trimmed(own), trimmed(first)
+        same = pc.or_(pc.equal(own, first).fill_null(False), own.is_null(nan_is_null=True))
+        if not pc.all(same).as_py():
+            return start + int(pc.index(same, False).as_py())
+    return None

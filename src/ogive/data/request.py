@@ -1,0 +1,63 @@
+"""What one call of `read` asks for, as every step needs it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+
+from ogive.data.headers import option
+from ogive.data.options import CODES, Options
+from ogive.data.responses import ItemInfo
+from ogive.data.sheet import Sheet, parse_keys, read_sheet
+from ogive.data.vocabulary import Vocabulary
+from ogive.errors import OgiveError, listing
+
+
+@dataclass(frozen=True)
+class Request:
+    options: Options
+    calibrated: Sequence[ItemInfo] | None = None
+    """The items of a Scale, where the answers are read for one."""
+
+    @cached_property
+    def sheet(self) -> Sheet | None:
+        items = self.options.items
+        return None if items is None else read_sheet(items, self.options.encoding)
+
+    @cached_property
+    def listed(self) -> Sheet | None:
+        """The items, unless the data must show them."""
+        return self.sheet if self.calibrated is None else Sheet(self.calibrated)
+
+    @cached_property
+    def keys(self) -> list[tuple[str, ...]]:
+        return [] if self.options.key is None else parse_keys(self.options.key)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary([code for kind in CODES for code in getattr(self.options, kind)])
+
+    @property
+    def keeps_blanks(self) -> bool:
+        return self.options.blank == "omitted"
+
+    def names_in_order(self, count: int) -> list[str]:
+        """Names for columns that have none: those of the sheet or the scale, if as many."""
+        for sheet in self.sheet, self.listed:
+            if sheet is not None and len(sheet.items) == count:
+                return list(sheet.by_name)
+        return [f"item{k + 1}" for k in range(count)]
+
+    def chosen_items(self) -> list[ItemInfo]:
+        """Those of the sheet that `pick` and `exclude` let through."""
+        items = self.sheet.items if self.sheet else []
+        return list(compress(items, self.options.chooses([item.name for item in items])))
+
+    def refuse_absent(self, present: Collection[str]) -> None:
+        """An item of the sheet that has no column is probably misspelt in one of the two."""
+        if absent := [item.name for item in self.chosen_items() if item.name not in present]:
+            raise OgiveError(
+                f"Unknown item names in the item sheet: the responses have no column for"
+                f" {listing(absent)}. Correct the names, or leave those items out"
+                f" ({option('exclude', absent[0])})."
+            )

@@ -1,0 +1,164 @@
+"""Numbers taken as scores, and the refusal of whatever is not one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ogive.common.arrays import Integers, Mask
+from ogive.data.codebook import Codebook
+from ogive.data.headers import option, plain
+from ogive.data.limits import HIGHEST_SCORE
+from ogive.data.request import Request
+from ogive.data.responses import ItemInfo
+from ogive.data.roles import FREQUENCIES
+from ogive.errors import OgiveError, listing
+
+# From here up, a score is a code unless the one below it occurs too; below, after a wide gap.
+_USUAL_CODES = 7
+_WIDE_GAP = 4
+# With fewer answers, an item's highest score may not have been given to anyone.
+_ENOUGH_ANSWERS = 100
+
+
+def accept_scores(book: Codebook, request: Request, raw: bool) -> None:
+    """Take every word that is still open as a score, or refuse it. `raw`: keys were applied."""
+    coding = request.options.coding
+    values = book.numbers[:, None] - (coding == "from-1")
+    cells = book.open
+    if values[cells.any(axis=1)].max(initial=0) <= 1 and coding != "from-1" and not raw:
+        book.meaning[cells] = np.broadcast_to(values, cells.shape)[cells]
+        return
+    stated = np.array([item.points or 0 for item in book.items])
+    keyed = np.array([raw and bool(item.key) for item in book.items])
+    trusted = coding in ("scores", "from-1")
+    binary = np.array([item.type == "MC" or bool(item.key) for item in book.items]) & (not trusted)
+    ceiling = np.where(stated > 0, stated, np.where(binary, 1, HIGHEST_SCORE))
+    fine = cells & (values >= 0) & (values <= ceiling) & ~keyed
+    if not trusted:
+        _refuse_counting_from_one(book, cells & ~keyed, stated, request)
+        fine &= ~_beyond_a_gap(fine, values[:, 0]) | (stated > 0)
+    if (cells & ~fine).any():
+        raise _not_a_score(book, cells & ~fine, keyed, request)
+    book.meaning[cells] = np.broadcast_to(values, cells.shape)[cells]
+    if not trusted and request.listed is None:
+        _refuse_sum_score(book)
+
+
+def give_full_credit(book: Codebook, request: Request, from_codes: bool) -> None:
+    """1 for an item's full points and 0 for less."""
+    stated = np.array([item.points or (item.type == "MC") for item in book.items], int)
+    answers = np.where(book.meaning >= 0, book.counts, 0).sum(axis=0)
+    few = (answers > 0) & (answers < _ENOUGH_ANSWERS) & (request.calibrated is not None)
+    if (unknown := few & (stated == 0)).any():
+        raise OgiveError(
+            f"So few answers do not show what full credit is on item {book.items[unknown.argmax()].name}."
+            f" Give its points in an item sheet ({option('items')})."
+        )
+    full = full_points(book.items, book.highest_scores(), from_codes or bool(few.any()))
+    book.meaning = np.where(book.meaning >= 0, book.meaning >= full, book.meaning).astype(np.int8)
+    book.items = [item._replace(points=1) for item in book.items]
+
+
+def full_points(items: Sequence[ItemInfo], highest: Integers, from_codes: bool) -> Integers:
+    """Each item's stated points, else its highest score."""
+    # Scores that are 0/1 throughout were recoded before, whatever points the sheet gives.
+    if highest.max() <= 1 and not from_codes:
+        return np.ones(len(items), int)
+    return np.array([item.points or max(top, 1) for item, top in zip(items, highest, strict=True)])
+
+
+def _beyond_a_gap(cells: Mask, values: Integers) -> Mask:
+    beyond, below = np.zeros_like(cells), np.zeros(cells.shape[1])
+    for row in np.flatnonzero(cells.any(axis=1)):
+        allowed = 1 if values[row] >= _USUAL_CODES else _WIDE_GAP - 1 + 2 * (below == 0)
+        beyond[row] = cells[row] & (values[row] - below > allowed)
+        below = np.where(cells[row] & ~beyond[row], values[row], below)
+    return beyond
+
+
+def _refuse_counting_from_one(
+    book: Codebook, cells: Mask, stated: Integers, request: Request
+) -> None:
+    """An item with a 2 but no 0 passes only if its points, or items like it, show a scale from 0."""
+    if request.calibrated is not None:
+        return
+    numbers = book.numbers[:, None]
+    highest = np.where(cells & (numbers < _USUAL_CODES), numbers, 0).max(axis=0)
+    has_zero = ((cells & (numbers == 0)) | (book.meaning == 0)).any(axis=0)
+    vouched = (stated >= highest) & has_zero.any() | np.isin(highest, highest[has_zero])
+    if (suspects := (highest > 1) & ~has_zero & ~vouched).any():
+        k = int(suspects.argmax())
+        name, words = book.items[k].name, listing(book.open_words(k))
+        if has_zero.any():
+            remedy = f"Recode it, give its points or key in an item sheet ({option('items')}), or if it is no item leave it out ({option('exclude', name)})."
+        else:
+            remedy = f"If 1 is the lowest score, as in 1/2 coding, say so ({option('coding', 'from-1')}). If these are chosen options, give a key ({option('key')} or {option('items')})."
+        raise OgiveError(
+            f"Column {name!r} has the values {words} and no 0, but scores start at 0. {remedy}"
+        )
+
+
+def _refuse_sum_score(book: Codebook) -> None:
+    sums = np.where(book.meaning > 0, book.counts * book.meaning, 0).sum(axis=0)
+    k = int(sums.argmax())
+    if len(sums) > 3 and 2 * sums[k] == sums.sum() and book.highest_scores()[k] > 2:
+        name = book.items[k].name
+        raise OgiveError(
+            f"Column {name!r} is the sum of the others, and so no item. Leave it out"
+            f" ({option('exclude', name)})."
+        )
+
+
+def _not_a_score(book: Codebook, wrong: Mask, keyed: Mask, request: Request) -> OgiveError:
+    columns = np.flatnonzero(wrong.any(axis=0))
+    k = columns[0]
+    rows = np.flatnonzero(wrong[:, k])
+    # Of 70, 79 and 99, or of 5 and 9, the last is the likeliest to be recognised.
+    row = rows[-1] if np.isfinite(book.numbers[rows]).all() else rows[0]
+    item, word = book.items[k], book.words[row]
+    what = "one of its options" if keyed[k] else "a score"
+    if not keyed[k] and item.points and book.numbers[row] > item.points:
+        what = f"a score from 0 to {item.points}"
+    elif not keyed[k] and word.isdecimal() and int(word) > HIGHEST_SCORE:
+        what = f"a score from 0 to the limit of {HIGHEST_SCORE}"
+    others = [book.items[other].name for other in columns[1:]]
+    also = f" Such values are also in {listing(others, 4)}." if others else ""
+    advice = " ".join(_remedies(book, wrong, int(row), int(k), bool(keyed[k]), request))
+    shown = word.lower() if len(word) > 3 else word
+    return OgiveError(
+        f"Column {item.name!r} has the value {shown!r}, which is not {what}.{also} {advice}"
+    )
+
+
+def _remedies(
+    book: Codebook, wrong: Mask, row: int, k: int, keyed: bool, request: Request
+) -> list[str]:
+    word, name = book.words[row], book.items[k].name
+    found = {
+        word for word, occurs in zip(book.words, book.counts.any(axis=1), strict=True) if occurs
+    }
+    if request.options.coding is None and {"10", "79"} <= found and "50" not in found:
+        return [f"If these are the codes of TIMSS or PIRLS, say so ({option('coding', 'iea')})."]
+    if plain(name) in FREQUENCIES:
+        return [f"If it counts the persons of each row, say so ({option('frequency', name)})."]
+    remedies = []
+    if wrong[:, k].sum() <= 3:
+        remedies.append(
+            f"If it marks an omitted answer, declare it ({option('omitted', word)}); likewise"
+            " --not-reached and --not-administered."
+        )
+    if not keyed and word.isalpha() and len(word) == 1:
+        remedies.append(
+            f"If these are chosen options, give a key ({option('key')} or {option('items')})."
+        )
+    if not keyed and book.numbers[row] <= HIGHEST_SCORE and request.calibrated is None:
+        remedies.append(
+            "If it is a score, raise the item's points in the item sheet."
+            if book.items[k].points
+            else f"If it is a score, say so ({option('coding', 'scores')})."
+        )
+    if not keyed and request.listed is None:
+        remedies.append(
+            f"If the column is no item, name its role (--id, --weight, --group) or leave it out ({option('exclude', name)})."
+        )
+    return remedies or [f"Correct it, or leave the item out ({option('exclude', name)})."]

@@ -1,0 +1,195 @@
+"""The item sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ogive.data.columns import BLANKS, Table, as_arrow, as_name, is_text, trimmed
+from ogive.data.headers import ITEM, OPTIONS, TYPE, match_headers, plain
+from ogive.data.limits import HIGHEST_SCORE, check_size
+from ogive.data.responses import ItemInfo
+from ogive.data.tables import EMPTY, load_table
+from ogive.data.vocabulary import spelling
+from ogive.errors import OgiveError, listing
+
+_COLUMNS = {
+    "item": (*ITEM, "items", "id", "", "Unnamed: 0"),
+    "type": TYPE,
+    "options": OPTIONS,
+    "key": (
+        "keys",
+        "answer_key",
+        "correct_answer",
+        "correct_option",
+        "correct_response",
+        "correct",
+        "answer",
+    ),
+    "points": ("max_points", "maximum_points", "max_score", "maximum_score", "score_points", "max"),
+    "model": ("irt_model", "item_model"),
+    "part_of": (),
+}
+_TYPES = {
+    "MC": (
+        "mc",
+        "mcq",
+        "sr",
+        "multiplechoice",
+        "singlechoice",
+        "selectedresponse",
+        "choice",
+        "tf",
+        "truefalse",
+    ),
+    "CR": (
+        "cr",
+        "oe",
+        "scr",
+        "ecr",
+        "constructedresponse",
+        "open",
+        "openended",
+        "openresponse",
+        "freeresponse",
+        "shortanswer",
+        "essay",
+    ),
+}
+_BETWEEN_KEYS = re.compile(r"\s*[,;|/]\s*|\s+or\s+", re.IGNORECASE)
+_PUNCTUATION = re.compile(r"[\W_]+")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    items: Sequence[ItemInfo]
+    parts: Mapping[str, str] = field(default_factory=dict)
+    """Rows that are no items, each with the reason."""
+
+    @cached_property
+    def by_name(self) -> dict[str, ItemInfo]:
+        return {item.name: item for item in self.items}
+
+    def name_for(self, header: str) -> str | None:
+        """The row that a header names, if need be in another case or with R's dots for spaces."""
+        if header in self.by_name or header in self.parts:
+            return header
+        return self._loosely.get(_loose(header))
+
+    @cached_property
+    def _loosely(self) -> dict[str, str | None]:
+        names: dict[str, str | None] = {}
+        for name in *self.by_name, *self.parts:
+            names[_loose(name)] = None if _loose(name) in names else name
+        return names
+
+
+def read_sheet(source: Any, encoding: str | None = None) -> Sheet:
+    """From a file, a frame, or a list of names."""
+    if isinstance(source, list | tuple) and all(isinstance(each, str) for each in source):
+        source = {"item": source}
+    table = load_table(source, encoding, lambda _: True)
+    found = match_headers(table.headers, _COLUMNS)
+    if "item" not in found:
+        raise OgiveError(
+            f"The item sheet has no column 'item'. Its columns are {listing(table.headers, 12)}."
+            " Head the column of item names 'item'."
+        )
+    check_size("the item sheet", items=table.n_rows)
+    columns = [_words(table, found.get(name), name == "item") for name in _COLUMNS]
+    rows = [row for row in zip(*columns, strict=True) if any(row)]
+    _check_names([row[0] for row in rows])
+    items = [_item(*row[:-1]) for row in rows if not row[-1]]
+    return Sheet(items, {row[0]: f"part of {row[-1]}" for row in rows if row[-1]})
+
+
+def overlaid(item: ItemInfo, better: ItemInfo | None) -> ItemInfo:
+    """What `better` says of an item, and otherwise what `item` does."""
+    if better is None:
+        return item
+    return ItemInfo._make(new or old for old, new in zip(item, better, strict=True))
+
+
+def item_type(word: object, item: str = "") -> str | None:
+    """MC or CR from any of their usual names, and None from a blank."""
+    if as_name(word).upper() in EMPTY:
+        return None
+    for name, spellings in _TYPES.items():
+        if plain(word) in spellings:
+            return name
+    raise OgiveError(
+        f"Unknown item type {word!r}{item and f' of item {item}'}. Use MC (multiple choice) or CR"
+        " (constructed response), or leave it empty."
+    )
+
+
+def parse_key(text: str) -> tuple[str, ...]:
+    """The right options of one item: "a", "A|C", "1, 3"."""
+    words = _BETWEEN_KEYS.split(text)
+    if any(len(word) > 1 and not word.isdecimal() for word in words):
+        words = text.split() if re.fullmatch(r"\w( \w)+", text) else re.split("[|;]", text)
+    return tuple(dict.fromkeys(filter(None, map(spelling, words))))
+
+
+def parse_keys(keys: Any) -> list[tuple[str, ...]]:
+    """The keys of all items, from "ABDC", "A,B|C,D" or a sequence."""
+    if isinstance(keys, str):
+        keys = (
+            re.split(r"\s*,\s*|\s+", keys.strip())
+            if re.search(r"[,\s]", keys.strip())
+            else keys.strip()
+        )
+    if isinstance(keys, Mapping) or not isinstance(keys, Iterable):
+        raise OgiveError("Give key= as a string such as 'ABDC' or as a list, in the items' order.")
+    words = ("|".join(map(as_name, k)) if isinstance(k, list | tuple) else as_name(k) for k in keys)
+    return [() if word.upper() in EMPTY else parse_key(word) for word in words]
+
+
+def _words(table: Table, header: Any, is_name: bool) -> list[str]:
+    if header is None:
+        return [""] * table.n_rows
+    column = as_arrow(table.columns[table.headers.index(header)])
+    words = map(as_name, (trimmed(column) if is_text(column) else column).to_pylist())
+    return ["" if word.upper() in (BLANKS[:1] if is_name else EMPTY) else word for word in words]
+
+
+def _check_names(names: Sequence[str]) -> None:
+    if not names:
+        raise OgiveError("The item sheet lists no items.")
+    if "" in names:
+        raise OgiveError(f"Row {names.index('') + 1:,} of the item sheet has no item name.")
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise OgiveError(
+            f"Duplicate item names in the item sheet: {listing(repeated)}. Keep one row for each."
+        )
+
+
+def _item(name: str, kind: str, options: str, key: str, points: str, model: str) -> ItemInfo:
+    kind_of_item = item_type(kind, name) if kind not in _TYPES else kind
+    constructed = kind_of_item == "CR"
+    return ItemInfo(
+        name,
+        kind_of_item,
+        _whole(options, name, "options", 2, 99) if options and not constructed else None,
+        parse_key(key) if key and not constructed else (),
+        _whole(points, name, "points", 1, HIGHEST_SCORE) if points else None,
+        model or None,
+    )
+
+
+def _whole(word: str, item: str, column: str, lowest: int, highest: int) -> int:
+    digits = spelling(word)
+    if not digits.isdecimal() or not lowest <= int(digits) <= highest:
+        raise OgiveError(
+            f"The item sheet has {word!r} in column {column!r} of item {item}. Give a whole number"
+            f" from {lowest} to the limit of {highest}, or leave it empty."
+        )
+    return int(digits)
+
+
+def _loose(name: str) -> str:
+    # R puts an X before a name that starts with a digit.
+    return re.sub(r"^x(?=\d)", "", _PUNCTUATION.sub(".", name.casefold()))

@@ -1,0 +1,94 @@
+"""From one source or several to their cells."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ogive.data.cells import Cells
+from ogive.data.columns import Table
+from ogive.data.headers import plain, refuse_repeated_headers
+from ogive.data.joining import joined
+from ogive.data.long import ITEM_HEADERS, long_cells, long_layout
+from ogive.data.options import ROLES
+from ogive.data.request import Request
+from ogive.data.roles import describes_persons
+from ogive.data.strings import STRING_HEADERS, with_strings_split
+from ogive.data.tables import load_table
+from ogive.data.wide import wide_cells
+from ogive.errors import OgiveError
+
+
+def read_cells(source: Any, request: Request) -> Cells:
+    parts, met = {}, []
+    for name, each in _named_sources(source).items():
+        parts[name], names = _cells(_table(each, request), request)
+        met += names
+    # Arrow would keep the memory of the tables for itself.
+    pa.default_memory_pool().release_unused()
+    listed = [] if request.listed is None else [*request.listed.by_name, *request.listed.parts]
+    request.options.refuse_idle_patterns(met + listed)
+    cells = joined(parts, request.options)
+    if cells.ids is not None and (repeat := cells.first_repeat()):
+        assert cells.persons is not None
+        raise OgiveError(
+            f"Person {cells.persons[cells.ids].iloc[repeat[0]]} has more than one answer to item"
+            f" {cells.names[repeat[1]]}. Keep one row for each person-item pair, such as the first"
+            " attempt. If IDs start afresh in each file, add --group file (group='file')."
+        )
+    return cells
+
+
+def _named_sources(source: Any) -> Mapping[str, Any]:
+    """Each under the shortest name that tells it from the others."""
+    if isinstance(source, str | PathLike):
+        source = [source]
+    elif not isinstance(source, list | tuple) or not source or not all(map(_is_table, source)):
+        return {"1": source}
+    if not all(isinstance(each, str | PathLike) for each in source):
+        return {str(number): each for number, each in enumerate(source, 1)}
+    paths = [file for each in source for file in _files(Path(each))]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise OgiveError("The same file is given twice. Name each file once.")
+    names = [path.name.partition("#")[2] or path.stem for path in paths]
+    return dict(
+        zip(names if len(set(names)) == len(names) else map(str, paths), paths, strict=True)
+    )
+
+
+def _is_table(source: Any) -> bool:
+    return isinstance(source, str | PathLike) or len(getattr(source, "shape", ())) == 2
+
+
+def _files(path: Path) -> Sequence[Path]:
+    """A file, or the Parquet files of a folder."""
+    if not path.is_dir():
+        return [path]
+    if files := sorted(path.glob("[!._]*.parquet")):
+        return files
+    raise OgiveError(f"{path} is a folder without Parquet files. Name the files to read.")
+
+
+def _table(source: Any, request: Request) -> Table:
+    options = request.options
+    named = (*map(options.column_for, ROLES), options.item_column, options.response_column)
+    text = {plain(name) for name in named if name} | {*ITEM_HEADERS, *STRING_HEADERS} - {
+        "resp",
+        "response",
+    }
+    table = load_table(source, options.encoding, lambda h: plain(h) in text or describes_persons(h))
+    refuse_repeated_headers(table.headers, table.name)
+    if not table.n_rows:
+        raise OgiveError(f"There are no rows of responses in {table.name}.")
+    return table
+
+
+def _cells(table: Table, request: Request) -> tuple[Cells, Sequence[str]]:
+    """The cells, and every name that `pick` or `exclude` could mean."""
+    if (layout := long_layout(table, request)) is not None:
+        cells, labels = long_cells(table, layout, request)
+        return cells, [*labels, *table.headers]
+    table = with_strings_split(table, request)
+    return wide_cells(table, request), table.headers

@@ -1,0 +1,80 @@
+"""What reading found and did, in sentences."""
+
+import re
+from collections.abc import Iterator
+
+from ogive.data.codebook import MULTIPLE_MARKS, NOT_REACHED, OMITTED, Codebook
+from ogive.data.headers import plain
+from ogive.data.options import ROLES, Options
+from ogive.data.request import Request
+from ogive.data.responses import Responses
+from ogive.data.roles import WEIGHTS
+from ogive.errors import listing
+
+_TREATMENTS = {
+    "wrong": "counted as wrong",
+    "ignored": "ignored",
+    "wrong-in-scoring": "ignored in calibration, counted as wrong in scoring",
+}
+
+
+def statement(data: Responses, book: Codebook, request: Request) -> Iterator[str]:
+    yield _cells(data, book, request.options)
+    keyed = sum(bool(item.key) for item in book.items)
+    if book.labels:
+        yield f"{keyed:,} items were scored by their key."
+    elif keyed:
+        yield "The answers are scored already, so the key was not applied."
+    if request.options.full_credit:
+        yield "Scores were recoded to 1 for full credit and 0 for less."
+    if request.listed is None:
+        yield from _odd_names(data)
+    elif request.calibrated is not None and (absent := data.n_items - len(book.items)):
+        present = {item.name for item in book.items}
+        names = listing((name for name in data.item_names if name not in present), 4)
+        yield f"{absent:,} of the scale's items are not in the data: {names}."
+    yield from _other_columns(data, request.options)
+
+
+def _cells(data: Responses, book: Codebook, options: Options) -> str:
+    counts = {
+        kind: book.total(book.meaning == kind) for kind in (OMITTED, NOT_REACHED, MULTIPLE_MARKS)
+    }
+    answered = book.total(book.meaning >= 0)
+    absent = data.n_persons * data.n_items - answered - sum(counts.values())
+    kinds = [
+        (absent, "not administered", "left out"),
+        (counts[OMITTED], "omitted", _TREATMENTS[options.omitted_as]),
+        (counts[NOT_REACHED], "not reached", _TREATMENTS[options.not_reached_as]),
+    ]
+    if counts[MULTIPLE_MARKS]:
+        kinds.append((counts[MULTIPLE_MARKS], "with several marks", _TREATMENTS["wrong"]))
+    parts = (f"{count:,} {kind}" + (f" ({fate})" if count else "") for count, kind, fate in kinds)
+    return f"Cells: {answered:,} answered, {', '.join(parts)}."
+
+
+def _odd_names(data: Responses) -> Iterator[str]:
+    """A covariate of 0s and 1s differs from an item in nothing but its name."""
+    numbered = [re.search(r"\d", name) is not None for name in data.item_names]
+    odd = [name for name, yes in zip(data.item_names, numbered, strict=True) if not yes]
+    if odd and 2 * len(odd) < data.n_items:
+        yield (
+            f"Taken as items, though not numbered like the others: {listing(odd)}. Leave out any"
+            " that is no item (exclude=, --exclude)."
+        )
+
+
+def _other_columns(data: Responses, options: Options) -> Iterator[str]:
+    if data.persons is None:
+        return
+    used = {plain(name) for role in ROLES if (name := options.column_for(role))}
+    if data.ids is not None and options.id is None:
+        used |= {plain(data.ids.name), "unnamed0"}
+        repeats = "" if data.ids.is_unique else " Some repeat, but each row counts as a person."
+        yield f"IDs are from column {data.ids.name!r}.{repeats}"
+    others = [header for header in data.persons.columns if plain(header) not in used]
+    if others:
+        yield f"Columns not taken as items: {listing(others)}."
+    weights = [header for header in others if WEIGHTS.fullmatch(plain(header))]
+    if weights and options.weight is None:
+        yield f"No weights were applied. To use {weights[0]!r}, name it (weight=, --weight)."
