@@ -194,18 +194,8 @@ def _finite(values: Iterable[Any]) -> Floats:
 
 def _repeated(data: Responses, copies: Integers) -> Responses:
     rows = np.repeat(np.arange(data.n_persons), copies)
-    starts = np.append(0, data.n_answers[rows].cumsum())
-    answers = np.arange(starts[-1]) + (data.starts[rows] - starts[:-1]).repeat(np.diff(starts))
-    return Responses(
-        starts,
-        data.item_index[answers],
-        data.scores[answers],
-        data.items,
-        weights=None if data.weights is None else data.weights[rows],
-        group_index=None if data.group_index is None else data.group_index[rows],
-        group_names=data.group_names,
-        persons=None if data.persons is None else data.persons.iloc[rows].reset_index(drop=True),
-    )
+    persons = None if data.persons is None else data.persons.iloc[rows].reset_index(drop=True)
+    return replace(data.take(rows), frequencies=None, persons=persons)
 
 
 def _draw_scores(
