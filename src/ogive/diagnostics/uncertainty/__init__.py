@@ -1,0 +1,1 @@
+"""How sure the estimates of a fit are: standard errors and intervals."""

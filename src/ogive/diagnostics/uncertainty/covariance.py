@@ -1,0 +1,98 @@
+"""The covariance of a fit's estimates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ogive.calibration.result import Fit
+from ogive.common.arrays import Floats, Integers, Mask
+from ogive.diagnostics.uncertainty.design import Sampling, sampling_of
+from ogive.diagnostics.uncertainty.information import Information
+from ogive.diagnostics.uncertainty.inversion import invert
+from ogive.engine.parameters import HELD
+
+MOST_DENSE_PARAMETERS = 3000
+# Persons × the square of the longest test: what the pairs of answers cost, where tests are long.
+_MOST_PAIRS = 2e10
+_STRIDES = 10
+
+Lookup = Callable[[Integers, Integers], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """By row of values: the Scale's entries, and then its groups."""
+
+    information: Information
+    between: Lookup
+    """The covariances of pairs of free parameters."""
+    flat: Mask
+
+    @cached_property
+    def unknown(self) -> Mask:
+        """The cells that the data do not identify, or only with an error beyond their range."""
+        parameters = self.information.solution.problem.parameters
+        every = np.arange(parameters.n_free)
+        reach = np.minimum(parameters.upper - parameters.lower, _STRIDES * parameters.stride)
+        lost = self.flat | ~(self.between(every, every) < reach**2)
+        return np.append(lost, False)[self.information.index]
+
+    def blocks(self) -> Floats:
+        """Rows × columns × columns; 0 for a value that is held or on a bound."""
+        return self._among(self.information.index, self.information.coefficient)
+
+    def of_entries(self, entries: Sequence[int]) -> Floats:
+        """The joint covariance of these entries' parameters, one entry after another.
+
+        It is 0 for a parameter that is held or on a bound, and NaN for one that is not identified.
+        """
+        information, sizes = self.information, self._sizes[list(entries)]
+        rows, columns = np.repeat(entries, sizes), np.hstack([np.arange(size) for size in sizes])
+        cells = rows, columns.clip(max=information.index.shape[1] - 1)
+        factors = np.where(self.unknown[cells], np.nan, information.coefficient[cells])
+        return self._among(information.index[cells], np.where(columns == cells[1], factors, 0.0))
+
+    @cached_property
+    def _sizes(self) -> Integers:
+        problem = self.information.solution.problem
+        sizes = np.zeros(problem.n_items, int)
+        for part in problem.parts:
+            sizes[part.items] = len(part.family.parameters)
+        return sizes
+
+    def _among(self, index: Integers, factors: Floats) -> Floats:
+        index = np.where(index == HELD, 0, index)
+        first, second = np.broadcast_arrays(index[..., :, None], index[..., None, :])
+        products = factors[..., :, None] * factors[..., None, :]
+        if not self.information.inside.any():
+            return products
+        return self.between(first.ravel(), second.ravel()).reshape(first.shape) * products
+
+
+def covariance(fit: Fit, cluster: object = None, sandwich: bool | None = None) -> Covariance:
+    """From the observed information; by the sandwich under sampling weights or with `cluster`."""
+    information = Information(fit.solution)
+    sampling = sampling_of(fit, cluster, sandwich)
+    pairs = fit.n_persons * fit.solution.problem.sample.longest_test**2
+    too_long = fit.solution.grid.interpolated and pairs > _MOST_PAIRS
+    if fit.n_free > MOST_DENSE_PARAMETERS or too_long:
+        from ogive.diagnostics.uncertainty.large import approximate_covariance
+
+        return Covariance(information, *approximate_covariance(information, sampling))
+    return Covariance(information, *_dense_covariance(information, sampling))
+
+
+def _dense_covariance(information: Information, sampling: Sampling | None) -> tuple[Lookup, Mask]:
+    penalty = information.penalty_matrix()
+    matrix, flat = invert(information.matrix() + penalty, information.inside)
+    if sampling is not None:
+        if sampling.clusters is None:
+            variation = information.person_products(sampling.squared_weights)
+        else:
+            totals = information.cluster_scores(sampling.clusters)
+            variation = sampling.correction * totals.T @ totals
+        # With the penalty in the middle too, this is the plain inverse when the model holds.
+        matrix = matrix @ (variation + penalty) @ matrix
+    return lambda first, second: matrix[first, second], flat

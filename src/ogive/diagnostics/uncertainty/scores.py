@@ -1,0 +1,141 @@
+"""Each person's scores: the derivatives of their log-likelihood in the free parameters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.common.arrays import Floats, Integers
+from ogive.diagnostics.uncertainty import kernels
+from ogive.engine.patterns import Lists, Patterns
+from ogive.engine.shard import Shard, Tables
+
+_ANSWERS_AT_ONCE = 2**15
+# How many products a matrix multiplication does in the time of one that is done by itself.
+_MATRIX_SPEED = 30
+
+
+class ScoreTables(NamedTuple):
+    """A fitted model on a grid. A group counts as one more item, which all its members answer."""
+
+    tables: Tables
+    scores: Floats
+    """Rows of values × categories × columns × nodes: the derivatives of log-probabilities."""
+    index: Integers
+    """The free parameter of each row and column; −1 where it is held or on a bound."""
+    n_free: int
+
+
+class Run(NamedTuple):
+    """The scores of some persons, answer by answer."""
+
+    persons: Integers
+    starts: Integers
+    rows: Integers
+    scores: Floats
+
+    @property
+    def arrays(self) -> tuple[Integers, Integers, Floats]:
+        return self.starts, self.rows, self.scores
+
+
+@dataclass(frozen=True, eq=False)
+class ShardScores:
+    shard: Shard
+    model: ScoreTables
+
+    def runs(self, answers: int = _ANSWERS_AT_ONCE) -> Iterator[Run]:
+        """The persons in runs of about so many answers, with those of one booklet together."""
+        n_items, (n_rows, categories, width, _) = len(self.model.tables.items), self._shape
+        marks = np.sqrt(np.arange(1.0, n_rows + 1)) * (np.arange(n_rows) < n_items)
+        order = np.argsort(self._sums(marks.repeat(categories)), kind="stable")
+        starts = np.append(0, self._sums(np.ones(n_rows * categories, np.int64))[order].cumsum())
+        edges = np.searchsorted(starts, np.arange(0, starts[-1], answers))
+        for first, last in pairwise(sorted({*edges.tolist(), len(order)})):
+            size = starts[last] - starts[first]
+            arrays = np.empty(size, np.uint32), np.empty((size, width))
+            kernels.score_answers(
+                self._posteriors, order[first:last], *self._lists, self._table, categories, *arrays
+            )
+            yield Run(order[first:last], starts[first : last + 1] - starts[first], *arrays)
+
+    def products(self, weights: Floats) -> Floats:
+        """Σ weight × score × score over the persons, as a matrix over the free parameters."""
+        sums = np.zeros((self.model.n_free,) * 2)
+        longest = self._sums(np.ones(self._shape[0] * self._shape[1])).max()
+        for run in self.runs(max(_ANSWERS_AT_ONCE, 256 * int(longest))):
+            self._add_products(run, weights[run.persons], sums)
+        return sums
+
+    def pairs(self) -> Floats:
+        """Σ weight × E[score × score] over the pairs of different answers of each person."""
+        (person_starts, patterns), (cell_starts, _) = self._patterns
+        n_rows, categories, _, size = self._shape
+        n_patterns, n_cells = len(cell_starts) - 1, n_rows * categories
+        by_pattern = np.argsort(patterns.astype(np.min_scalar_type(n_patterns)), kind="stable")
+        owners = np.arange(len(person_starts) - 1, dtype=np.uint32).repeat(np.diff(person_starts))
+        holder_starts = np.append(0, np.bincount(patterns, minlength=n_patterns).cumsum())
+        sums = np.zeros((self.model.n_free,) * 2)
+        kernels.add_pairs(
+            self._posteriors * self.shard.weights[:, None],
+            *(holder_starts, owners[by_pattern], *self._lists, self._table, self.model.index),
+            *(np.empty((n_patterns, size)), np.empty((n_cells + 1, size))),
+            *(np.full((4, max(n_patterns, n_cells) + 1), -1), sums),
+        )
+        return sums + sums.T
+
+    def _add_products(self, run: Run, weights: Floats, sums: Floats) -> None:
+        index = self.model.index
+        met = index[np.bincount(run.rows, minlength=len(index)) > 0]
+        used = np.unique(met[met >= 0])
+        one_by_one = np.square(np.diff(run.starts) * index.shape[1]).sum()
+        if len(weights) * len(used) ** 2 > 2 * _MATRIX_SPEED * one_by_one:
+            kernels.add_products(*run.arrays, index, weights, sums)
+            return
+        places = np.where(index >= 0, np.searchsorted(used, index), -1)
+        matrix = np.zeros((len(weights), len(used)))
+        kernels.add_totals(*run.arrays, places, np.sqrt(weights), np.arange(len(weights)), matrix)
+        sums[np.ix_(used, used)] += matrix.T @ matrix
+
+    def _sums(self, of_cells: Floats | Integers) -> Floats:
+        """Each person's sum of a number for each cell."""
+        (person_starts, patterns), (cell_starts, cells) = self._patterns
+        of_patterns = np.add.reduceat(of_cells[cells], cell_starts[:-1])
+        return np.add.reduceat(of_patterns[patterns], person_starts[:-1])
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return self.model.scores.shape
+
+    @property
+    def _table(self) -> Floats:
+        return self.model.scores.reshape(-1, self._shape[-1])
+
+    @property
+    def _lists(self) -> tuple[Integers, ...]:
+        return (*self._patterns.of_persons, *self._patterns.cells)
+
+    @cached_property
+    def _posteriors(self) -> Floats:
+        return np.vstack([weights for _, weights, _ in self.shard.posteriors(self.model.tables)])
+
+    @cached_property
+    def _patterns(self) -> Patterns:
+        """The shard's patterns, and one more for each group."""
+        (person_starts, patterns), (cell_starts, cells) = self.shard.patterns
+        n_rows, categories = self._shape[:2]
+        groups = np.arange(len(self.model.tables.items), n_rows, dtype=cells.dtype)
+        own = self.shard.groups + (len(cell_starts) - 1)
+        return Patterns(
+            Lists(
+                person_starts + np.arange(len(person_starts)),
+                np.insert(patterns, person_starts[1:], own),
+            ),
+            Lists(
+                np.append(cell_starts, cell_starts[-1] + np.arange(1, len(groups) + 1)),
+                np.append(cells, groups * categories),
+            ),
+        )

@@ -1,0 +1,207 @@
+"""The verb `standard_errors`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ogive.calibration.result import Fit
+from ogive.common.arrays import Floats
+from ogive.common.progress import progress
+from ogive.diagnostics.uncertainty import design
+from ogive.diagnostics.uncertainty.covariance import covariance
+from ogive.diagnostics.uncertainty.reported import Table, delta_method, reported
+from ogive.errors import OgiveError, one_of
+
+METHODS = {
+    "information": "the observed information",
+    "sandwich": "the sandwich estimator",
+    "cluster": "the sandwich estimator with clusters",
+    "jackknife": "the jackknife",
+    "fay": "Fay's replicate weights",
+}
+_FEWEST_REPLICATIONS = 40
+
+
+class Uncertainty(NamedTuple):
+    items: pd.DataFrame
+    groups: pd.DataFrame
+    method: str
+
+
+def standard_errors(
+    fit: Fit,
+    method: str | None = None,
+    *,
+    of: str = "items",
+    cluster: Any = None,
+    jackknife: Sequence[Any] | None = None,
+    directions: int = 2,
+    fay: str | Sequence[str] | None = None,
+    fay_coefficient: float = 0.5,
+    intervals: str | None = None,
+    level: float = 0.95,
+    replications: int = 400,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """The standard error of every reported parameter: `item`, `slope_se`, `difficulty_se`, …
+
+        ogive.standard_errors(fit, cluster="school")
+
+    A parameter that is fixed, on a bound or not identified gets NaN.
+
+    Args:
+        fit: What `ogive.fit` returned.
+        method: `"information"`, or `"sandwich"`, which is the default under sampling weights.
+            `cluster`, `jackknife` and `fay` each choose their own.
+        of: `"items"`, or `"groups"` for `group`, `mean_se` and `sd_se`.
+        cluster: The column, or the values, of the units that were sampled, such as schools.
+        jackknife: The columns of IEA's zones and of their halves: `("JKZONE", "JKREP")`.
+        directions: 2 doubles each half of a zone in turn; 1 only the second, as IEA did until 2011.
+        fay: The columns of Fay's replicate weights, or the stem of their names: `"W_FSTURWT"`.
+        fay_coefficient: What those weights are multiplied by where they are lowered.
+        intervals: `"wald"`, or `"bootstrap"`, which does better near a bound. Adds `slope_low`,
+            `slope_high` and so on.
+        level: The share of samples that an interval is to cover.
+        replications: Of the bootstrap.
+        seed: Of the bootstrap.
+    """
+    table = one_of(of, ("items", "groups"), "table")
+    request = Request(
+        method, cluster, jackknife, directions, fay, fay_coefficient, intervals, level, replications, seed
+    )  # fmt: skip
+    return getattr(uncertainty(fit, request), table)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The keywords of `standard_errors`, which are described there."""
+
+    method: str | None = None
+    cluster: Any = None
+    jackknife: Sequence[Any] | None = None
+    directions: int = 2
+    fay: str | Sequence[str] | None = None
+    fay_coefficient: float = 0.5
+    intervals: str | None = None
+    level: float = 0.95
+    replications: int = 400
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        self._check_method()
+        if not 0 < self.level < 1:
+            raise OgiveError(f"The level is {self.level!r}. Give a share, such as 0.95.")
+        for name, least in (("replications", _FEWEST_REPLICATIONS), ("seed", 0)):
+            if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
+                raise OgiveError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+        if self.interval_kind == "bootstrap" and {"jackknife", "fay"} & {*self._designs}:
+            raise OgiveError(
+                "The bootstrap resamples persons or clusters, not replicate weights. Name the "
+                'schools with cluster= (--cluster), or use intervals="wald".'
+            )
+
+    @property
+    def interval_kind(self) -> str | None:
+        kinds = ("wald", "bootstrap")
+        return (
+            None if self.intervals is None else one_of(self.intervals, kinds, "kind of intervals")
+        )
+
+    def method_for(self, fit: Fit) -> str:
+        default = "sandwich" if design.is_weighted(fit) else "information"
+        return (
+            self._designs[0] if self._designs else one_of(self.method or default, METHODS, "method")
+        )
+
+    @property
+    def _designs(self) -> list[str]:
+        return [name for name in ("cluster", "jackknife", "fay") if getattr(self, name) is not None]
+
+    def _check_method(self) -> None:
+        named = {one_of(self.method, METHODS, "method")} if self.method else set()
+        asked = sorted(
+            named - {"sandwich"} | {*self._designs}
+            if self.cluster is not None
+            else named | {*self._designs}
+        )
+        if len(asked) > 1:
+            raise OgiveError(f"{' and '.join(asked)} are different methods. Choose one.")
+        if named - {"information", "sandwich"} and not self._designs:
+            raise OgiveError(f"That method needs its columns. Give {asked[0]}= (--{asked[0]}).")
+
+
+def uncertainty(fit: Fit, request: Request) -> Uncertainty:
+    """The errors, and any intervals, of both the items and the groups."""
+    if not isinstance(fit, Fit):
+        raise OgiveError(
+            f"Standard errors need a fit with its responses, not a {type(fit).__name__}. "
+            "Pass what ogive.fit returned, or one of a comparison's fits."
+        )
+    method = request.method_for(fit)
+    estimates = reported(fit.solution.problem, fit.solution.values)
+    errors = _errors(fit, request, method, estimates)
+    columns = {"se": errors}
+    if request.interval_kind:
+        columns["low"], columns["high"] = _intervals(fit, request, estimates, errors)
+    n_entries = fit.solution.problem.n_items
+    items = _table(fit.scale.items, ["item", "group"], columns, slice(n_entries))
+    groups = _table(fit.groups, ["group"], columns, slice(n_entries, None))
+    items.attrs["method"] = groups.attrs["method"] = method
+    return Uncertainty(items, groups, method)
+
+
+def _errors(fit: Fit, request: Request, method: str, estimates: Table) -> Table:
+    if request.jackknife is not None:
+        replicates = design.jackknife_replicates(fit, request.jackknife, request.directions)
+    elif request.fay is not None:
+        replicates = design.fay_replicates(fit, request.fay, request.fay_coefficient)
+    else:
+        return delta_method(covariance(fit, request.cluster, method != "information"))
+    # Refits stand still on a bound or in a flat direction, which only the information shows.
+    errors = delta_method(covariance(fit, sandwich=False))
+    for name, cells in _refitted(fit, replicates.weights, replicates.count).items():
+        spread = np.sqrt(replicates.factor * np.square(cells - estimates[name]).sum(axis=0))
+        errors[name] = np.where(np.isnan(errors[name]), np.nan, spread)
+    return errors
+
+
+def _refitted(fit: Fit, weights: Iterable[Floats], count: int) -> Table:
+    """Each reported column under each of the weights: replicates × rows."""
+    tables = []
+    with progress("Refitting with replicate weights", count) as advance:
+        for replicate in weights:
+            solution = fit.refit(weights=replicate).solution
+            tables.append(reported(solution.problem, solution.values))
+            advance()
+    return {name: np.array([table[name] for table in tables]) for name in tables[0]}
+
+
+def _intervals(fit: Fit, request: Request, estimates: Table, errors: Table) -> tuple[Table, Table]:
+    low, high, tail = {}, {}, (1 - request.level) / 2
+    if request.interval_kind == "wald":
+        for name, error in errors.items():
+            margin = -NormalDist().inv_cdf(tail) * error
+            low[name], high[name] = estimates[name] - margin, estimates[name] + margin
+        return low, high
+    weights = design.bootstrap_weights(fit, request.cluster, request.replications, request.seed)
+    for name, cells in _refitted(fit, weights, request.replications).items():
+        ends = np.quantile(cells, [tail, 1 - tail], axis=0, method="weibull")
+        low[name], high[name] = np.where(ends[1] - ends[0] > 1e-9, ends, np.nan)
+    return low, high
+
+
+def _table(
+    estimates: pd.DataFrame, keys: list[str], columns: dict[str, Table], rows: slice
+) -> pd.DataFrame:
+    cells = {
+        f"{name}_{suffix}": table[name][rows] if name in table else np.nan
+        for suffix, table in columns.items()
+        for name in estimates.select_dtypes("float")
+        if name not in ("n", "origin", "unit")
+    }
+    return pd.DataFrame({**estimates.filter(keys), **cells})
