@@ -23,6 +23,7 @@ _HOMES = {
     "link": "linking.link",
     "load": "scale",
     "local_dependence": "diagnostics.local_dependence",
+    "observed_curves": "diagnostics.item_fit",
     "person_fit": "diagnostics.person_fit",
     "plausible_values": "scoring.plausible",
     "predict_form": "bank.prediction",

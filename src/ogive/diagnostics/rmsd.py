@@ -1,36 +1,141 @@
-"""RMSD and MD: how far the observed item curves lie from the model's."""
+"""Observed item curves, and how far they lie from the model's: RMSD, MD, infit and outfit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats
-from ogive.engine.likelihood import Likelihood
-from ogive.scale import Scale
+from ogive.common.threads import thread_map
+from ogive.diagnostics.subject import Subject, curves
+from ogive.engine.grid import Grid
+from ogive.engine.likelihood import Problem
+from ogive.engine.sample import Population, Sample
+from ogive.engine.shard import Counts, Tables
+from ogive.models import ability
+
+Statistic = TypeVar("Statistic")
+
+# On a long test the observed curve is resolved no more finely than this many people allow to one
+# SD of ability, or than a test of about fifty items would resolve it.
+_PEOPLE_TO_A_WINDOW = 150
+_WIDEST_WINDOW = 0.25
+_TINY = 1e-300
 
 
-def deviations(
-    scale: Scale, nodes: Floats, counts: Floats, density: Floats
-) -> tuple[Floats, Floats]:
-    """Each entry's RMSD and MD, from the E-step's counts: entries × categories × nodes.
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """The answers of some people, spread over abilities by their posteriors."""
 
-    `density` weights the nodes: one row for all entries, or a row for each.
-    """
-    model = scale.probabilities(nodes)
-    seen = counts.sum(axis=1, keepdims=True)
-    gaps = np.where(seen > 0, counts[:, : model.shape[1]] / (seen + 1e-300) - model, 0.0)
-    categories = np.array([item.family.categories for item in scale.entries])
-    rmsd = np.sqrt((np.square(gaps).sum(axis=1) * density).sum(axis=1) / categories)
-    md = (np.einsum("ikq,k->iq", gaps, np.arange(model.shape[1])) * density).sum(axis=1)
-    return rmsd, md / (categories - 1)
+    grid: Grid
+    counts: Counts
+    model: Floats
+    """The probabilities: entries × categories × nodes, as the items' counts are."""
+    density: Floats
+    """The share of people at each node: one row for all entries, or a row for each."""
+
+    @cached_property
+    def seen(self) -> Floats:
+        """Entries × nodes."""
+        return self.counts.items.sum(axis=1)
+
+    @cached_property
+    def points(self) -> Floats:
+        return np.arange(float(self.model.shape[1]))
+
+    def deviations(self) -> tuple[Floats, Floats]:
+        """Each entry's RMSD and MD."""
+        excess, seen = self.counts.items - self.seen[:, None] * self.model, self.seen
+        if self.grid.interpolated and (window := self._window()) is not None:
+            excess, seen = excess @ window, seen @ window
+        gaps = excess / (seen[:, None] + _TINY)
+        categories = self.model.any(axis=2).sum(axis=1)
+        squares = (np.einsum("ikq,ikq->iq", gaps, gaps) * self.density).sum(axis=1)
+        signed = (np.einsum("ikq,k->iq", gaps, self.points) * self.density).sum(axis=1)
+        return np.sqrt(squares / categories), signed / (categories - 1)
+
+    def mean_squares(self) -> tuple[Floats, Floats]:
+        """Each entry's infit and outfit; NaN without answers."""
+        means = np.einsum("ikq,k->iq", self.model, self.points)
+        squares = np.square(self.points[:, None] - means[:, None])
+        variances = np.einsum("ikq,ikq->iq", self.model, squares)
+        observed = np.einsum("ikq,ikq->iq", self.counts.items, squares)
+        with np.errstate(invalid="ignore"):
+            infit = observed.sum(axis=1) / (self.seen * variances).sum(axis=1)
+            return infit, (observed / (variances + _TINY)).sum(axis=1) / self.seen.sum(axis=1)
+
+    def _window(self) -> Floats | None:
+        """Nodes × nodes: the blur that posteriors lack where they are narrower than the sample
+        can follow. Without it each node would hold a person or two, and every item would misfit.
+        """
+        nodes, people, answers = self.grid.nodes, self.counts.groups.sum(axis=0), self.seen.sum(1)
+        if not answers.any():
+            return None
+        spread = np.sqrt(np.cov(nodes, aweights=people, ddof=0))
+        wanted = spread * min(_PEOPLE_TO_A_WINDOW / np.median(answers[answers > 0]), _WIDEST_WINDOW)
+        slopes = np.gradient(self.model, self.grid.spacing, axis=2)
+        information = np.einsum("ikq,iq->", slopes**2 / (self.model + 1e-12), self.seen)
+        lacking = wanted**2 - people.sum() / information
+        return np.exp(-0.5 * (nodes - nodes[:, None]) ** 2 / lacking) if lacking > 0 else None
+
+
+def by_group(subject: Subject, statistic: Callable[[Observed], Statistic]) -> list[Statistic]:
+    """A statistic of each group's observed curves."""
+    if len(subject.data.group_names) == 1:
+        return [statistic(together(subject))]
+    return thread_map(lambda g: statistic(_of_group(subject, g)), range(len(subject.members)))
+
+
+def together(subject: Subject) -> Observed:
+    """The observed curves of all groups as one."""
+    sizes = None
+    if len(subject.data.group_names) > 1:
+        sizes = subject.data.tally(subject.data.case_weights).sum(axis=2)
+    return _pooled(subject.problem, subject.values, subject.grid, subject.counts, sizes)
 
 
 def pooled_deviations(fit: Fit) -> tuple[Floats, Floats]:
-    """RMSD and MD over all groups together."""
-    solution, grid = fit.solution, fit.solution.grid.finer()
-    counts = solution.counts
+    """Each entry's RMSD and MD over all groups together. The responses may be on a cluster."""
+    solution, census, sizes = fit.solution, fit.plan.census, None
+    if len(census.group_names) > 1:
+        factors = census.weight_factors(fit.plan.settings.senate)[:, None]
+        # The last column takes the items that were set aside.
+        sizes = np.zeros((len(factors), solution.problem.n_items + 1))
+        answers = factors * census.weighted_answers.sum(axis=2)
+        np.put_along_axis(sizes, fit.plan.roster.recoding.new_index, answers, axis=1)
+        sizes = sizes[:, :-1]
+    grid = solution.grid.finer()
+    return _pooled(solution.problem, solution.values, grid, solution.counts, sizes).deviations()
+
+
+def _pooled(
+    problem: Problem, values: Floats, grid: Grid, counts: Counts, sizes: Floats | None
+) -> Observed:
+    """An entry's nodes are weighted as the groups that answered it are, by `sizes`."""
+    model = curves(problem, values, grid)
+    weights = ability.node_weights(problem.group_values(values), grid.nodes)
     if grid.interpolated:
-        tables = Likelihood(solution.problem, grid).tables(solution.values)
-        counts = solution.problem.sample.expect(tables, positive=True)
-    sizes = counts.groups.sum(axis=1)
-    density = np.average(fit.scale.node_weights(grid.nodes), axis=0, weights=sizes)
-    return deviations(fit.scale, grid.nodes, counts.items, density)
+        counts = _expect(problem.sample, grid, model, weights)
+    density = weights if sizes is None else (sizes / (sizes.sum(axis=0) + _TINY)).T @ weights
+    return Observed(grid, counts, model, density)
+
+
+def _of_group(subject: Subject, group: int) -> Observed:
+    own = subject.group_values[group : group + 1]
+    grid = subject.resolution.grid(own)
+    grid = grid.finer() if grid.interpolated else grid
+    model, weights = (
+        curves(subject.problem, subject.values, grid),
+        ability.node_weights(own, grid.nodes),
+    )
+    data = replace(subject.data.take(subject.members[group]), group_index=None)
+    return Observed(
+        grid, _expect(Sample.of(data, model.shape[1]), grid, model, weights), model, weights
+    )
+
+
+def _expect(sample: Population, grid: Grid, model: Floats, weights: Floats) -> Counts:
+    return sample.expect(Tables.of(grid, model, weights), positive=True)
