@@ -28,6 +28,8 @@ _MOST_TRIALS = 20
 _FIRST_DAMPING = 10.0
 # The curvature is worked out again once some parameter has moved this share of its stride.
 _STALE = 0.15
+# A step that gains more than this for each person says little about the curvature where it ends.
+_LOCAL_GAIN = 0.01
 
 
 class Ascent:
@@ -63,7 +65,8 @@ class Ascent:
             self.evaluations += 1
             overshot = self._learn_from(trial)
             if trial.objective >= floor + 1e-4 * length * self.promised:
-                self._move_to(trial, remember=not overshot)
+                local = self.promised < _LOCAL_GAIN * self.point.counts.groups.sum()
+                self._move_to(trial, remember=local and not overshot)
                 return True
             if overshot and attempt < 2:
                 direction = self._direction()

@@ -34,26 +34,16 @@ def row_information(likelihood: Likelihood, point: Point) -> Floats:
     width = point.values.shape[1]
     blocks = np.zeros((len(point.values), width, width))
     test_information = _mean_test_information(likelihood, point)
-    beliefs, strata = _beliefs(likelihood, counts.groups.sum(axis=0), test_information)
-    answers = np.add.reduceat(counts.items, strata, axis=2)
-    belief_rows = np.tile(np.arange(len(beliefs)), (*answers.shape[:2], 1))
+    beliefs = _beliefs(likelihood, counts.groups.sum(axis=0), test_information)
 
     def add_items(part: Part) -> None:
         size = len(part.family.parameters)
         own = np.zeros((len(part.items), size, size))
         probabilities, derivatives = point.curves[int(part.items[0])]
+        by_node = counts.items[part.items]
+        answers, owners = by_node[:, :, ::2] + by_node[:, :, 1::2], np.arange(len(own))
         unused = np.empty(0), np.empty((0, 0))
-        blurred_fit(
-            probabilities,
-            derivatives,
-            beliefs,
-            belief_rows,
-            answers,
-            part.items,
-            True,
-            *unused,
-            own,
-        )
+        blurred_fit(probabilities, derivatives, beliefs, answers, owners, *unused, own)
         blocks[part.items, :size, :size] = own
 
     problem.map_parts(add_items)
@@ -90,17 +80,15 @@ def _mean_test_information(likelihood: Likelihood, point: Point) -> float:
     return max(every * summed / point.counts.groups.sum(), 1e-3)
 
 
-def _beliefs(likelihood: Likelihood, people: Floats, information: float) -> tuple[Floats, Floats]:
-    """Typical posteriors, and the first node of the stratum that each stands for."""
+def _beliefs(likelihood: Likelihood, people: Floats, information: float) -> Floats:
+    """A typical posterior for the people at each pair of nodes."""
     nodes, spacing = likelihood.grid.nodes, likelihood.grid.spacing
     mean = (people * nodes).sum() / people.sum()
     variance = max((people * (nodes - mean) ** 2).sum() / people.sum(), spacing**2)
-    uncertainty = 1.0 / (1.0 / variance + information)
-    if uncertainty < (spacing / 2) ** 2:
-        return np.eye(len(nodes)), np.arange(len(nodes))
+    uncertainty = max(1.0 / (1.0 / variance + information), (spacing / 2) ** 2)
     centres = mean + np.sqrt(1.0 - uncertainty / variance) * (nodes[::2] + spacing / 2 - mean)
     beliefs = np.exp(np.square(nodes - centres[:, None]) / (-2.0 * uncertainty))
-    return beliefs / beliefs.sum(axis=1, keepdims=True), np.arange(0, len(nodes), 2)
+    return beliefs / beliefs.sum(axis=1, keepdims=True)
 
 
 def _group_information(likelihood: Likelihood, point: Point, test_information: float) -> Floats:

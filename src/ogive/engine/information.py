@@ -44,10 +44,8 @@ def blurred_fit(
     probabilities: Floats,
     derivatives: Floats,
     beliefs: Floats,
-    belief_rows: Integers,
     answers: Floats,
     owners: Integers,
-    expected: bool,
     loglik: Floats,
     gradient: Floats,
     information: Floats,
@@ -55,9 +53,10 @@ def blurred_fit(
     """The likelihood of each row's curves, for people whose ability is known only roughly.
 
     `answers[owner, category, stratum]` people gave that answer, and what else is known of their
-    ability is row `belief_rows[owner, category, stratum]` of `beliefs`, a distribution over nodes.
-    If only the `expected` information is wanted, one belief serves a whole stratum.
+    ability is a row of `beliefs`, a distribution over nodes, in the same order. If `loglik` has no
+    room, only the information is worked out, and `beliefs` has just one row for each stratum.
     """
+    expected = len(loglik) == 0
     n_rows, n_parameters, n_above, size = derivatives.shape
     curves = probabilities.reshape(-1, size)
     slopes = derivatives.reshape(-1, size)
@@ -68,10 +67,12 @@ def blurred_fit(
             people = 0.0
             for category in range(n_above + 1):
                 people += answers[owner, category, stratum]
-            if people < 1e-6:
+            if people < 1e-3:
                 continue
             for category in range(n_above + 1):
-                belief = belief_rows[owner, category, stratum]
+                belief = stratum
+                if not expected:
+                    belief += (owner * (n_above + 1) + category) * answers.shape[2]
                 if category == 0 or not expected:
                     for a in range(n_parameters):
                         change[0, a] = 0.0

@@ -64,6 +64,9 @@ def scatter(
             first, last = _stretch(starts, owners[k], part, parts)
             for node in range(0, rows.shape[1], WIDTH):
                 mass = load(rows, k, node)
+                # On a long test most of a posterior's nodes are empty.
+                if parts > 1 and total(times(mass, mass)) == 0.0:
+                    continue
                 for member in range(first, last):
                     row = members[member]
                     store(table, row, node, plus(load(table, row, node), mass))
@@ -85,10 +88,12 @@ def expect(
     pattern_counts: Floats,
     group_counts: Floats,
     marginals: Floats,
+    means: Floats,
 ) -> None:
     """Add the weighted posteriors of `persons` to the counts of their patterns and groups.
 
-    On an interpolated grid `table`, `prior` and `marginals` are logarithms.
+    On an interpolated grid `table`, `prior` and `marginals` are logarithms. If `means` has room,
+    nothing is counted, and it gets each posterior's mean position among the nodes.
     """
     for first in range(0, len(persons), len(tile)):
         owners = persons[first : first + len(tile)]
@@ -98,6 +103,14 @@ def expect(
         gather(table, starts, members, owners, parts, not interpolated, tile)
         if interpolated:
             normalise_logs(tile[: len(owners)], positive, marginals[first:])
+        if len(means):
+            for k in range(len(owners)):
+                weight, moment = 1e-300, 0.0
+                for node in range(tile.shape[1]):
+                    weight += tile[k, node]
+                    moment += tile[k, node] * node
+                means[first + k] = moment / weight
+            continue
         for k in range(len(owners)):
             share = weights[owners[k]]
             if not interpolated:

@@ -34,7 +34,6 @@ class Rivals(NamedTuple):
 
 class _Strata(NamedTuple):
     beliefs: Floats
-    belief_rows: Integers
     answers: Floats
 
 
@@ -64,8 +63,7 @@ def _leave_out(counts: Floats, part: Part, probabilities: Floats) -> _Strata:
     beliefs = np.ascontiguousarray(own / probabilities[:, :, None])
     beliefs /= beliefs.sum(axis=3, keepdims=True) + 1e-300
     answers = np.ascontiguousarray(own.sum(axis=3))
-    rows = np.arange(answers.size).reshape(answers.shape)
-    return _Strata(beliefs.reshape(answers.size, -1), rows, answers)
+    return _Strata(beliefs.reshape(answers.size, -1), answers)
 
 
 class _Climbers:
@@ -150,7 +148,7 @@ class _Climbers:
         curves = family.evaluate(values[:, : len(family.value_names)], self.likelihood.grid.nodes)
         heights, gradients = np.zeros(count), np.zeros((count, size))
         blocks = np.zeros((count, size, size))
-        blurred_fit(*curves, *self.strata, owners, False, heights, gradients, blocks)
+        blurred_fit(*curves, *self.strata, owners, heights, gradients, blocks)
         if terms := self.likelihood.problem.terms:
             penalty = penalise(terms, values, self.part.items[owners], self.point.values)
             heights -= penalty.cost

@@ -1,7 +1,9 @@
 """A run of persons, and everything that the engine asks of their answers."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +13,11 @@ from ogive.engine import posterior
 from ogive.engine.grid import Grid
 from ogive.engine.lanes import WIDTH
 from ogive.engine.patterns import Patterns
+from ogive.engine.scratch import aligned, borrowed
 
 _CHUNK = 2048
 _TINY = 1e-300
+_NO_MEANS = np.empty(0)
 
 
 class Tables(NamedTuple):
@@ -43,6 +47,14 @@ class Counts(NamedTuple):
         return Counts(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
+class _Bench(NamedTuple):
+    """A row for each pattern in `table` and `counts`, and for a few persons in `tile`."""
+
+    table: Floats
+    counts: Floats
+    tile: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Shard:
     """The persons `rows` of a sample."""
@@ -59,41 +71,24 @@ class Shard:
 
         `positive` asks an interpolated grid for counts that can be read as a distribution.
         """
-        persons = np.arange(len(self.weights)) if only is None else only
-        interpolated, size = tables.grid.interpolated, tables.grid.size
-        n_patterns, tile_rows = len(self.patterns.cells.starts) - 1, 512 if interpolated else 32
-        memory = _aligned(2 * n_patterns + tile_rows, size)
-        table, pattern_counts = memory[:n_patterns], memory[n_patterns : 2 * n_patterns]
-        self._fill(table, tables.items, multiply=not interpolated)
-        pattern_counts.fill(0.0)
-        group_counts, marginals = np.zeros_like(tables.groups), np.empty(len(persons))
-        posterior.expect(
-            *(table, *self.patterns.of_persons, persons, self.groups, self.weights, tables.groups),
-            *(interpolated, positive, self._parts, memory[2 * n_patterns :]),
-            *(pattern_counts, group_counts, marginals),
-        )
-        counts = np.zeros(tables.items.shape)
-        cells = counts.reshape(-1, size)
-        posterior.scatter(pattern_counts, *self.patterns.cells, np.arange(n_patterns), 1, cells)
-        if not interpolated:
-            np.log(marginals, out=marginals)
-        marginals *= self.weights if only is None else self.weights[only]
-        return Counts(float(marginals.sum()), counts, group_counts)
+        with self._workbench(tables) as bench:
+            return self._count(tables, bench, self._everyone if only is None else only, positive)
 
     def expect_by_stratum(self, tables: Tables, edges: Floats) -> Floats:
         """The items' counts apart for each band of posterior means: strata × items × …"""
-        nodes = tables.grid.nodes
-        means = [np.einsum("pq,q->p", weights, nodes) for _, weights, _ in self.posteriors(tables)]
-        strata = np.searchsorted(edges, np.concatenate(means))
-        members = (np.flatnonzero(strata == stratum) for stratum in range(len(edges) + 1))
-        return np.stack([self.expect(tables, only).items for only in members])
+        with self._workbench(tables) as bench:
+            means = np.empty(len(self.weights))
+            self._visit(tables, bench, self._everyone, False, means)
+            strata = np.searchsorted(edges, tables.grid.low + tables.grid.spacing * means)
+            members = (np.flatnonzero(strata == stratum) for stratum in range(len(edges) + 1))
+            return np.stack([self._count(tables, bench, only, False).items for only in members])
 
     def sums(self, cells: Floats, multiply: bool = False) -> Iterator[tuple[slice, Floats]]:
         """Each person's sum, or product, of an items × categories × nodes table over their answers.
 
         Yields a few thousand persons at a time, with their rows in the whole sample.
         """
-        table = _aligned(len(self.patterns.cells.starts) - 1, cells.shape[2])
+        table = aligned(len(self._all_patterns), cells.shape[2])
         self._fill(table, cells, multiply)
         for first in range(0, len(self.weights), _CHUNK):
             persons = np.arange(first, min(first + _CHUNK, len(self.weights)))
@@ -119,7 +114,44 @@ class Shard:
                 logliks = np.log(marginals)
             yield rows, weights, logliks
 
-    @property
+    @contextmanager
+    def _workbench(self, tables: Tables) -> Iterator[_Bench]:
+        size, tile = len(self._all_patterns), 512 if tables.grid.interpolated else 32
+        with borrowed(2 * size + tile, tables.grid.size) as memory:
+            self._fill(memory[:size], tables.items, multiply=not tables.grid.interpolated)
+            yield _Bench(memory[:size], memory[size : 2 * size], memory[2 * size :])
+
+    def _count(self, tables: Tables, bench: _Bench, persons: Integers, positive: bool) -> Counts:
+        bench.counts.fill(0.0)
+        group_counts, marginals = self._visit(tables, bench, persons, positive, _NO_MEANS)
+        counts = np.zeros(tables.items.shape)
+        cells = counts.reshape(-1, tables.grid.size)
+        posterior.scatter(bench.counts, *self.patterns.cells, self._all_patterns, 1, cells)
+        if not tables.grid.interpolated:
+            np.log(marginals, out=marginals)
+        marginals *= self.weights if persons is self._everyone else self.weights[persons]
+        return Counts(float(marginals.sum()), counts, group_counts)
+
+    def _visit(
+        self, tables: Tables, bench: _Bench, persons: Integers, positive: bool, means: Floats
+    ) -> tuple[Floats, Floats]:
+        group_counts, marginals = np.zeros(tables.groups.shape), np.empty(len(persons))
+        posterior.expect(
+            *(bench.table, *self.patterns.of_persons, persons, self.groups, self.weights),
+            *(tables.groups, tables.grid.interpolated, positive, self._parts),
+            *(bench.tile, bench.counts, group_counts, marginals, means),
+        )
+        return group_counts, marginals
+
+    @cached_property
+    def _everyone(self) -> Integers:
+        return np.arange(len(self.weights))
+
+    @cached_property
+    def _all_patterns(self) -> Integers:
+        return np.arange(len(self.patterns.cells.starts) - 1)
+
+    @cached_property
     def _parts(self) -> int:
         return max(len(self.patterns.of_persons.members) // (24 * max(len(self.weights), 1)), 1)
 
@@ -128,11 +160,4 @@ class Shard:
             raise ValueError(f"a table needs a multiple of {WIDTH} nodes, not {cells.shape[2]}")
         table.fill(float(multiply))
         flat = np.ascontiguousarray(cells, dtype=float).reshape(-1, cells.shape[2])
-        posterior.gather(flat, *self.patterns.cells, np.arange(len(table)), 1, multiply, table)
-
-
-def _aligned(rows: int, columns: int) -> Floats:
-    """An empty table whose vectors do not straddle cache lines."""
-    memory = np.empty(rows * columns + WIDTH)
-    skip = -(memory.__array_interface__["data"][0] // 8) % WIDTH
-    return memory[skip : skip + rows * columns].reshape(rows, columns)
+        posterior.gather(flat, *self.patterns.cells, self._all_patterns, 1, multiply, table)

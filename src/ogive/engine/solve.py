@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.common.arrays import Floats
+from ogive.engine import scratch
 from ogive.engine.ascent import Ascent
 from ogive.engine.grid import Grid, Resolution
 from ogive.engine.likelihood import Likelihood, Problem
@@ -84,6 +85,7 @@ def solve(
             if not solver.move_to_higher_peaks():
                 break
     solver.settle(max(_TOLERANCE, 1e-13 * abs(solver.ascent.point.objective)))
+    scratch.release()
     return solver.solution()
 
 
