@@ -84,7 +84,7 @@ class Cells:
     def translated(
         self, values: Integers, new_index: Integers, n_items: int, size: int
     ) -> tuple[NDArray[np.int64], Integers, Integers]:
-        """Starts, items and `values[token, item]` for the `size` cells whose value is not negative."""
+        """Starts, items and `values[token, item]` of the `size` cells where that is 0 or more."""
         starts = np.zeros_like(self.starts)
         item_index = np.empty(size + 1, index_type(n_items))
         kept = np.empty(size + 1, values.dtype)

@@ -16,12 +16,12 @@ class Codebook:
     """Tables of the words that occur × items, filled in by one rule after another."""
 
     def __init__(self, tally: Integers, words: Sequence[str], items: Sequence[ItemInfo]) -> None:
-        used = tally.any(axis=1)
+        used = np.asarray(tally.any(axis=1))
         used[[BLANK, TRAILING]] = True
         self.n_tokens = len(tally)
         self.tokens = np.flatnonzero(used)
         self.counts = tally[self.tokens]
-        self.words = [words[token] for token in self.tokens]
+        self.words = [words[token] for token in self.tokens.tolist()]
         # NaN for anything but a whole number from 0 to 99.
         self.numbers = np.where(
             (self.tokens > BLANK) & (self.tokens < TRAILING), self.tokens - 1, np.nan

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -133,7 +134,7 @@ def distinct(column: Column) -> tuple[Integers, Column]:
 def as_name(value: object) -> str:
     """A header, an item or a group as text: 3.0 is "3", and nothing is ""."""
     if isinstance(value, str):
-        return value.strip()
+        return normalize("NFC", value).strip()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return "" if value is None or value is pd.NA or value != value else str(value)

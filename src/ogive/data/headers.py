@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -66,6 +67,15 @@ def refuse_repeated_headers(headers: Sequence[str], source: str) -> None:
             f"Duplicate column names in {source}: {listing(map(repr, repeated))}. Give each"
             " column a name of its own."
         )
+
+
+def refuse_twins(names: Iterable[str], what: str, remedy: str) -> None:
+    """Names that differ only in letter case or a final stop may be one name or two."""
+    first: dict[str, str] = {}
+    for name in names:
+        twin = first.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+        if twin != name:
+            raise OgiveError(f"The {what} {twin!r} and {name!r} are nearly the same. {remedy}")
 
 
 def find_column(headers: Sequence[str], name: str, keyword: str, source: str) -> int:

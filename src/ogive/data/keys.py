@@ -31,7 +31,8 @@ def apply_keys(book: Codebook, options: Options) -> bool:
             del answers[k]
     if options.coding == "options" and not answers:
         raise OgiveError(
-            f"Chosen options need a key ({option('key', 'ABDC')}) or a column 'key' in the item sheet ({option('items')})."
+            f"Chosen options need a key ({option('key', 'ABDC')}), or a column 'key' in the item"
+            f" sheet ({option('items')})."
         )
     if not answers or options.coding in ("scores", "from-1"):
         return False
@@ -48,7 +49,7 @@ def apply_keys(book: Codebook, options: Options) -> bool:
 
 
 def _right_options(item: ItemInfo, answers: Answers) -> tuple[str, ...]:
-    """The key AC means A or C, unless people answer AC; the key X means none, unless they answer X."""
+    """The key AC means A or C, and X means no key, unless people give just those answers."""
     word, *others = item.key
     if word == "X" and word not in answers:
         return ()
@@ -111,47 +112,47 @@ def _has_places(item: ItemInfo, answers: Answers) -> bool:
 
 def _score_placed(book: Codebook, answers: Mapping[int, Answers]) -> None:
     keys = {word for k in answers for word in book.items[k].key}
-    chosen = {word for words in answers.values() for word in words if word in _PLACE}
-    first = 0 if "0" in keys else 1
-    few = sum(sum(words.values()) for words in answers.values()) < _FEW
-    last = _end_of_run(
-        {_PLACE[word] for word in chosen},
-        max(_USUAL_OPTIONS, *map(_PLACE.__getitem__, keys)) if few else first,
-    )
-    lettered = first == 1 and any(word.isalpha() for word in keys | chosen)
-    top = max(last, *((book.items[k].options or 0) + first - 1 for k in answers))
+    usual = _places_in_use(answers, keys)
+    stated = {k: range(usual.start, usual.start + (book.items[k].options or 0)) for k in answers}
+    lettered = any(word.isalpha() for word in keys.union(*answers.values()) & _PLACE.keys())
     labels = {
-        p: ascii_uppercase[p - 1] if lettered and p <= 26 else str(p) for p in range(first, top + 1)
+        place: ascii_uppercase[place - 1] if lettered and 0 < place <= 26 else str(place)
+        for place in max(usual, *stated.values(), key=len)
     }
     book.labels |= {label: k for k, label in enumerate(labels.values())}
-    counts = _option_counts(book, answers, range(first, last + 1))
-    for k, words in answers.items():
-        item = book.items[k]
-        places = range(first, first + item.options if item.options else last + 1)
-        _refuse_key_outside(item, places, labels.values())
-        right = [_PLACE[word] for word in item.key]
-        for word in words:
-            if _PLACE.get(word) in places:
-                book.declare([word], _PLACE[word] in right, k)
-                book.choose(word, k, labels[_PLACE[word]])
-            elif word == "*" or _is_several_marks(word):
-                book.declare([word], MULTIPLE_MARKS, k)
-        key = tuple(labels[place] for place in right)
-        book.items[k] = item._replace(
-            type="MC", key=key, options=item.options or counts[k], points=1
-        )
+    for k, count in _option_counts(book, answers, usual).items():
+        _score_item(book, k, answers[k], {place: labels[place] for place in stated[k] or usual})
+        book.items[k] = book.items[k]._replace(options=book.items[k].options or count)
 
 
-def _end_of_run(places: Collection[int], last: int) -> int:
-    """The last option: what lies beyond a gap is a code. Answer sheets often skip the letter I."""
-    last = max(last, min(places, default=0) if min(places, default=0) <= 2 else 0)
-    while last + 1 in places or (last + 1 == _PLACE["I"] and _PLACE["J"] in places):
+def _score_item(book: Codebook, k: int, answers: Answers, labels: Mapping[int, str]) -> None:
+    item = book.items[k]
+    right = [_PLACE[word] for word in item.key]
+    if not labels.keys() >= set(right):
+        raise _key_outside(item, labels.values())
+    for word in answers:
+        if _PLACE.get(word) in labels:
+            book.declare([word], _PLACE[word] in right, k)
+            book.choose(word, k, labels[_PLACE[word]])
+        elif word == "*" or _is_several_marks(word):
+            book.declare([word], MULTIPLE_MARKS, k)
+    book.items[k] = item._replace(type="MC", key=tuple(labels[place] for place in right), points=1)
+
+
+def _places_in_use(answers: Mapping[int, Answers], keys: Collection[str]) -> range:
+    """The test's options in a row. What lies beyond a gap is a code for something else."""
+    chosen = {_PLACE[word] for words in answers.values() for word in words if word in _PLACE}
+    first = last = 0 if "0" in keys else 1
+    if sum(sum(words.values()) for words in answers.values()) < _FEW:
+        last = max(_USUAL_OPTIONS, *(_PLACE[word] for word in keys))
+    # Answer sheets often skip the letter I.
+    while last + 1 in chosen or (last + 1 == _PLACE["I"] and _PLACE["J"] in chosen):
         last += 1
-    return last
+    return range(first, last + 1)
 
 
 def _option_counts(book: Codebook, answers: Mapping[int, Answers], places: range) -> dict[int, int]:
-    """Each item's options up to the last one chosen; the test's usual number where few were wrong."""
+    """Each item's options up to the last one chosen, or the usual number if few were wrong."""
     own, wrong = {}, {}
     for k, words in answers.items():
         key = book.items[k].key
@@ -164,11 +165,6 @@ def _option_counts(book: Codebook, answers: Mapping[int, Answers], places: range
         wrong[k] = sum(count for word, count in words.items() if _PLACE.get(word) not in right)
     usual = Counter(sorted(own.values(), reverse=True)).most_common(1)[0][0]
     return {k: max(count, usual if wrong[k] < _FEW else 0, 2) for k, count in own.items()}
-
-
-def _refuse_key_outside(item: ItemInfo, places: range, labels: Iterable[str]) -> None:
-    if any(_PLACE[word] not in places for word in item.key):
-        raise _key_outside(item, list(labels)[: len(places)])
 
 
 def _score_named(book: Codebook, k: int, answers: Answers) -> None:

@@ -1,5 +1,6 @@
 """Tables with a row for each answer."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from ogive.common.arrays import Integers
 from ogive.data.cells import Cells
 from ogive.data.columns import Column, Table, as_arrow, as_name, distinct, is_text, trimmed
-from ogive.data.headers import find_column, option, plain
+from ogive.data.headers import find_column, option, plain, refuse_twins
 from ogive.data.limits import check_size
 from ogive.data.persons import person_table, role_positions
 from ogive.data.request import Request
@@ -20,31 +21,13 @@ from ogive.data.roles import ID_HEADERS
 from ogive.data.vocabulary import BLANK
 from ogive.errors import OgiveError, listing
 
-ITEM_HEADERS = (
-    *(
-        f"{what}{end}"
-        for what in ("item", "question", "problem", "exercise", "task")
-        for end in ("", "id", "name", "code")
-    ),
-    "variable",
-    "qid",
+ITEM_HEADERS = tuple(
+    what + ending
+    for what in ("item", "question", "problem", "exercise", "task", "variable")
+    for ending in ("", "id", "name", "code")
 )
-_RESPONSE_HEADERS = frozenset(
-    [
-        "response",
-        "responses",
-        "score",
-        "itemscore",
-        "correct",
-        "iscorrect",
-        "answeredcorrectly",
-        "answer",
-        "choice",
-        "value",
-        "outcome",
-        "result",
-        "y",
-    ]
+_RESPONSE_HEADERS = re.compile(
+    r"responses?|(item)?score|(is)?correct|answeredcorrectly|answer|choice|value|outcome|result|y"
 )
 _ROWS_AT_ONCE = 2**21
 
@@ -80,6 +63,14 @@ def long_layout(table: Table, request: Request) -> Layout | None:
             f"With its column {table.headers[item]!r}, {table.name} has a row for each answer."
             f" Name its column of {what} ({option(keyword)}), one of {listing(table.headers)}."
         )
+    # A wide table may have a "task" and a "score" too, but it has a row for each person.
+    may_be_wide = options.item_column is None and len(headers) > 5
+    if (
+        may_be_wide
+        and len(distinct(table.columns[person])[1]) == table.n_rows > 1
+        and request.calibrated is None
+    ):
+        return None
     return Layout(person, item, response)
 
 
@@ -101,17 +92,10 @@ def long_cells(table: Table, layout: Layout, request: Request) -> tuple[Cells, l
     all_names = list(map(as_name, labels.to_pylist()))
     new_index, names, set_aside = _items(all_names, request, table.name)
     cells = Cells.from_rows(person, new_index[item], tokens, len(ids), names)
-    return replace(
-        cells,
-        persons=_persons(table, layout, person, len(ids), request),
-        ids=headers[0],
-        set_aside=set_aside,
-        notes=(
-            "Read a row for each answer: persons in {!r}, items in {!r}, answers in {!r}.".format(
-                *headers
-            ),
-        ),
-    ), all_names
+    persons = _persons(table, layout, person, len(ids), request)
+    note = "Read as long data: persons in {!r}, items in {!r}, answers in {!r}.".format(*headers)
+    cells = replace(cells, persons=persons, ids=headers[0], set_aside=set_aside, notes=(note,))
+    return cells, all_names
 
 
 def _first_of(wanted: Sequence[str], headers: Sequence[str]) -> int | None:
@@ -124,7 +108,7 @@ def _response_column(table: Table, headers: Sequence[str], request: Request) -> 
         return find_column(table.headers, named, "response_column", table.name)
     if "resp" in headers:
         return headers.index("resp")
-    found = [k for k, header in enumerate(headers) if header in _RESPONSE_HEADERS]
+    found = [k for k, header in enumerate(headers) if _RESPONSE_HEADERS.fullmatch(header)]
     if len(found) > 1:
         raise OgiveError(
             f"Any of the columns {listing(table.headers[k] for k in found)} of {table.name} could"
@@ -134,21 +118,16 @@ def _response_column(table: Table, headers: Sequence[str], request: Request) -> 
 
 
 def _numbered(column: Column) -> tuple[Integers, Column]:
-    """Each cell's number in order of appearance (−1 for a blank), and what the numbers stand for."""
+    """Each cell's number in order of appearance (−1 for a blank), and what the numbers name."""
     positions, values = distinct(column)
-    tidy = (
-        trimmed(values)
-        if is_text(values)
-        else pc.if_else(values.is_null(nan_is_null=True), None, values)
-    )
-    merged, values = distinct(tidy)
-    appearing = merged[
-        pd.unique(positions[positions >= 0] if positions.min(initial=0) < 0 else positions)
-    ]
+    blanked = pc.if_else(values.is_null(nan_is_null=True), None, values)
+    merged, values = distinct(trimmed(blanked) if is_text(blanked) else blanked)
+    merged = np.append(merged, -1)
+    appearing = merged[pd.unique(positions)]
     order = pd.unique(appearing[appearing >= 0])
     rank = np.full(len(values) + 1, -1, np.int32)
     rank[order] = np.arange(len(order))
-    return np.append(rank[merged], np.int32(-1))[positions], values.take(order)
+    return rank[merged][positions], values.take(order)
 
 
 def _items(
@@ -160,7 +139,8 @@ def _items(
     chosen = [name for name, yes in zip(names, request.options.chooses(names), strict=True) if yes]
     set_aside = {}
     if listed is None:
-        _refuse_case_twins(chosen, source)
+        remedy = "In an item sheet (items=, --items), list one to merge them, or both to keep both."
+        refuse_twins(chosen, "item names", remedy)
     else:
         set_aside = {name: listed.parts[name] for name in chosen if name in listed.parts}
         unknown = [name for name in chosen if name not in listed.by_name and name not in set_aside]
@@ -174,16 +154,6 @@ def _items(
         name: k for k, name in enumerate(dict.fromkeys(n for n in chosen if n not in set_aside))
     }
     return np.array([*(kept.get(name, -1) for name in names), -1], np.int32), list(kept), set_aside
-
-
-def _refuse_case_twins(names: Sequence[str], source: str) -> None:
-    first: dict[str, str] = {}
-    for name in names:
-        if (twin := first.setdefault(name.casefold(), name)) != name:
-            raise OgiveError(
-                f"The item names {twin!r} and {name!r} in {source} differ only in letter case. In"
-                f" an item sheet ({option('items')}), list one to merge them, or both to keep them apart."
-            )
 
 
 def _persons(
@@ -205,8 +175,9 @@ def _persons(
         elif position in roles:
             who = as_arrow(firsts.columns[0])[person[row]].as_py()
             raise OgiveError(
-                f"Column {table.headers[position]!r} has two values for person {as_name(who)} (row"
-                f" {row + 1:,} of {table.name}). Give each person one value, and an ID of their own."
+                f"Column {table.headers[position]!r} has two values for person {as_name(who)}"
+                f" (row {row + 1:,} of {table.name}). Give each person one value, and an ID of"
+                " their own."
             )
     return person_table(firsts, constant, replace(request.options, id=firsts.headers[0]))
 

@@ -1,4 +1,4 @@
-"""From cells to scores: the rules in their order, and what they leave for calibration and scoring."""
+"""From cells to scores: the rules in their order, and the Responses that result."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -66,7 +66,8 @@ def as_responses(
 
 def _declare_labelled(book: Codebook, cells: Cells, options: Options) -> tuple[list[int], bool]:
     """Give the items in IEA's codes, and whether a label names omissions."""
-    coded, omissions = [], False
+    coded: list[int] = []
+    omissions = False
     if not cells.variables and options.coding != "iea":
         return coded, omissions
     for k, name in enumerate(cells.names):

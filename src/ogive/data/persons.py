@@ -1,6 +1,7 @@
 """The columns that describe persons: IDs, weights, groups and the rest."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,11 @@ import pandas as pd
 
 from ogive.common.arrays import Floats
 from ogive.data.columns import Table, Variable, as_name
-from ogive.data.headers import find_column, option, plain
+from ogive.data.headers import find_column, option, plain, refuse_twins
 from ogive.data.options import ROLES, Options, matching
 from ogive.data.roles import ID_HEADERS, ROW_NAMES, could_identify, describes_persons, names_an_id
 from ogive.data.tables import numbers
-from ogive.errors import OgiveError, listing, one_of
+from ogive.errors import OgiveError, one_of
 
 # The column that names each person's file.
 FILE = "file"
@@ -82,13 +83,26 @@ def id_column(
         for h, no in zip(headers, excluded, strict=True)
         if not no and plain(h) not in taken
     }
-    named = [free[word] for word in ID_HEADERS if word in free]
-    unknown = [header for header in free.values() if not describes_persons(header)]
-    for header in *named, *unknown, *(free[word] for word in ROW_NAMES if word in free):
-        cells = persons[header]
-        if header in named or (could_identify(cells) if header in unknown else cells.is_unique):
-            return _as_ids(cells)
-    return None
+    named = [persons[free[word]] for word in ID_HEADERS if word in free]
+    unknown = (persons[header] for header in free.values() if not describes_persons(header))
+    row_names = (persons[free[word]] for word in ROW_NAMES if word in free)
+    likeliest = chain(
+        filter(_is_unique, named),
+        named,
+        filter(could_identify, unknown),
+        filter(_is_unique, row_names),
+    )
+    return next(map(_as_ids, likeliest), None)
+
+
+def refuse_summary_rows(ids: pd.Series) -> None:
+    """A scanner's row of keys, or a spreadsheet's row of totals, is no person."""
+    for name in ids.iloc[[0, -1]].tolist() if ids.dtype.kind not in "iuf" else ():
+        if plain(name) in ("key", "answerkey", "total", "totals", "sum", "mean", "average"):
+            raise OgiveError(
+                f"The row with {name!r} in column {ids.name!r} is no person's. Delete it; a key"
+                f" goes in the item sheet or in {option('key')}."
+            )
 
 
 def refuse_repeated_ids(ids: pd.Series, persons: pd.DataFrame | None, groups: Any) -> None:
@@ -117,6 +131,10 @@ def _column(persons: pd.DataFrame | None, options: Options, role: str, n_persons
             f"{role}= needs a column's name, or a value for each of {n_persons:,} persons."
         )
     return pd.Series(value, name=getattr(value, "name", None) or role).reset_index(drop=True)
+
+
+def _is_unique(cells: pd.Series) -> bool:
+    return bool(cells.is_unique)
 
 
 def _as_ids(cells: pd.Series) -> pd.Series:
@@ -161,7 +179,8 @@ def _groups(cells: pd.Series) -> tuple[Any, tuple[str, ...]]:
     if codes.min() < 0:
         raise OgiveError(
             f"Column {cells.name!r} has no value in row {codes.argmin() + 1:,}. Every person needs"
-            f" a group ({listing(values)}): fill it in, or delete the row."
+            " a group: fill it in, or delete the row."
         )
     merged, names = pd.factorize(np.array([as_name(value) for value in values.tolist()], object))
+    refuse_twins(names, "groups", f"Spell them alike in {cells.name!r}, or name them apart.")
     return merged.astype(np.int32)[codes], tuple(names)

@@ -13,10 +13,10 @@ from ogive.data.codebook import Codebook
 from ogive.data.headers import option
 from ogive.data.marking import as_responses, interpret
 from ogive.data.options import Options
-from ogive.data.persons import id_column, refuse_repeated_ids
+from ogive.data.persons import id_column, refuse_repeated_ids, refuse_summary_rows
 from ogive.data.request import Request
 from ogive.data.responses import ItemInfo, Responses
-from ogive.data.revising import highest_scores, in_both_versions, revised, under, with_persons
+from ogive.data.revising import highest_scores, revised, under, with_persons
 from ogive.data.sheet import Sheet, overlaid
 from ogive.data.sources import read_cells
 from ogive.data.statement import statement
@@ -54,7 +54,7 @@ def read(
             whose omissions have no code, where it must be given.
         derive_not_reached: Take the omissions after a person's last answer as not reached.
         omitted_as: "wrong" or "ignored".
-        not_reached_as: "wrong", "ignored", or "wrong-in-scoring", which ignores them in calibration.
+        not_reached_as: "wrong", "ignored", or "wrong-in-scoring" (ignored in calibration).
         coding: What the cells hold, where that is in doubt: "scores", "from-1" (scores that start
             at 1), "options", or "iea" (the codes of TIMSS and PIRLS).
         item_column, response_column: The columns of a long table, if their headers are unusual.
@@ -93,16 +93,19 @@ def _read(source: Any, request: Request) -> Responses:
     _refuse_missing_items(cells, request)
     book = interpret(cells, _described(cells, request), request)
     data = as_responses(cells, book, _final_items(book, request), options)
-    about = {"persons": cells.persons, "set_aside": cells.set_aside, "settings": options.settings()}
-    ids = id_column(
-        cells.persons, replace(options, id=cells.ids) if cells.ids else options, cells.n_persons
-    )
-    data = in_both_versions(data, lambda version: replace(version, ids=ids, **about))
+    ids = id_column(cells.persons, replace(options, id=cells.ids or options.id), cells.n_persons)
+    data = replace(data, ids=ids, persons=cells.persons, set_aside=cells.set_aside)
     data = with_persons(data, replace(options, id=None))
-    if ids is not None and options.id is not None:
-        refuse_repeated_ids(ids, cells.persons, data.groups)
+    if ids is not None:
+        refuse_summary_rows(ids)
+        if options.id is not None:
+            refuse_repeated_ids(ids, cells.persons, data.groups)
     notes = (*cells.notes, *statement(data, book, request))
-    return in_both_versions(data, lambda version: replace(version, notes=notes))
+    data = replace(data, notes=notes, settings=options.settings())
+    if (other := data.scoring) is None:
+        return data
+    answers = {name: getattr(other, name) for name in ("starts", "item_index", "scores", "choices")}
+    return replace(data, scoring=replace(data, scoring=None, **answers))
 
 
 def _refuse_missing_items(cells: Cells, request: Request) -> None:
@@ -116,13 +119,13 @@ def _refuse_missing_items(cells: Cells, request: Request) -> None:
     if not cells.names:
         raise OgiveError(
             f"Found no items, only {listing(others) or 'what is excluded'}. Name the items"
-            f" ({option('pick')} or {option('items')}), or the columns of a table with a row for each"
-            " answer (--item-column, --response-column)."
+            f" ({option('pick')} or {option('items')}), or the columns of a table with a row for"
+            " each answer (--item-column, --response-column)."
         )
 
 
 def _described(cells: Cells, request: Request) -> list[ItemInfo]:
-    """What the scale, the file's labels, the sheet and `key` say of each item, the last deciding."""
+    """What the scale, the labels, the sheet and `key` say of each item. The last decides."""
     items = list(map(ItemInfo, cells.names))
     if request.calibrated is not None and request.listed is not None:
         items = [request.listed.by_name[name] for name in cells.names]

@@ -6,22 +6,16 @@ import pandas as pd
 
 from ogive.data.headers import plain
 
-_WHO = "student|person|subject|respondent|examinee|candidate|participant|user|learner|pupil|case|testtaker|model"
+_WHO = (
+    *("student", "person", "subject", "respondent", "examinee", "candidate", "participant"),
+    *("user", "learner", "pupil", "case", "testtaker", "model"),
+)
+_FORMS = ("{}id", "id{}", "{}", "{}number", "{}no")
 # Plain headers of persons' IDs, the likeliest first.
 ID_HEADERS = (
-    "id",
-    "idstud",
-    "cntstuid",
-    *(
-        word
-        for who in _WHO.split("|")
-        for word in (f"{who}id", f"id{who}", who, f"{who}number", f"{who}no")
-    ),
-    "pid",
-    "uid",
-    "sid",
-    "name",
-    "studentname",
+    *("id", "idstud", "cntstuid"),
+    *(form.format(who) for form in _FORMS for who in _WHO),
+    *("pid", "uid", "sid", "name", "studentname"),
 )
 ROW_NAMES = ("", "unnamed0", "indexlevel0", "index", "row", "rownames", "rowid")
 FREQUENCIES = ("freq", "frequency", "count", "counts", "n")
@@ -33,7 +27,7 @@ _DESCRIPTORS = re.compile(
     r"|(country|cnt|cty|region|state|school|class|classroom|teacher|group|cohort|booklet|book"
     r"|form|version|site|stratum|cluster)(id|name|code)?|file|year|date|timestamp|duration"
     r"|(total|sum|raw)(score)?|score|percent|(true)?(theta|ability)|comments?|notes?|remarks?"
-    r"|[a-z]*(wgt|weight)(s|fac|adj)?\d*|w|wt|wfstu?r?wt\d*|pv\d+[a-z]*"
+    r"|[a-z]*(wgt|weight)(s|fac|adj)?\d*|wt|wfstu?r?wt\d*|pv\d+[a-z]*"
     # IEA's identifiers, tracking variables, jackknife codes and plausible values.
     r"|id(cntry|pop|grader?|book|school|class)|it(sex|lang\w*)|jkc?(zone|rep)|[ab]s[msr][a-z]{3}0[1-5]"
 )

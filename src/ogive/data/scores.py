@@ -1,10 +1,10 @@
 """Numbers taken as scores, and the refusal of whatever is not one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ogive.common.arrays import Integers, Mask
+from ogive.common.arrays import Floats, Integers, Mask
 from ogive.data.codebook import Codebook
 from ogive.data.headers import option, plain
 from ogive.data.limits import HIGHEST_SCORE
@@ -13,34 +13,24 @@ from ogive.data.responses import ItemInfo
 from ogive.data.roles import FREQUENCIES
 from ogive.errors import OgiveError, listing
 
-# From here up, a score is a code unless the one below it occurs too; below, after a wide gap.
+# A score from here up is a missing code, unless the one below it occurs too.
 _USUAL_CODES = 7
-_WIDE_GAP = 4
+# So is a lower one that lies further than this above the next: 0, 1, 5.
+_LONGEST_STEP = 3
 # With fewer answers, an item's highest score may not have been given to anyone.
 _ENOUGH_ANSWERS = 100
+_GIVE_A_KEY = "If these are chosen options, give a key (key=, --key, or in the item sheet)."
 
 
 def accept_scores(book: Codebook, request: Request, raw: bool) -> None:
     """Take every word that is still open as a score, or refuse it. `raw`: keys were applied."""
-    coding = request.options.coding
-    values = book.numbers[:, None] - (coding == "from-1")
-    cells = book.open
-    if values[cells.any(axis=1)].max(initial=0) <= 1 and coding != "from-1" and not raw:
-        book.meaning[cells] = np.broadcast_to(values, cells.shape)[cells]
-        return
-    stated = np.array([item.points or 0 for item in book.items])
-    keyed = np.array([raw and bool(item.key) for item in book.items])
-    trusted = coding in ("scores", "from-1")
-    binary = np.array([item.type == "MC" or bool(item.key) for item in book.items]) & (not trusted)
-    ceiling = np.where(stated > 0, stated, np.where(binary, 1, HIGHEST_SCORE))
-    fine = cells & (values >= 0) & (values <= ceiling) & ~keyed
-    if not trusted:
-        _refuse_counting_from_one(book, cells & ~keyed, stated, request)
-        fine &= ~_beyond_a_gap(fine, values[:, 0]) | (stated > 0)
-    if (cells & ~fine).any():
-        raise _not_a_score(book, cells & ~fine, keyed, request)
-    book.meaning[cells] = np.broadcast_to(values, cells.shape)[cells]
-    if not trusted and request.listed is None:
+    coding, cells = request.options.coding, book.open
+    values = book.numbers - (coding == "from-1")
+    plainly_binary = values[cells.any(axis=1)].max(initial=0) <= 1
+    if raw or coding == "from-1" or not plainly_binary:
+        _check(book, values, request, raw)
+    book.meaning[cells] = np.broadcast_to(values[:, None], cells.shape)[cells]
+    if not plainly_binary and coding is None and request.listed is None:
         _refuse_sum_score(book)
 
 
@@ -51,8 +41,9 @@ def give_full_credit(book: Codebook, request: Request, from_codes: bool) -> None
     few = (answers > 0) & (answers < _ENOUGH_ANSWERS) & (request.calibrated is not None)
     if (unknown := few & (stated == 0)).any():
         raise OgiveError(
-            f"So few answers do not show what full credit is on item {book.items[unknown.argmax()].name}."
-            f" Give its points in an item sheet ({option('items')})."
+            "So few answers do not show what full credit is on item"
+            f" {book.items[unknown.argmax()].name}. Give its points in an item sheet"
+            f" ({option('items')})."
         )
     full = full_points(book.items, book.highest_scores(), from_codes or bool(few.any()))
     book.meaning = np.where(book.meaning >= 0, book.meaning >= full, book.meaning).astype(np.int8)
@@ -67,35 +58,50 @@ def full_points(items: Sequence[ItemInfo], highest: Integers, from_codes: bool) 
     return np.array([item.points or max(top, 1) for item, top in zip(items, highest, strict=True)])
 
 
-def _beyond_a_gap(cells: Mask, values: Integers) -> Mask:
+def _check(book: Codebook, values: Floats, request: Request, raw: bool) -> None:
+    trusted = request.options.coding in ("scores", "from-1")
+    stated = np.array([item.points or 0 for item in book.items])
+    keyed = np.array([raw and bool(item.key) for item in book.items])
+    binary = np.array([item.type == "MC" or bool(item.key) for item in book.items]) & (not trusted)
+    ceiling = np.where(stated > 0, stated, np.where(binary, 1, HIGHEST_SCORE))
+    fine = book.open & ~keyed & (values[:, None] >= 0) & (values[:, None] <= ceiling)
+    if not trusted:
+        if request.calibrated is None:
+            _refuse_counting_from_one(book, book.open & ~keyed, stated)
+        fine &= ~_beyond_a_gap(fine, values) | (stated > 0)
+    if (wrong := book.open & ~fine).any():
+        raise _not_a_score(book, wrong, keyed, request)
+
+
+def _beyond_a_gap(cells: Mask, values: Floats) -> Mask:
     beyond, below = np.zeros_like(cells), np.zeros(cells.shape[1])
     for row in np.flatnonzero(cells.any(axis=1)):
-        allowed = 1 if values[row] >= _USUAL_CODES else _WIDE_GAP - 1 + 2 * (below == 0)
-        beyond[row] = cells[row] & (values[row] - below > allowed)
+        longest_step = 1 if values[row] >= _USUAL_CODES else _LONGEST_STEP
+        beyond[row] = cells[row] & (values[row] - below > longest_step)
         below = np.where(cells[row] & ~beyond[row], values[row], below)
     return beyond
 
 
-def _refuse_counting_from_one(
-    book: Codebook, cells: Mask, stated: Integers, request: Request
-) -> None:
-    """An item with a 2 but no 0 passes only if its points, or items like it, show a scale from 0."""
-    if request.calibrated is not None:
-        return
+def _refuse_counting_from_one(book: Codebook, cells: Mask, stated: Integers) -> None:
+    """An item with a 2 but no 0 needs its points, or items like it, to show a scale from 0."""
     numbers = book.numbers[:, None]
     highest = np.where(cells & (numbers < _USUAL_CODES), numbers, 0).max(axis=0)
-    has_zero = ((cells & (numbers == 0)) | (book.meaning == 0)).any(axis=0)
-    vouched = (stated >= highest) & has_zero.any() | np.isin(highest, highest[has_zero])
-    if (suspects := (highest > 1) & ~has_zero & ~vouched).any():
-        k = int(suspects.argmax())
-        name, words = book.items[k].name, listing(book.open_words(k))
-        if has_zero.any():
-            remedy = f"Recode it, give its points or key in an item sheet ({option('items')}), or if it is no item leave it out ({option('exclude', name)})."
-        else:
-            remedy = f"If 1 is the lowest score, as in 1/2 coding, say so ({option('coding', 'from-1')}). If these are chosen options, give a key ({option('key')} or {option('items')})."
-        raise OgiveError(
-            f"Column {name!r} has the values {words} and no 0, but scores start at 0. {remedy}"
-        )
+    has_zero = np.asarray(((cells & (numbers == 0)) | (book.meaning == 0)).any(axis=0))
+    vouched = ((stated >= highest) & has_zero.any()) | np.isin(highest, highest[has_zero])
+    suspects = np.flatnonzero((highest > 1) & ~has_zero & ~vouched).tolist()
+    if not suspects:
+        return
+    name, words = book.items[suspects[0]].name, listing(book.open_words(suspects[0]))
+    remedy = (
+        f"Recode it, give its key or points in an item sheet ({option('items')}), or if it is no"
+        f" item, leave it out ({option('exclude', name)})."
+        if has_zero.any()
+        else f"If 1 is the lowest score, as in 1/2 coding, say so ({option('coding', 'from-1')})."
+        f" {_GIVE_A_KEY}"
+    )
+    raise OgiveError(
+        f"Column {name!r} has the values {words} and no 0, but scores start at 0. {remedy}"
+    )
 
 
 def _refuse_sum_score(book: Codebook) -> None:
@@ -132,33 +138,32 @@ def _not_a_score(book: Codebook, wrong: Mask, keyed: Mask, request: Request) -> 
 
 def _remedies(
     book: Codebook, wrong: Mask, row: int, k: int, keyed: bool, request: Request
-) -> list[str]:
-    word, name = book.words[row], book.items[k].name
-    found = {
-        word for word, occurs in zip(book.words, book.counts.any(axis=1), strict=True) if occurs
-    }
-    if request.options.coding is None and {"10", "79"} <= found and "50" not in found:
-        return [f"If these are the codes of TIMSS or PIRLS, say so ({option('coding', 'iea')})."]
-    if plain(name) in FREQUENCIES:
-        return [f"If it counts the persons of each row, say so ({option('frequency', name)})."]
-    remedies = []
+) -> Iterator[str]:
+    word, item = book.words[row], book.items[k]
+    if (
+        request.options.coding is None
+        and {"10", "79"} <= set(book.words)
+        and "50" not in book.words
+    ):
+        yield f"If these are the codes of TIMSS or PIRLS, say so ({option('coding', 'iea')})."
+        return
+    if plain(item.name) in FREQUENCIES:
+        yield f"If it counts the persons of each row, say so ({option('frequency', item.name)})."
+        return
+    if not keyed and word.isalpha() and len(word) == 1:
+        yield _GIVE_A_KEY
     if wrong[:, k].sum() <= 3:
-        remedies.append(
+        yield (
             f"If it marks an omitted answer, declare it ({option('omitted', word)}); likewise"
             " --not-reached and --not-administered."
         )
-    if not keyed and word.isalpha() and len(word) == 1:
-        remedies.append(
-            f"If these are chosen options, give a key ({option('key')} or {option('items')})."
-        )
     if not keyed and book.numbers[row] <= HIGHEST_SCORE and request.calibrated is None:
-        remedies.append(
-            "If it is a score, raise the item's points in the item sheet."
-            if book.items[k].points
-            else f"If it is a score, say so ({option('coding', 'scores')})."
+        how = "its points in the item sheet" if item.points else option("coding", "scores")
+        yield f"If it is a score, say so ({how})."
+    if request.listed is None:
+        yield (
+            "If the column is no item, name its role (--id, --weight, --group) or leave it out"
+            f" ({option('exclude', item.name)})."
         )
-    if not keyed and request.listed is None:
-        remedies.append(
-            f"If the column is no item, name its role (--id, --weight, --group) or leave it out ({option('exclude', name)})."
-        )
-    return remedies or [f"Correct it, or leave the item out ({option('exclude', name)})."]
+    elif wrong[:, k].sum() > 3:
+        yield f"Correct the column, or leave the item out ({option('exclude', item.name)})."

@@ -19,44 +19,14 @@ _COLUMNS = {
     "item": (*ITEM, "items", "id", "", "Unnamed: 0"),
     "type": TYPE,
     "options": OPTIONS,
-    "key": (
-        "keys",
-        "answer_key",
-        "correct_answer",
-        "correct_option",
-        "correct_response",
-        "correct",
-        "answer",
-    ),
+    "key": ("keys", "answer_key", "correct_answer", "correct_option", "correct", "answer"),
     "points": ("max_points", "maximum_points", "max_score", "maximum_score", "score_points", "max"),
     "model": ("irt_model", "item_model"),
     "part_of": (),
 }
 _TYPES = {
-    "MC": (
-        "mc",
-        "mcq",
-        "sr",
-        "multiplechoice",
-        "singlechoice",
-        "selectedresponse",
-        "choice",
-        "tf",
-        "truefalse",
-    ),
-    "CR": (
-        "cr",
-        "oe",
-        "scr",
-        "ecr",
-        "constructedresponse",
-        "open",
-        "openended",
-        "openresponse",
-        "freeresponse",
-        "shortanswer",
-        "essay",
-    ),
+    "MC": re.compile(r"mcq?|sr|tf|(multiple|single)?choice|selectedresponse|truefalse"),
+    "CR": re.compile(r"[se]?cr|oe|(constructed|open|free)response|open(ended)?|shortanswer|essay"),
 }
 _BETWEEN_KEYS = re.compile(r"\s*[,;|/]\s*|\s+or\s+", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"[\W_]+")
@@ -117,7 +87,7 @@ def item_type(word: object, item: str = "") -> str | None:
     if as_name(word).upper() in EMPTY:
         return None
     for name, spellings in _TYPES.items():
-        if plain(word) in spellings:
+        if spellings.fullmatch(plain(word)):
             return name
     raise OgiveError(
         f"Unknown item type {word!r}{item and f' of item {item}'}. Use MC (multiple choice) or CR"

@@ -22,7 +22,8 @@ from ogive.errors import OgiveError
 
 
 def read_cells(source: Any, request: Request) -> Cells:
-    parts, met = {}, []
+    parts: dict[str, Cells] = {}
+    met: list[str] = []
     for name, each in _named_sources(source).items():
         parts[name], names = _cells(_table(each, request), request)
         met += names

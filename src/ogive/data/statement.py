@@ -1,7 +1,7 @@
 """What reading found and did, in sentences."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ogive.data.codebook import MULTIPLE_MARKS, NOT_REACHED, OMITTED, Codebook
 from ogive.data.headers import plain
@@ -33,6 +33,8 @@ def statement(data: Responses, book: Codebook, request: Request) -> Iterator[str
         present = {item.name for item in book.items}
         names = listing((name for name in data.item_names if name not in present), 4)
         yield f"{absent:,} of the scale's items are not in the data: {names}."
+    if data.set_aside:
+        yield _set_aside(data.set_aside)
     yield from _other_columns(data, request.options)
 
 
@@ -51,6 +53,13 @@ def _cells(data: Responses, book: Codebook, options: Options) -> str:
         kinds.append((counts[MULTIPLE_MARKS], "with several marks", _TREATMENTS["wrong"]))
     parts = (f"{count:,} {kind}" + (f" ({fate})" if count else "") for count, kind, fate in kinds)
     return f"Cells: {answered:,} answered, {', '.join(parts)}."
+
+
+def _set_aside(reasons: Mapping[str, str]) -> str:
+    names: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        names.setdefault(re.sub("^part of .*", "part of another item", reason), []).append(name)
+    return f"Set aside: {'; '.join(f'{listing(some, 5)} ({why})' for why, some in names.items())}."
 
 
 def _odd_names(data: Responses) -> Iterator[str]:

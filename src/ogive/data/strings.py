@@ -28,7 +28,8 @@ def with_strings_split(table: Table, request: Request) -> Table:
     if not is_text(strings):
         raise OgiveError(
             f"Column {header!r} holds numbers. Store answer strings as text, which keeps leading"
-            f" zeros; if the table has a row for each answer, name its items ({option('item_column')})."
+            f" zeros. If the table has a row for each answer, name its column of items"
+            f" ({option('item_column')})."
         )
     strings, length = _aligned(strings.fill_null(""), header, request)
     rest = table.only([k for k in range(len(table.headers)) if k != position])
@@ -65,7 +66,7 @@ def _longest(strings: Column) -> int:
 
 
 def _aligned(strings: Column, header: str, request: Request) -> tuple[Column, int]:
-    """Strings with a place for each item. A space is a blank, unless all strings are whole without."""
+    """Strings with a place for each item. Spaces are blanks, unless the strings need none."""
     bare = pc.utf8_trim_whitespace(strings)
     length = _expected_length(request) or _longest(bare)
     check_size(f"column {header!r}", items=length)

@@ -53,7 +53,7 @@ def numbers(cells: pd.Series, what: str = "table") -> Floats:
     if (wrong := np.flatnonzero(values.isna() & words.notna())).size:
         raise OgiveError(
             f"Column {cells.name!r} of the {what} has {cells.iloc[wrong[0]]!r} in row"
-            f" {wrong[0] + 1:,}. Write a plain number there, without units or a thousands separator."
+            f" {wrong[0] + 1:,}. Write a plain number, without units or thousands separators."
         )
     return values.to_numpy(float, na_value=np.nan)
 

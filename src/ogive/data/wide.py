@@ -13,6 +13,7 @@ from ogive.data import iea
 from ogive.data.cells import Cells
 from ogive.data.columns import Table
 from ogive.data.formats.memory import ARRAY
+from ogive.data.headers import option
 from ogive.data.limits import check_size
 from ogive.data.persons import person_table, role_positions
 from ogive.data.request import Request
@@ -20,8 +21,8 @@ from ogive.data.roles import could_identify, describes_persons
 from ogive.data.vocabulary import ODD, encode_digits
 from ogive.errors import OgiveError
 
-# The token of 9: a column with anything higher may be one of IDs.
-_ONE_DIGIT = 10
+# The tokens of 1 and 9. A column with anything above 9 may be one of IDs.
+_ONE, _NINE = 2, 10
 
 
 def wide_cells(table: Table, request: Request) -> Cells:
@@ -35,6 +36,8 @@ def wide_cells(table: Table, request: Request) -> Cells:
         grid, highest = np.delete(grid, doubtful, axis=0), np.delete(highest, doubtful)
         names = {p: name for k, (p, name) in enumerate(names.items()) if k not in doubtful}
     _refuse_bad_names(table, names)
+    if not certain and not request.options.pick:
+        _refuse_persons_among_items(table, names, request)
     grid = _with_words(grid, table, list(names), highest, request)
     taken = names.keys() | set_aside.keys()
     others = [position for position in range(len(table.headers)) if position not in taken]
@@ -87,7 +90,7 @@ def _digits(table: Table, positions: Sequence[int]) -> tuple[Any, Integers]:
         top = encode_digits(matrix.ravel("K"), grid.ravel("K"))
         if len(positions) < len(grid):
             grid = grid[positions]
-        return grid, grid.max(axis=1) if top > _ONE_DIGIT else np.full(len(grid), top)
+        return grid, grid.max(axis=1) if top > _NINE else np.full(len(grid), top)
     grid = np.empty((len(positions), table.n_rows), np.uint8)
     tops = [encode_digits(table.columns[p], row) for p, row in zip(positions, grid, strict=True)]
     return grid, np.array(tops, int)
@@ -95,7 +98,7 @@ def _digits(table: Table, positions: Sequence[int]) -> tuple[Any, Integers]:
 
 def _not_items(table: Table, positions: Sequence[int], highest: Integers) -> list[int]:
     """Which of these columns hold dates or IDs."""
-    suspects = np.flatnonzero(highest > _ONE_DIGIT).tolist()
+    suspects = np.flatnonzero(highest > _NINE).tolist()
     return [k for k in suspects if _is_no_item(table, positions[k])]
 
 
@@ -124,10 +127,25 @@ def _refuse_bad_names(table: Table, names: Mapping[int, str]) -> None:
             )
 
 
+def _refuse_persons_among_items(table: Table, names: Mapping[int, str], request: Request) -> None:
+    """Between two items, a column of 0s and 1s headed "class" may well be a third."""
+    roles = role_positions(table.headers, request.options, table.name).values()
+    for position in range(min(names, default=0), max(names, default=0)):
+        header = table.headers[position]
+        if position in names or position in roles or not request.options.chooses([header])[0]:
+            continue
+        if 0 < encode_digits(table.columns[position], np.empty(table.n_rows, np.uint8)) <= _ONE:
+            raise OgiveError(
+                f"Column {header!r} stands among the items, but its header is one that describes"
+                f" persons. Leave it out ({option('exclude', header)}), or take it as an item"
+                f" ({option('pick', f'*,{header}')})."
+            )
+
+
 def _with_words(
     grid: Any, table: Table, positions: Sequence[int], highest: Integers, request: Request
 ) -> Integers:
-    for k in np.flatnonzero(highest == ODD):
+    for k in np.flatnonzero(highest == ODD).tolist():
         position = positions[k]
         tokens = request.vocabulary.encode(table.columns[position], table.headers[position])
         grid = grid.astype(np.promote_types(grid.dtype, tokens.dtype), copy=False)

@@ -5,9 +5,10 @@ import io
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import chain, islice, repeat, zip_longest
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
@@ -39,7 +40,7 @@ def as_utf8(path: Path, encoding: str | None) -> bytes:
             f"{path} is not text in UTF-8, UTF-16 or {encoding or 'Windows-1252'}. Name its"
             " encoding (encoding=, --encoding), or give it the extension of its format."
         )
-    return text.encode()
+    return normalize("NFC", text).encode()
 
 
 def load(path: Path, encoding: str | None, stays_text: Callable[[str], bool]) -> Table:
@@ -75,13 +76,13 @@ def _narrow_types(
     headers: Sequence[str], rows: Rows, stays_text: Callable[[str], bool]
 ) -> list[pa.DataType]:
     """The smallest type for each column that the first rows allow."""
-    samples = (set(cells) - {None} for cells in zip_longest(*rows))
+    samples = chain(zip_longest(*rows, fillvalue=""), repeat(()))
     types = []
-    for header, cells in zip_longest(headers, islice(samples, len(headers)), fillvalue=set()):
-        if not cells <= _SMALL_FLOAT or stays_text(header):
+    for header, cells in zip(headers, samples, strict=False):
+        if not _SMALL_FLOAT.issuperset(cells) or stays_text(header):
             types.append(pa.string())
         else:
-            types.append(pa.int8() if cells <= _SMALL_WHOLE else pa.float32())
+            types.append(pa.int8() if _SMALL_WHOLE.issuperset(cells) else pa.float32())
     # Columns that are blank so far are probably written like the others.
     if pa.float32() in types:
         return [pa.float32() if kind == pa.int8() else kind for kind in types]

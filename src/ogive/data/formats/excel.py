@@ -15,7 +15,10 @@ def load(path: Path, worksheet: str | None) -> Table:
         if worksheet is None:
             worksheet = _only_worksheet(book, path)
         cells = book.get_sheet_by_name(one_of(worksheet, book.sheet_names, "worksheet")).to_python()
-    rows = [[cell if isinstance(cell, str) else as_name(cell) for cell in row] for row in cells]
+    rows = [
+        [cell if isinstance(cell, str) and cell.isascii() else as_name(cell) for cell in row]
+        for row in cells
+    ]
     headers, first = find_header(rows[:40], str(path))
     body = rows[first:]
     columns = [pa.array([row[k] for row in body], pa.string()) for k in range(len(headers))]

@@ -79,9 +79,9 @@ def _column(cells: pd.Series | pd.Index) -> Column:
 
 def _from_array(source: Any) -> Table:
     if isinstance(source, np.ma.MaskedArray):
-        source = source.astype(float).filled(np.nan)
+        source = np.ma.filled(source.astype(float), np.nan)
     matrix = np.asarray(source)
-    if matrix.ndim == 1 and matrix.dtype.kind in "biuf":
+    if matrix.ndim == 1 and len(matrix) and matrix.dtype.kind in "biufO":
         matrix = matrix[None, :]
     if matrix.ndim != 2:
         raise OgiveError(
