@@ -1,0 +1,1 @@
+"""An item bank from stored item statistics (De Gruijter, 1986)."""

@@ -1,0 +1,118 @@
+"""Refusals of statistics that cannot be right."""
+
+import numpy as np
+import pandas as pd
+
+from ogive.bank.correlations import KINDS, totals
+from ogive.bank.sittings import Sittings
+from ogive.common.arrays import Floats, Mask
+from ogive.errors import OgiveError, listing
+
+FEWEST_ITEMS = 3
+
+
+def _place(table: pd.DataFrame, row: int) -> str:
+    return f"item {table['item'].iloc[row]} in {table['group'].iloc[row]}"
+
+
+def _sittings_of(sittings: Sittings, rows: Mask) -> str:
+    return listing(sittings.names[sitting] for sitting in np.unique(sittings.sitting[rows]))
+
+
+def refuse_blanks(table: pd.DataFrame, name: str) -> None:
+    if len(blank := np.flatnonzero(table[name].isna())):
+        raise OgiveError(
+            f"The column {name!r} is empty in row {listing(blank + 1)} under the header. "
+            "Fill it in on every row, and delete rows that hold no item."
+        )
+
+
+def refuse_duplicates(table: pd.DataFrame) -> None:
+    if len(repeated := np.flatnonzero(table.duplicated(["group", "item"]))):
+        raise OgiveError(
+            f"There are duplicate rows for {listing((_place(table, k) for k in repeated), 4)}. "
+            "Keep one of each, or add a column `group` if they are different sittings of a form."
+        )
+
+
+def within(
+    table: pd.DataFrame, name: str, values: Floats, low: float, high: float | Floats, meaning: str
+) -> Floats:
+    """The values of a column, all of which are present and in range."""
+    if len(wrong := np.flatnonzero(~((values >= low) & (values <= high)))):
+        value = values[wrong[0]]
+        more = f" ({len(wrong) - 1:,} more rows are out of range)" if len(wrong) > 1 else ""
+        span = f"{low:g} or more" if np.max(high) > 100 else f"from {low:g} to {np.max(high):g}"
+        raise OgiveError(
+            f"{name} is {'empty' if np.isnan(value) else f'{value:g}'} for "
+            f"{_place(table, wrong[0])}{more}. Give {meaning}, {span}."
+        )
+    return values
+
+
+def are_percentages(table: pd.DataFrame, p: Floats, marked: Mask) -> bool:
+    """Whether the cells without a percent sign are percentages. A mixture is refused."""
+    over, under = (p > 1.0) & ~marked, (p > 0.0) & (p <= 1.0) & ~marked
+    if over.any() and under.any():
+        odd, usual = sorted((over, under), key=np.count_nonzero)
+        row = int(odd.argmax())
+        raise OgiveError(
+            f"p is {p[row]:g} for {_place(table, row)}, but the other rows hold "
+            f"{'percentages' if usual is over else 'proportions'}, such as {p[usual][0]:g}. Write "
+            "them all from 0 to 1, or all from 0 to 100 and say so with percent=True (--percent)."
+        )
+    return bool(over.any())
+
+
+def refuse_short_forms(sittings: Sittings) -> None:
+    usable = sittings.varies & ~sittings.omitted & ~sittings.speeded
+    if (short := totals(usable.astype(float), sittings.starts) < FEWEST_ITEMS).any():
+        raise OgiveError(
+            f"Fewer than {FEWEST_ITEMS} items of {_sittings_of(sittings, short)} have a p between "
+            "0 and 1 and are not left out. Give every item of the form, or remove the form."
+        )
+
+
+def refuse_reversed_forms(sittings: Sittings, r: Floats) -> None:
+    spread = totals(r * np.sqrt(sittings.p * (1.0 - sittings.p)), sittings.starts)
+    _refuse(sittings, spread <= 0.0, "add up to a total score with no spread, or less")
+
+
+def refuse_impossible_forms(sittings: Sittings) -> None:
+    agreement = totals(sittings.rest, sittings.starts)
+    _refuse(sittings, agreement <= 0.0, "are so low that the reliability would be 0 or less")
+    most = np.concatenate([_largest_covariances(sittings.p[span]) for span in sittings.spans])
+    # The slack allows for values that were rounded to two decimals.
+    too_high = sittings.rest > 1.05 * most + 0.01 * sittings.lengths * sittings.p.clip(max=0.5)
+    _refuse(sittings, too_high, "are higher than items with these p values can reach")
+
+
+def _largest_covariances(p: Floats) -> Floats:
+    """With the rest, if whoever passes an item also passes every easier one."""
+    ordered = np.sort(p)
+    harder = np.searchsorted(ordered, p)
+    both_right = np.append(0.0, ordered.cumsum())[harder] + p * (len(p) - harder - 1)
+    return both_right - p * (p.sum() - p)
+
+
+def _refuse(sittings: Sittings, rows: Mask, cause: str) -> None:
+    if rows.any():
+        item = sittings.item_names[sittings.item[rows.argmax()]]
+        raise OgiveError(
+            f"No real test gives the correlations of {_sittings_of(sittings, rows)}: they {cause} "
+            f"(see item {item}). Check that each is the {KINDS[sittings.kind].description} "
+            f"({sittings.kind}), and that every item of the form has its row."
+        )
+
+
+def refuse_other_spread(sittings: Sittings, stored: Floats, implied: Floats) -> None:
+    # A stored SD may divide by n − 1, and p and r may be rounded.
+    differs = np.abs(stored - implied) > (0.02 + 1.0 / sittings.n) * implied + 0.05
+    if differs.any():
+        row = differs.argmax()
+        raise OgiveError(
+            f"The total score of {sittings.names[sittings.sitting[row]]} has an sd of "
+            f"{stored[row]:g}, but its p and {sittings.kind} imply {implied[row]:.2f}. Check the "
+            "kind of correlation, that every item of the form has its row, and that the column "
+            "`sd` is the SD of the number correct."
+        )

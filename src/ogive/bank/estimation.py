@@ -1,0 +1,196 @@
+"""The course of a calibration: start, fit, set odd rows apart, fit again, shrink."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.bank import objectives
+from ogive.bank.anchors import Anchors
+from ogive.bank.design import D, HELD, Design, State
+from ogive.bank.guessing import Guesses
+from ogive.bank.moments import Grid, Moments
+from ogive.bank.objectives import Quadratic
+from ogive.bank.residuals import Residuals, residuals, worst_misfits
+from ogive.bank.shrinkage import SlopePrior, shrink
+from ogive.bank.sittings import Sittings
+from ogive.bank.solver import Prior, minimise
+from ogive.bank.starts import linked, urry_lines
+from ogive.bank.system import Chain, System
+from ogive.bank.uncertainty import Variances, guess_covariance, variances
+from ogive.common.arrays import Floats, Integers, Mask
+
+# A guess with a larger standard error is known worse than by common sense.
+LARGEST_GUESS_ERROR = 0.08
+# Weak priors on a sitting's mean (in SDs), log SD and speed. They steady thin links.
+_GROUP_SPREADS = np.array([2.0, 0.5, 0.05])
+_GUESS_SPREAD = 0.1
+# The paper has no priors. This much of them only chooses among equal minima.
+_ALL_BUT_FLAT = 1e-4
+_MOST_ROUNDS = 25
+
+
+class Estimator(NamedTuple):
+    description: str
+    objective: Callable[[Moments, Floats], Quadratic] | None
+    """Of the moments and the rows' weights. None stops at the starting values."""
+    adaptive: bool = False
+    """Weighs by inverse variances, sets misfits apart and shrinks the slopes."""
+    needs_pairs: bool = False
+    steepest: float = 3.0 * D
+    """Unshrunk, a few slopes of a small sample run away. The paper's a stops at 3."""
+
+
+ESTIMATORS = {
+    "weighted": Estimator(
+        "variance-weighted, with shrunk slopes", objectives.on_rows, adaptive=True, steepest=8.0
+    ),
+    "paper": Estimator("De Gruijter's Eq. 12", objectives.on_rows),
+    "covariances": Estimator(
+        "De Gruijter's Eq. 10", lambda at, _: objectives.on_pairs(at, False), needs_pairs=True
+    ),
+    "products": Estimator(
+        "De Gruijter's Eq. 6", lambda at, _: objectives.on_pairs(at, True), needs_pairs=True
+    ),
+    "urry": Estimator("Urry's approximations, linked", None),
+}
+
+
+class Estimation:
+    """Holds the work in progress; `run` completes it."""
+
+    residuals: Residuals
+    moments: Moments
+
+    def __init__(
+        self, table: Sittings, anchors: Anchors, guesses: Guesses, estimator: Estimator, grid: Grid
+    ) -> None:
+        self.table, self.anchors, self.guesses = table, anchors, guesses
+        self.estimator, self.grid = estimator, grid
+        self.converged, self.cost = True, np.nan
+        self.slope_prior: SlopePrior | None = None
+        left_out = table.omitted | table.speeded
+        known = (table.by_item(table.varies & ~left_out) > 0) | anchors.mask
+        self._left_out = left_out | ~known[table.item]
+        self.misfits = np.zeros(len(table.p), bool)
+        self.below = self._below_guess()
+        self.design = replace(self._design(), item_class=np.full(len(known), HELD))
+        self.design.refuse_separate_sets()
+        self.state = linked(self.design, urry_lines(table, self._row_guess()), anchors.reference)
+        self._centre = np.append(self.state.groups[:, :2].mean(axis=0), 0.0)
+        self._likely_guesses = guesses.values.copy()
+
+    def run(self, keep_misfits: bool) -> "Estimation":
+        if self.estimator.objective is None:
+            self.guesses = self.guesses.holding_all_but(np.zeros(0, int))
+            self._examine()
+            return self
+        self._fit(tolerance=1e-2)
+        self.guesses = self.guesses.holding_all_but(self._identified())
+        for _ in range(_MOST_ROUNDS):
+            self._redesign()
+            self._fit(tolerance=1e-6)
+            self._examine()
+            if not self._revise(self.estimator.adaptive and not keep_misfits):
+                break
+        self.state = self.state.standardised(self.design)
+        if self.estimator.adaptive:
+            solution, self.slope_prior = shrink(self.design, self.state, self.grid, self._prior())
+            self.state, self.converged = solution.state, self.converged and solution.converged
+        self.moments = Moments.at(self.design, self.state, self.grid)
+        return self
+
+    def variances(self) -> Variances | None:
+        if self.estimator.objective is None:
+            return None
+        if self.slope_prior is None:
+            weights, flat = objectives.paper_weights(self.table), np.zeros(len(self.design.home))
+            return variances(self.moments, self.state, self._prior(_ALL_BUT_FLAT), weights, flat)
+        on_slope = self.slope_prior.curvature(self.state)
+        return variances(self.moments, self.state, self._prior(), None, on_slope)
+
+    def classes(self) -> tuple[Integers, Integers]:
+        """As `Guesses.estimated`."""
+        kept = self.table.by_item(~self._left_out & ~self.misfits) > 0
+        return self.guesses.estimated(kept & ~self.anchors.mask & ~self.below)
+
+    def _prior(self, strength: float = 1.0) -> Prior:
+        spreads = _GROUP_SPREADS * [np.exp(self._centre[1]), 1.0, 1.0]
+        precision = np.tile([strength, strength, 1.0] / spreads**2, (len(self.table.names), 1))
+        guesses = self._likely_guesses[self.classes()[0]][: self.design.n_classes]
+        return Prior(self._centre, precision, guesses, strength / _GUESS_SPREAD**2)
+
+    def _design(self) -> Design:
+        apart = self._left_out | self.misfits
+        steepest = self.estimator.steepest
+        return Design(self.table, apart, self.anchors.batches, self.classes()[1], steepest)
+
+    def _below_guess(self) -> Mask:
+        """Items that fewer pass than by guessing, beyond doubt. They would drag the guess down."""
+        table, guess = self.table, self.guesses.values[self.guesses.of_item]
+        n = table.n * ~(self._left_out | self.misfits)
+        answers, right = table.by_item(n), table.by_item(n * table.p)
+        doubt = 2.5 * np.sqrt(answers * guess * (1.0 - guess))
+        return (right < answers * guess - doubt) & ~self.anchors.mask
+
+    def _row_guess(self) -> Floats:
+        guess = np.where(self.below, 0.0, self.guesses.values[self.guesses.of_item])[
+            self.table.item
+        ]
+        own = self.design.apart | self.design.anchored
+        return np.where(own, np.minimum(guess, self.table.p / 2.0), guess)
+
+    def _redesign(self) -> None:
+        """Follow the latest decisions; a row that they change starts afresh."""
+        before, lines = self.design, self.state.lines(self.design)
+        self.design = self._design()
+        guess = self._row_guess()
+        changed = (before.apart != self.design.apart) | (lines[:, 2] != guess) & ~before.apart
+        lines[changed] = urry_lines(self.table, guess)[changed]
+        home = self.design.within_limits(lines[self.design.home])
+        self.state = State.from_lines(self.design, home, self.state.groups)
+
+    def _fit(self, tolerance: float) -> None:
+        design, objective = self.design, self.estimator.objective
+        assert objective is not None
+        weights = objectives.paper_weights(self.table)
+        if self.estimator.adaptive:
+            weights = Moments.at(design, self.state, self.grid).precision
+        self.state, self.cost, self.converged = minimise(
+            design,
+            self.state,
+            lambda state: objective(Moments.at(design, state, self.grid), weights),
+            self._prior(1.0 if self.estimator.adaptive else _ALL_BUT_FLAT),
+            tolerance=tolerance,
+        )
+        if design.n_classes:
+            self.guesses.values[self.classes()[0]] = self.state.guesses(design)
+
+    def _identified(self) -> Integers:
+        """The classes whose guess the differences between the groups determine."""
+        classes, design = self.classes()[0], self._design()
+        if not len(classes):
+            return classes
+        moments = Moments.at(design, self.state, self.grid)
+        chain = Chain.at(design, self.state)
+        diagonal = chain.vector(self._prior(_ALL_BUT_FLAT).precision, _ALL_BUT_FLAT)
+        system = System(chain, moments.information(moments.precision), diagonal)
+        variance = guess_covariance(moments, self.state, moments.precision, system).diagonal()
+        return classes[variance < LARGEST_GUESS_ERROR**2]
+
+    def _examine(self) -> None:
+        self.moments = Moments.at(self.design, self.state, self.grid)
+        self.residuals = residuals(self.moments, self.state, self.anchors.sizes)
+
+    def _revise(self, set_apart: bool) -> bool:
+        """Whether there is cause to fit again."""
+        worst = worst_misfits(self.design, self.residuals) & set_apart
+        if (
+            worst.any()
+            and len(replace(self.design, apart=self.design.apart | worst).separate_sets()) > 1
+        ):
+            worst[:] = False
+        self.misfits |= worst
+        before, self.below = self.below, self._below_guess()
+        return bool(worst.any() or (before != self.below).any())

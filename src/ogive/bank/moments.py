@@ -1,0 +1,155 @@
+"""The statistics that the model expects of each row, and their sampling covariance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import hermite_e
+
+from ogive.bank.correlations import totals
+from ogive.bank.design import Design, State
+from ogive.common.arrays import Floats, Integers
+from ogive.common.jit import kernel
+from ogive.models.catalogue import family_named
+
+_ROWS_IN_CACHE = 512
+_DIFFERENCE = 1e-5
+
+
+class Grid(NamedTuple):
+    """Nodes and weights for a standard normal ability."""
+
+    z: Floats
+    weights: Floats
+
+    @classmethod
+    def even(cls) -> "Grid":
+        """Accurate for steep curves, which Gauss-Hermite nodes are not."""
+        z = np.linspace(-5.25, 5.25, 36)
+        density = np.exp(-0.5 * z**2)
+        return cls(z, density / density.sum())
+
+    @classmethod
+    def gauss_hermite(cls, count: int) -> "Grid":
+        z, weights = hermite_e.hermegauss(count)
+        return cls(z, weights / weights.sum())
+
+    def polynomials(self) -> Floats:
+        """Nodes × degrees 1 to 4: gives a curve's coefficients on orthonormal polynomials."""
+        values = hermite_e.hermevander(self.z, 4)[:, 1:] / np.sqrt([1.0, 2.0, 6.0, 24.0])
+        return self.weights[:, None] * values
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    design: Design
+    grid: Grid
+    centred: Floats
+    """Rows × nodes: the probability of a correct answer, less its mean."""
+    slopes: Floats
+    """Rows × line × nodes: the probability's derivatives."""
+    total: Floats
+    """Sittings × nodes: the expected total score, less its mean."""
+    fitted: Floats
+    """Rows × (p, covariance with the rest)."""
+    jacobian: Floats
+    """Rows × fitted × coordinates (`Chain.at`), with the other rows held."""
+
+    @classmethod
+    def at(cls, design: Design, state: State, grid: Grid) -> "Moments":
+        table = design.sittings
+        curves, slopes = _curves(design, state, grid.z)
+        fitted, jacobian = np.empty((len(curves), 2)), np.zeros((len(curves), 2, 4))
+        total = np.zeros((len(table.names), len(grid.z)))
+        _integrate(table.sitting, grid.weights, curves, slopes, total, fitted, jacobian)
+        # Those who run out of time miss several last items together, whatever their ability.
+        jacobian[:, 1, 3] = table.speeded * (totals(table.speeded * 1.0, table.starts) - 1.0)
+        fitted[:, 1] += jacobian[:, 1, 3] * state.groups[table.sitting, 2]
+        return cls(design, grid, curves, slopes, total, fitted, jacobian)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Fitted less observed."""
+        table = self.design.sittings
+        return self.fitted - np.column_stack([table.p, table.rest])
+
+    @cached_property
+    def rest(self) -> Floats:
+        """Rows × nodes: the expected score on the other items, less its mean."""
+        return self.total[self.design.sittings.sitting] - self.centred
+
+    @cached_property
+    def noise(self) -> Floats:
+        """Rows × 2 × 2: the covariance of a row's statistics, given the examinees' abilities.
+
+        The luck of which abilities were drawn moves all rows together, and the sitting's mean and
+        SD take it up.
+        """
+        table, weights = self.design.sittings, self.grid.weights
+        right = self.centred + self.fitted[:, :1]
+        # Half an answer either way, so that no row counts as certain.
+        chance = right * (1.0 - right) + 0.5 / table.n[:, None]
+        rest_squared = self.rest**2 + totals(chance, table.starts) - chance
+        cross = (chance * self.rest) @ weights
+        cells = [chance @ weights, cross, cross, (chance * rest_squared) @ weights]
+        return (np.column_stack(cells) / table.n[:, None]).reshape(-1, 2, 2)
+
+    @cached_property
+    def precision(self) -> Floats:
+        return np.linalg.inv(self.noise)
+
+    def information(self, weights: Floats) -> Floats:
+        """Rows × coordinates × coordinates, for residuals with these 2 × 2 weights."""
+        return self.jacobian.transpose(0, 2, 1) @ (weights @ self.jacobian)
+
+
+def _curves(design: Design, state: State, z: Floats) -> tuple[Floats, Floats]:
+    lines = state.lines(design)
+    right, slopes = np.empty((len(lines), len(z))), np.empty((len(lines), 3, len(z)))
+    for first in range(0, len(lines), _ROWS_IN_CACHE):
+        rows = slice(first, first + _ROWS_IN_CACHE)
+        probabilities, derivatives = family_named("3PL").evaluate(lines[rows], z)
+        right[rows], slopes[rows] = probabilities[:, 1], derivatives[:, :, 0]
+    for family, anchored, values in design.anchored_rows:
+        theta, step = lines[anchored, :1] * z + lines[anchored, 1:2], _DIFFERENCE * state.sd.mean()
+        below, right[anchored], above = (
+            family.probabilities(values, theta + shift)[:, 1] for shift in (-step, 0.0, step)
+        )
+        rise = (above - below) / (2.0 * step)
+        slopes[anchored] = rise[:, None] * np.array([z, np.ones_like(z), np.zeros_like(z)])
+    return right, slopes
+
+
+@kernel
+def _integrate(
+    sitting: Integers,
+    weights: Floats,
+    curves: Floats,
+    slopes: Floats,
+    total: Floats,
+    fitted: Floats,
+    jacobian: Floats,
+) -> None:
+    """Centres `curves` in place. Through the total, a sitting costs items, not pairs of items."""
+    for row in range(len(sitting)):
+        p = 0.0
+        for k in range(len(weights)):
+            p += weights[k] * curves[row, k]
+        for k in range(len(weights)):
+            curves[row, k] -= p
+            total[sitting[row], k] += curves[row, k]
+        fitted[row, 0] = p
+    for row in range(len(sitting)):
+        own, covariance = sitting[row], 0.0
+        for k in range(len(weights)):
+            covariance += weights[k] * curves[row, k] * (total[own, k] - curves[row, k])
+        fitted[row, 1] = covariance
+        for coordinate in range(3):
+            on_p = on_covariance = 0.0
+            for k in range(len(weights)):
+                change = weights[k] * slopes[row, coordinate, k]
+                on_p += change
+                on_covariance += change * (total[own, k] - curves[row, k])
+            jacobian[row, 0, coordinate] = on_p
+            jacobian[row, 1, coordinate] = on_covariance

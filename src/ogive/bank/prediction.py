@@ -1,0 +1,148 @@
+"""What a Scale expects of a form that has not been given."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ogive.bank.anchors import typical_group
+from ogive.bank.correlations import correlations
+from ogive.common.display import Section
+from ogive.common.results import Result
+from ogive.data import headers
+from ogive.data.tables import read_table
+from ogive.errors import OgiveError, listing
+from ogive.scale import Group, Scale, as_scale
+
+_NODES = np.linspace(-7.0, 7.0, 141)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Prediction(Result):
+    items: pd.DataFrame
+    """item, p, rit, rir. With several points, p is the mean score over the highest."""
+    group: Group
+    mean: float
+    """Of the total score, as are `sd` and `reliability`."""
+    sd: float
+    reliability: float
+    """The share of the variance that is true-score variance."""
+    alpha: float
+    """Cronbach's alpha (KR-20), as an item analysis of the sitting would report it."""
+    comparison: pd.DataFrame | None = None
+    """As `compare_sets` gives it."""
+
+    def sections(self) -> Iterable[Section]:
+        yield (
+            f"{len(self.items):,} items for group {self.group.name} (ability mean "
+            f"{self.group.mean:z.2f}, SD {self.group.sd:.2f}). Expected total score: mean "
+            f"{self.mean:.2f}, SD {self.sd:.2f}, reliability {self.reliability:.3f}, "
+            f"alpha {self.alpha:.3f}."
+        )
+        yield "Expected statistics", self.items
+        if self.comparison is not None:
+            yield "Share of points on this form (first) and the other", self.comparison.iloc[::5]
+
+    def files(self) -> Mapping[str, Any]:
+        summary = {name: getattr(self, name) for name in ("mean", "sd", "reliability", "alpha")}
+        files = {
+            "predicted.csv": self.items,
+            "form.json": {"group": self.group._asdict(), **summary},
+        }
+        return files if self.comparison is None else {**files, "true_scores.csv": self.comparison}
+
+
+def predict_form(
+    scale: Any,
+    items: Any = None,
+    *,
+    group: str | None = None,
+    mean: float | None = None,
+    sd: float | None = None,
+    against: Any = None,
+) -> Prediction:
+    """The expected p, r, mean, SD and reliability of a form.
+
+    `scale` is a bank, a fit, a Scale or a saved one. `items` lists names, or is a table with the
+    column `item`; by default the form is the whole Scale. The examinees are the Scale's `group`,
+    by default its average group; `mean` and `sd` replace that group's. `against` is a second set
+    of items, whose relative true scores are compared with the form's.
+
+        ogive.predict_form(bank, ["A01", "A02", "B07"], group="2025").reliability
+    """
+    scale = as_scale(scale)
+    population = _population(scale, group, mean, sd)
+    form = Scale(_form(scale, items, group).entries, (population,))
+    theta = population.mean + population.sd * _NODES
+    weights, points = form.node_weights(theta)[0], np.arange(form.most_categories)
+    expected, shares = form.expected_scores(theta), form.probabilities(theta) @ weights
+    means, centred = shares @ points, expected - (shares @ points)[:, None]
+    variance, total = shares @ points**2 - means**2, centred.sum(axis=0)
+    rest, count = (centred * (total - centred)) @ weights, len(means)
+    total_variance, p = variance.sum() + rest.sum(), means / _top_scores(form)
+    r = {
+        kind: correlations(p, variance, rest, kind, np.array([0, count])) for kind in ("rit", "rir")
+    }
+    return Prediction(
+        items=pd.DataFrame({"item": form.item_names, "p": p, **r}),
+        group=population,
+        mean=float(means.sum()),
+        sd=float(np.sqrt(total_variance)),
+        reliability=float(total**2 @ weights / total_variance),
+        alpha=float(count / (count - 1) * rest.sum() / total_variance) if count > 1 else np.nan,
+        comparison=None if against is None else compare_sets(scale, items, against, group=group),
+    )
+
+
+def compare_sets(
+    scale: Scale, first: Any, second: Any, theta: ArrayLike | None = None, group: str | None = None
+) -> pd.DataFrame:
+    """The share of the points that each ability earns on two sets of items (the paper's Fig. 1)."""
+    if theta is None:
+        typical = typical_group(scale)
+        theta = typical.mean + typical.sd * np.linspace(-3.0, 3.0, 61)
+    one, other = (
+        form.expected_scores(theta).sum(axis=0) / _top_scores(form).sum()
+        for form in (_form(scale, first, group), _form(scale, second, group))
+    )
+    return pd.DataFrame({"theta": theta, "first": one, "second": other, "difference": one - other})
+
+
+def _top_scores(form: Scale) -> np.ndarray:
+    return np.array([item.family.categories - 1 for item in form.entries])
+
+
+def _population(scale: Scale, name: str | None, mean: float | None, sd: float | None) -> Group:
+    group = typical_group(scale) if name is None else scale.population(name)
+    given = {key: value for key, value in {"mean": mean, "sd": sd}.items() if value is not None}
+    if not all(isinstance(value, Real) for value in given.values()):
+        raise OgiveError(f"The group is given as {given}. Give numbers for mean and sd.")
+    return (
+        Group("chosen", given.get("mean", group.mean), given.get("sd", group.sd))
+        if given
+        else group
+    )
+
+
+def _form(scale: Scale, items: Any, group: str | None) -> Scale:
+    if isinstance(items, str | PathLike | pd.DataFrame):
+        table = read_table(items, text=("item", *headers.ITEM))
+        items = headers.standardised(table, {"item": headers.ITEM}, ["item"], "form")[
+            "item"
+        ].dropna()
+    names = None if items is None else [str(name) for name in items]
+    if repeated := [name for name, count in Counter(names or ()).items() if count > 1]:
+        raise OgiveError(f"The form lists {listing(repeated)} twice. List each item once.")
+    form = scale.select(names, group)
+    if freed := {item.name for item in form.entries if item.group is not None}:
+        raise OgiveError(
+            f"The parameters of {listing(sorted(freed))} differ between groups. "
+            "Choose one with group= (--group)."
+        )
+    return form

@@ -1,0 +1,107 @@
+"""Each row against what its item's other sittings lead one to expect."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.bank.correlations import totals
+from ogive.bank.design import Design, State
+from ogive.bank.moments import Moments
+from ogive.bank.system import Chain, inverse
+from ogive.common.arrays import Floats, Mask
+
+# The chance that a bank without faults gets any flag.
+_FALSE_ALARM = 0.05
+# With many examinees every model misfits, so a difference must also be this large, in p or in r.
+_MATTERS = np.array([0.05, 0.10])
+
+
+class Residuals(NamedTuple):
+    z: Floats
+    """Rows × (p, r): observed less expected, in standard errors. NaN with nothing to compare."""
+    chi_square: Floats
+    misfit: Mask
+
+
+def on_bank_curves(moments: Moments, state: State) -> tuple[Moments, State]:
+    """The moments again, with the rows that were set apart on their items' curves, if any."""
+    design, table = moments.design, moments.design.sittings
+    rejoining = design.apart & (design.anchor_items | (design.item_curve >= 0))[table.item]
+    if not rejoining.any():
+        return moments, state
+    whole = replace(design, apart=design.apart & ~rejoining)
+    source = np.where(
+        whole.in_bank, design.item_curve[table.item[whole.home]], design.curve[whole.home]
+    )
+    anchored = whole.anchored[whole.home]
+    slope = np.where(anchored, 1.0, state.slope[source])
+    state = State(slope, state.intercept[source] * ~anchored, state.guess[source], state.groups)
+    joined = Moments.at(whole, state, moments.grid)
+    # The totals stay as they were observed, with the odd rows in them.
+    joined.fitted[:, 1] = (joined.centred * moments.rest) @ moments.grid.weights
+    return joined, state
+
+
+def residuals(moments: Moments, state: State, anchor_sizes: Floats) -> Residuals:
+    """`anchor_sizes` holds, for each item, the answers behind an anchor's own estimate."""
+    table, kept = moments.design.sittings, ~moments.design.apart
+    moments, state = on_bank_curves(moments, state)
+    anchored = moments.design.anchored
+    left, covariance = _without_own_row(moments, state, kept)
+    covariance += moments.noise * (anchored * table.n / anchor_sizes[table.item])[:, None, None]
+
+    p, rest = moments.fitted.T
+    variance = np.maximum(p * (1.0 - p), 0.01)
+    # To first order, r is this combination of the two statistics.
+    to_p_and_r = np.tile(np.eye(2), (len(p), 1, 1))
+    to_p_and_r[:, 1, 0] = rest * (p - 0.5) / variance
+    to_p_and_r[:, 1] /= np.sqrt(variance * totals(variance + table.rest, table.starts))[:, None]
+    difference = -np.einsum("rab,rb->ra", to_p_and_r, left)
+    error = np.sqrt(np.einsum("rab,rab->ra", to_p_and_r @ covariance, to_p_and_r))
+
+    compared = anchored | (table.by_item(kept)[table.item] > kept)
+    chi_square = compared * (left * np.linalg.solve(covariance, left[:, :, None])[:, :, 0]).sum(1)
+    unlikely = chi_square > 2.0 * np.log(max(compared.sum(), 50) / _FALSE_ALARM)
+    misfit = unlikely & (np.abs(difference) > _MATTERS).any(axis=1)
+    return Residuals(np.where(compared[:, None], difference / error, np.nan), chi_square, misfit)
+
+
+def _without_own_row(moments: Moments, state: State, kept: Mask) -> tuple[Floats, Floats]:
+    """The residuals, and their covariance, had each curve been fitted to its other rows alone."""
+    design = moments.design
+    jacobian = moments.jacobian @ Chain.at(design, state, items_only=True).derivatives[:, :, :2]
+    weighted = jacobian.transpose(0, 2, 1) @ moments.precision * kept[:, None, None]
+    own = weighted @ np.concatenate([jacobian, moments.residuals[:, :, None]], axis=2)
+    rows, starts = design.curve_rows
+    others = np.add.reduceat(own[rows], starts[:-1])[design.curve] - own
+    reach = jacobian @ inverse(others[:, :, :2] + 1e-2 * np.eye(2))
+    left = moments.residuals - np.einsum("rab,rb->ra", reach, others[:, :, 2])
+    return left, moments.noise + reach @ jacobian.transpose(0, 2, 1)
+
+
+def worst_misfits(design: Design, found: Residuals) -> Mask:
+    """The rows to set apart next. A bad row makes its neighbours look bad, so they must wait."""
+    table, chosen = design.sittings, np.zeros(len(design.apart), bool)
+    sharing = np.bincount(design.curve)[design.curve]
+    links = np.bincount(table.sitting, (sharing > 1) | design.anchored)
+    # Of two links that disagree, nothing tells which is right.
+    candidates = np.flatnonzero(found.misfit & ~design.apart & (links[table.sitting] > 2))
+    touched: set[int] = set()
+    for row in candidates[np.argsort(-found.chi_square[candidates])]:
+        if found.chi_square[row] < found.chi_square[candidates].max() / 2.0:
+            break
+        rivals = np.flatnonzero(design.curve == design.curve[row])
+        if touched.isdisjoint(table.sitting[rivals]):
+            touched.update(table.sitting[rivals])
+            # Between two sittings, the lower correlation is the mark of a leak or a wrong key.
+            chosen[
+                row if len(rivals) != 2 else rivals[_discrimination(design)[rivals].argmin()]
+            ] = True
+    return chosen
+
+
+def _discrimination(design: Design) -> Floats:
+    table = design.sittings
+    spread = np.sqrt((table.p * (1.0 - table.p) + 1e-9) * totals(table.rest, table.starts))
+    return table.rest / spread

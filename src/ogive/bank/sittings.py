@@ -1,0 +1,67 @@
+"""Checked statistics as arrays: a row for each item in each sitting."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from ogive.common.arrays import Floats, Integers, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Sittings:
+    """A sitting is one form given to one group. Its rows stand together, in the form's order."""
+
+    names: tuple[str, ...]
+    forms: tuple[str, ...]
+    sitting: Integers
+    item: Integers
+    n: Floats
+    p: Floats
+    rest: Floats
+    """The item's covariance with the sum of the other items."""
+    kind: str
+    """The kind of correlation that the user stores."""
+    omitted: Mask
+    speeded: Mask
+    item_names: tuple[str, ...]
+    types: tuple[str | None, ...]
+    options: tuple[int | None, ...]
+    covariances: tuple[Floats, ...] | None = None
+    """Items × items for each sitting, with zeros on the diagonal."""
+
+    @cached_property
+    def starts(self) -> Integers:
+        return np.searchsorted(self.sitting, np.arange(len(self.names) + 1))
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.starts.tolist())]
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The examinees of each sitting."""
+        return np.maximum.reduceat(self.n, self.starts[:-1])
+
+    @cached_property
+    def lengths(self) -> Integers:
+        """For each row, the number of items in its sitting."""
+        return np.diff(self.starts)[self.sitting]
+
+    @cached_property
+    def varies(self) -> Mask:
+        return (self.p > 0.0) & (self.p < 1.0)
+
+    def by_item(self, values: Floats | Mask) -> Floats:
+        """The sum over each item's rows."""
+        return np.bincount(self.item, values, len(self.item_names)).astype(float)
+
+    def labels(self) -> dict[str, pd.Index]:
+        """The columns that say which row is which."""
+        return {
+            "form": pd.Index(self.forms)[self.sitting],
+            "group": pd.Index(self.names)[self.sitting],
+            "item": pd.Index(self.item_names)[self.item],
+        }

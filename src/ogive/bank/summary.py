@@ -1,0 +1,218 @@
+"""From a finished estimation to the tables, flags and notes of a Bank."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import triu
+
+from ogive.bank.correlations import KINDS, correlations
+from ogive.bank.design import factor_form
+from ogive.bank.estimation import Estimation
+from ogive.bank.guessing import ESTIMATED, FIXED
+from ogive.bank.residuals import on_bank_curves
+from ogive.bank.result import Bank
+from ogive.bank.uncertainty import Variances
+from ogive.common.arrays import Floats, Mask
+from ogive.errors import listing
+from ogive.models.catalogue import family_named
+from ogive.scale import Group, Item, Scale
+
+_VAGUE_MEAN, _VAGUE_SD = 0.3, 0.25
+_ADVICE = {
+    "p is 0 or 1": "p is 0 or 1 in a sitting, which says little of an item",
+    "negative r": "r is negative in a sitting, so check the key",
+    "p below guess": "p is below the guess, so check the key; where it is far below, the item has "
+    "no guess",
+    "differs": "one sitting contradicts the others (a leak, another key, a typing error?)",
+    "at a limit": "the curve is as steep, as easy or as hard as is allowed",
+    "not calibrated": "no usable row is left, so the Scale lacks the item",
+}
+
+
+def summarise(fit: Estimation, settings: Mapping[str, Any]) -> Bank:
+    variances, scale, row_flags = fit.variances(), _scale(fit), _row_flags(fit)
+    item_flags = _item_flags(fit, row_flags)
+    groups, guesses = _groups(fit, scale, variances), _guesses(fit, variances)
+    return Bank(
+        scale=scale,
+        items=_items(fit, scale, variances, item_flags),
+        groups=groups,
+        guesses=guesses,
+        residuals=_residuals(fit, row_flags),
+        links=_links(fit),
+        objective=float(fit.cost),
+        converged=bool(fit.converged),
+        settings=settings,
+        notes=(*_overview(fit, guesses), *_warnings(fit, groups, item_flags)),
+    )
+
+
+def _scale(fit: Estimation) -> Scale:
+    table, state, entries = fit.table, fit.state, []
+    curves = np.column_stack([state.slope, state.intercept, state.guess]).tolist()
+    answers = table.by_item(table.n * ~fit.design.apart).tolist()
+    for item, curve in enumerate(fit.design.item_curve.tolist()):
+        if curve >= 0:
+            values = tuple(curves[curve] if curves[curve][2] else curves[curve][:2])
+            family = family_named("3PL" if len(values) == 3 else "2PL")
+            name, kind, options = table.item_names[item], table.types[item], table.options[item]
+            entries.append(Item(name, family, values, kind, options, n=answers[item]))
+    groups = map(Group, table.names, state.mean.tolist(), state.sd.tolist(), table.sizes.tolist())
+    return Scale((*fit.anchors.entries, *entries), tuple(groups))
+
+
+def _row_flags(fit: Estimation) -> dict[str, Mask]:
+    table, differs = fit.table, fit.misfits | fit.residuals.misfit & ~fit.design.apart
+    # Where only one row is left, either of the two may be the odd one.
+    alone = (table.by_item(~fit.design.apart) == 1) & (table.by_item(fit.misfits) > 0)
+    differs |= (alone & ~fit.anchors.mask)[table.item] & ~fit.design.apart
+    guess = fit.guesses.values[fit.guesses.of_item][table.item]
+    return {
+        "p is 0 or 1": ~table.varies,
+        "negative r": table.varies & (table.rest < 0.0),
+        "p below guess": table.varies & (table.p < guess) & ~fit.anchors.mask[table.item],
+        "differs": differs,
+        "left out": table.omitted | table.speeded,
+    }
+
+
+def _item_flags(fit: Estimation, row_flags: Mapping[str, Mask]) -> dict[str, Mask]:
+    design, left_out = fit.design, row_flags["left out"]
+    extreme = (
+        np.abs(factor_form(fit.state.lines(design)[design.home])) > design.limits - 1e-6
+    ).any(1)
+    return {
+        **{flag: fit.table.by_item(rows & ~left_out) > 0 for flag, rows in row_flags.items()},
+        "left out": fit.table.by_item(left_out) > 0,
+        "at a limit": extreme[design.item_curve] & (design.item_curve >= 0),
+        "not calibrated": (design.item_curve < 0) & ~fit.anchors.mask,
+        "anchor": fit.anchors.mask,
+    }
+
+
+def _words(flags: Mapping[str, Mask]) -> Any:
+    codes = np.column_stack(list(flags.values())) @ 2 ** np.arange(len(flags))
+    found, which = np.unique(codes, return_inverse=True)
+    words = ["; ".join(f for bit, f in enumerate(flags) if code >> bit & 1) for code in found]
+    return np.array(words, dtype=object)[which]
+
+
+def _items(
+    fit: Estimation, scale: Scale, variances: Variances | None, flags: Mapping[str, Mask]
+) -> pd.DataFrame:
+    given = {
+        "item": fit.table.item_names,
+        "sittings": fit.table.by_item(~fit.design.apart).astype(int),
+        **_item_errors(fit, variances),
+        "flags": _words(flags),
+    }
+    items = scale.items
+    if lacking := np.array(given["item"], dtype=object)[flags["not calibrated"]].tolist():
+        items = pd.concat([items, pd.DataFrame({"item": lacking, "n": 0})], ignore_index=True)
+    # An anchor that was not given again is in no row of the statistics.
+    place = pd.Index(given.pop("item")).get_indexer(items["item"])
+    absent = {"sittings": 0, "flags": "anchor"}
+    added = {n: np.where(place < 0, absent.get(n, np.nan), c[place]) for n, c in given.items()}
+    return pd.concat([items, pd.DataFrame(added)], axis=1)
+
+
+def _item_errors(fit: Estimation, variances: Variances | None) -> dict[str, Floats]:
+    names = ("slope_se", "difficulty_se", "intercept_se", "guess_se")
+    curve, slope = fit.design.item_curve, fit.state.slope
+    if variances is None:
+        return dict.fromkeys(names, np.full(len(curve), np.nan))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        change = np.column_stack([fit.state.intercept / slope**2, -1.0 / slope])
+        of_difficulty = np.einsum("ci,cij,cj->c", change, variances.curves, change)
+        of_guess = np.append(variances.guesses, np.nan)[fit.design.row_class[fit.design.home]]
+        errors = np.sqrt(
+            [variances.curves[:, 0, 0], of_difficulty, variances.curves[:, 1, 1], of_guess]
+        )
+    return dict(zip(names, np.where(curve >= 0, errors[:, curve], np.nan), strict=True))
+
+
+def _groups(fit: Estimation, scale: Scale, variances: Variances | None) -> pd.DataFrame:
+    groups = scale.groups
+    errors = np.sqrt(variances.groups.round(14).clip(0.0)).T if variances else (np.nan, np.nan)
+    return groups.assign(mean_se=errors[0], sd_se=errors[1] * fit.state.sd, form=fit.table.forms)
+
+
+def _guesses(fit: Estimation, variances: Variances | None) -> pd.DataFrame:
+    guesses, errors = fit.guesses, np.full(len(fit.guesses.names), np.nan)
+    if variances is not None:
+        errors[fit.classes()[0]] = np.sqrt(variances.guesses)
+    counts = np.bincount(guesses.of_item, fit.design.item_curve >= 0).astype(int)
+    table = {"type": guesses.names, "items": counts, "guess": guesses.values, "guess_se": errors}
+    return pd.DataFrame({**table, "status": guesses.status})[counts > 0].reset_index(drop=True)
+
+
+def _residuals(fit: Estimation, flags: Mapping[str, Mask]) -> pd.DataFrame:
+    table, expected = fit.table, on_bank_curves(fit.moments, fit.state)[0]
+    (p, rest), unknown = expected.fitted.T, np.where(expected.design.apart, np.nan, 0.0)
+
+    def r(p: Floats, rest: Floats) -> Floats:
+        return correlations(p, p * (1.0 - p), rest, table.kind, table.starts)
+
+    columns = {
+        "n": table.n.astype(int) if (table.n % 1 == 0).all() else table.n,
+        "p": table.p,
+        "p_fitted": p + unknown,
+        "p_z": fit.residuals.z[:, 0],
+        "r": r(table.p, table.rest),
+        "r_fitted": r(p, rest) + unknown,
+        "r_z": fit.residuals.z[:, 1],
+        "used": ~fit.design.apart,
+        "flags": _words(flags),
+    }
+    return pd.DataFrame({**table.labels(), **columns})
+
+
+def _links(fit: Estimation) -> pd.DataFrame:
+    shared = triu(fit.design.shared_items(fit.table.item).sorted_indices(), k=1, format="coo")
+    names = pd.Index(fit.table.names)
+    return pd.DataFrame(
+        {"first": names[shared.row], "second": names[shared.col], "items": shared.data.astype(int)}
+    )
+
+
+def _overview(fit: Estimation, guesses: pd.DataFrame) -> Iterator[str]:
+    table, anchors = fit.table, fit.anchors.mask.sum()
+    sittings = f"{len(table.names):,} sittings" if len(table.names) > 1 else "one sitting"
+    origin = "The groups' means average 0 and their SDs 1."
+    yield (
+        f"{len(table.item_names):,} items in {sittings}, from p and the "
+        f"{KINDS[table.kind].description}. Estimator: {fit.estimator.description}. "
+        + (f"{anchors:,} anchors fix the scale." if anchors else origin)
+    )
+    for kind, _, guess, error, status in guesses.itertuples(index=False):
+        if status == ESTIMATED:
+            yield f"The guess of {kind} items is estimated at {guess:.3f} (SE {error:.3f})."
+        elif status == FIXED:
+            yield f"The guess of {kind} items is fixed at {guess:.3g}."
+        else:
+            cause = "Only groups that differ in ability identify it, and these are too alike or too few."
+            yield (
+                f"The guess of {kind} items is held at {guess:.3g}, not estimated. "
+                f"{cause if fit.estimator.objective else 'This estimator needs a value.'} Choose "
+                "another with guess= (--guess); items without options to choose from need 0."
+            )
+
+
+def _warnings(fit: Estimation, groups: pd.DataFrame, flags: Mapping[str, Mask]) -> Iterator[str]:
+    if not fit.converged:
+        yield "The fit did not converge. Check the flagged items and the links between the forms."
+    sd = groups["sd"].to_numpy()
+    vague = (groups["mean_se"].to_numpy() > _VAGUE_MEAN * sd) | (
+        groups["sd_se"].to_numpy() > _VAGUE_SD * sd
+    )
+    if vague.any():
+        yield (
+            f"The mean or SD of {listing(groups['group'][vague])} is poorly known, and so are "
+            "their items. More shared items or more examinees would tie them to the others."
+        )
+    for flag, advice in _ADVICE.items():
+        if flags[flag].any():
+            names = (fit.table.item_names[item] for item in np.flatnonzero(flags[flag]))
+            yield f"{listing(names)}: {advice}."

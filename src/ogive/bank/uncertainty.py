@@ -1,0 +1,127 @@
+"""Standard errors: the item's own noise, plus what it inherits from the groups and the guess."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.bank.design import State
+from ogive.bank.moments import Moments
+from ogive.bank.solver import Prior
+from ogive.bank.system import Chain, System, inverse
+from ogive.common.arrays import Floats
+
+_NUDGE = 1e-3
+
+
+class Variances(NamedTuple):
+    curves: Floats
+    """Curves × 2 × 2, of slope and intercept."""
+    groups: Floats
+    """Sittings × (mean, log SD)."""
+    guesses: Floats
+
+
+def guess_covariance(moments: Moments, state: State, weights: Floats, system: System) -> Floats:
+    """Of the estimated guesses. Chance skew in a sample's abilities looks much like guessing."""
+    table, (directions, left) = moments.design.sittings, system.guess_profile
+    spread = np.linalg.solve(left, directions)
+    steps = np.array([system.chain.expand(vector) for vector in spread])
+    influence = np.einsum(
+        "rab,grb->gra", weights, np.einsum("rbc,grc->grb", moments.jacobian, steps)
+    )
+    covariance = np.einsum(
+        "gra,hra->gh", influence, np.einsum("rab,hrb->hra", moments.noise, influence)
+    )
+    # Bending abilities by the polynomial of degree k − 1 changes their moment of degree k.
+    bends = moments.grid.polynomials()[:, 1:] / np.sqrt([3.0, 4.0, 5.0])
+    rise = moments.slopes[:, 1] * state.lines(moments.design)[:, :1]
+    on_rows = influence[..., :1] * (rise @ bends) + influence[..., 1:] * (
+        rise * moments.rest @ bends
+    )
+    shape = np.add.reduceat(on_rows, table.starts[:-1], axis=1) / np.sqrt(table.sizes)[:, None]
+    return (
+        covariance + (spread * system.diagonal) @ spread.T + np.einsum("gsk,hsk->gh", shape, shape)
+    )
+
+
+def variances(
+    moments: Moments, state: State, prior: Prior, weights: Floats | None, on_slope: Floats
+) -> Variances:
+    """At a standardised state. `weights` is None for the inverse variances.
+
+    `on_slope` is the information of the prior on the slopes.
+    """
+    design = moments.design
+    chain, used = Chain.at(design, state), moments.precision if weights is None else weights
+    # The sampling of abilities is added at the end, so a sitting here is its very examinees.
+    anchoring = _Anchoring(chain, state)
+
+    def given_guesses(weights: Floats) -> tuple[System, list[Floats]]:
+        system = System(chain, moments.information(weights), prior.diagonal(chain))
+        inherited, groups = anchoring.variances(system)
+        own = inverse(system.curve_information + on_slope[:, None, None] * np.diag([1.0, 0.0]))
+        return system, [own + inherited, groups]
+
+    system, parts = given_guesses(used)
+    if weights is not None:
+        # The sandwich H⁻¹MH⁻¹ is the rate at which (H + εM)⁻¹ falls.
+        nudged = given_guesses(weights + _NUDGE * weights @ moments.noise @ weights)[1]
+        parts = [(before - after) / _NUDGE for before, after in zip(parts, nudged, strict=True)]
+    curves, groups = (a + b for a, b in zip(parts, anchoring.from_sampling(), strict=True))
+    if not design.n_classes:
+        return Variances(curves, groups, np.zeros(0))
+    covariance = guess_covariance(moments, state, used, system)
+    for direction in np.linalg.cholesky(covariance).T @ system.guess_profile[0]:
+        on_curves, on_groups = anchoring.restandardised(direction)
+        curves += on_curves[:, :, None] * on_curves[:, None, :]
+        groups += on_groups**2
+    return Variances(curves, groups, covariance.diagonal())
+
+
+class _Anchoring:
+    """Without anchors, an error in the groups' average mean or SD moves the whole scale."""
+
+    def __init__(self, chain: Chain, state: State) -> None:
+        self._chain, self._state = chain, state
+        count = len(state.sd)
+        share = 0.0 if chain.design.anchors else 1.0 / count
+        # Sittings × (mean, log SD): their weights in the origin and in the unit.
+        self._weights = share * np.column_stack([np.ones(count), state.sd])
+        # How each parameter changes when the origin or the unit is off by 1.
+        self._on_curves = state.slope[:, None, None] * np.array([[0.0, 1.0], [1.0, 0.0]])
+        self._on_groups = np.tile(-np.eye(2), (count, 1, 1))
+        self._on_groups[:, 0, 1] = -state.mean
+
+    def _offsets(self, vector: Floats) -> Floats:
+        return (self._chain.split(vector)[1][:, :2] * self._weights).sum(axis=0)
+
+    def restandardised(self, vector: Floats) -> tuple[Floats, Floats]:
+        (curves, groups, _), offsets = self._chain.split(vector), self._offsets(vector)
+        return curves + self._on_curves @ offsets, groups[:, :2] + self._on_groups @ offsets
+
+    def variances(self, system: System) -> tuple[Floats, Floats]:
+        """What the curves inherit from the sittings, and the sittings' own."""
+        chain, (inherited, own) = self._chain, system.variances()
+        padded = np.pad(self._weights, ((0, 0), (0, 1)))
+        solved = [system.solve(chain.vector(padded * unit)) for unit in np.eye(2, 3)]
+        among = np.array([self._offsets(vector) for vector in solved])
+        curves, groups = (np.stack([chain.split(v)[k][:, :2] for v in solved], -1) for k in (0, 1))
+        return (
+            inherited + _moved(self._on_curves, curves, among),
+            own[:, :2] + _moved(self._on_groups, groups, among).diagonal(axis1=1, axis2=2),
+        )
+
+    def from_sampling(self) -> tuple[Floats, Floats]:
+        """A sample's mean and SD differ from its population's."""
+        sd, n = self._state.sd, self._chain.design.sittings.sizes
+        own = np.column_stack([sd**2 / n, 0.5 / n])
+        among = np.diag((own * self._weights**2).sum(axis=0))
+        groups = _moved(self._on_groups, (own * self._weights)[:, :, None] * np.eye(2), among)
+        curves = _moved(self._on_curves, np.zeros_like(self._on_curves), among)
+        return curves, own + groups.diagonal(axis1=1, axis2=2)
+
+
+def _moved(loadings: Floats, with_offsets: Floats, among: Floats) -> Floats:
+    """Var(x + loadings·offsets) − Var(x), from Cov(x, offsets) and Var(offsets)."""
+    cross = (with_offsets + 0.5 * loadings @ among) @ loadings.transpose(0, 2, 1)
+    return cross + cross.transpose(0, 2, 1)

@@ -1,0 +1,162 @@
+"""The commands for item banks: bank, stats and predict."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from ogive.cli.output_options import Output, ReportedOutput
+from ogive.cli.reading import Reading
+from ogive.errors import OgiveError
+
+
+def bank(
+    statistics: Path,
+    /,
+    *,
+    r: str | None = None,
+    percent: bool = False,
+    guess: str = "type",
+    anchors: Path | None = None,
+    drop_last: str = "0",
+    estimator: Literal["weighted", "paper", "covariances", "products", "urry"] = "weighted",
+    covariances: Path | None = None,
+    keep_misfits: bool = False,
+    nodes: int | None = None,
+    output: ReportedOutput = ReportedOutput(),
+) -> None:
+    """Put the items of several forms on one scale, from their p and r alone.
+
+    Example: `ogive bank statistics.csv --out bank`
+
+    Parameters
+    ----------
+    statistics
+        A row for each item in each form: form, item, n, p, and one of rit, rir, rbis and
+        rbis_rest. Optionally type (MC, CR) and group.
+    r
+        The kind of correlation, where the column does not say: rit (item-total), rir (item-rest),
+        rbis (biserial) or rbis_rest.
+    percent
+        p is a percentage. Needed only where some are 1 or less.
+    guess
+        `type` estimates one guess for each item type and `common` one for all. A number, or
+        MC=0.25,TF=0.5, fixes it. CR items have 0.
+    anchors
+        A saved Scale. Its items keep their curves, and new items join its scale.
+    drop_last
+        Leave out the last items of speeded forms: a number for all, or such as 2024=5,2025=3.
+    estimator
+        The default, or one of De Gruijter's: paper (Eq. 12), covariances (Eq. 10), products
+        (Eq. 6), urry (his starting values).
+    covariances
+        The covariance of each pair of items, as `ogive stats --pairs` writes it.
+    keep_misfits
+        Keep in the fit a row that contradicts its item's other sittings.
+    nodes
+        Integrate with this many Gauss-Hermite nodes, as the paper did with 7.
+    """
+    from ogive.bank.calibrate import calibrate_bank
+
+    result = calibrate_bank(
+        statistics,
+        r=r,
+        percent=percent or None,
+        guess=guess if guess.isalpha() else _numbers_by_name(guess, "--guess", "0.25 or MC=0.25"),
+        anchors=anchors,
+        drop_last=_numbers_by_name(drop_last, "--drop-last", "5 or FORM=5"),
+        estimator=estimator,
+        covariances=covariances,
+        keep_misfits=keep_misfits,
+        nodes=nodes,
+    )
+    output.deliver(result, [statistics, anchors, covariances])
+
+
+def stats(
+    responses: list[Path],
+    /,
+    *,
+    form: str | None = None,
+    r: Literal["rit", "rir", "rbis", "rbis_rest"] = "rit",
+    drop_last: int = 0,
+    pairs: bool = False,
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Work out each item's p and r in each form, as `ogive bank` takes them.
+
+    Example: `ogive stats responses.csv --items items.csv --form booklet --out statistics`
+
+    Parameters
+    ----------
+    responses
+        Files of responses. With --group, each subgroup of a form has its own rows.
+    form
+        Column of forms or booklets. Without it, the same items make the same form.
+    r
+        The kind of correlation: item-total, item-rest, or their biserial versions.
+    drop_last
+        Leave out this many items at the end of each form, of the totals too.
+    pairs
+        Also write covariances.csv, with the covariance of each pair of items.
+    """
+    from ogive.bank.statistics import StatisticsTables, item_statistics, read_with_forms
+
+    data = read_with_forms(responses, form, **reading.keywords())
+    table = item_statistics(data, form=form, r=r, drop_last=drop_last)
+    of_pairs = item_statistics(data, form=form, drop_last=drop_last, pairs=True) if pairs else None
+    output.deliver(StatisticsTables(table, of_pairs, data.notes), reading.inputs(responses))
+
+
+def predict(
+    scale: Path,
+    items: str | None = None,
+    /,
+    *,
+    group: str | None = None,
+    mean: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None,
+    sd: float | None = None,
+    against: str | None = None,
+    output: Output = Output(),
+) -> None:
+    """Predict the p, r, mean, SD and reliability of a form that has not been given.
+
+    Example: `ogive predict bank/scale.json Q01,Q07,Q12,Q30 --group 2025`
+
+    Parameters
+    ----------
+    scale
+        A saved Scale.
+    items
+        The form: names with commas between, or a file with the column `item`. By default, all.
+    group
+        The group of the Scale that takes it. By default, the average group.
+    mean
+        Mean ability, instead of the group's.
+    sd
+        SD of ability, instead of the group's.
+    against
+        A second set of items, to compare the share of points that each ability earns.
+    """
+    from ogive.bank.prediction import predict_form
+
+    form, other = _names_or_file(items), _names_or_file(against)
+    result = predict_form(scale, form, group=group, mean=mean, sd=sd, against=other)
+    output.deliver(result, [scale, form, other])
+
+
+def _numbers_by_name(text: str, option: str, example: str) -> Any:
+    try:
+        if "=" not in text:
+            return float(text)
+        pairs = (part.rsplit("=", 1) for part in text.split(","))
+        return {name.strip(): float(value) for name, value in pairs}
+    except ValueError:
+        raise OgiveError(f"{option} is {text!r}. Write it as {example}.") from None
+
+
+def _names_or_file(text: str | None) -> list[str] | str | None:
+    if text is None or "," not in text:
+        return text
+    return [name.strip() for name in text.split(",") if name.strip()]
