@@ -101,7 +101,7 @@ class Calibrator:
                 continue
             smaller = self.fit(name)
             if smaller.loglik > fit.loglik + 1e-4:
-                start = _embedded(smaller, fit.plan.layout)
+                start = embedded(smaller, fit.plan.layout)
                 solution = self._solve(fit.solution.problem, start, advance)
                 if solution.loglik > fit.loglik:
                     fit = replace(fit, solution=replace(solution, rugged=True))
@@ -147,7 +147,7 @@ def _depth(model: Model) -> int:
     return 1 + max(map(_depth, nested), default=0)
 
 
-def _embedded(smaller: Fit, layout: Layout) -> Floats:
+def embedded(smaller: Fit, layout: Layout) -> Floats:
     """The values of a larger model that give the curves of a smaller one."""
     values, columns = layout.start.copy(), smaller.scale.columns()
     fitted = smaller.solution.values
