@@ -1,6 +1,6 @@
 """Simulated responses from a Scale."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 from os import PathLike
@@ -16,7 +16,7 @@ from ogive.common.files import FilePath
 from ogive.common.jit import kernel
 from ogive.common.results import Result
 from ogive.common.threads import thread_map
-from ogive.data.booklets import Booklet, as_booklets, hand_out, whole_number
+from ogive.data.booklets import as_booklets, hand_out, whole_number
 from ogive.data.headers import standardised
 from ogive.data.response_file import ResponseFile
 from ogive.data.responses import ONE_GROUP, ItemInfo, Responses
@@ -91,22 +91,22 @@ def simulate(
         raise OgiveError("Say how many people to simulate with n= (--n), or give theta=.")
     seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
     rng = np.random.default_rng(whole_number(seed, "seed", least=0))
-    given = None if theta is None else _given_abilities(scale, theta, n)
-    sizes = n if given is None else {group: len(values) for group, values in given.items()}
-    design = blank_design(scale, sizes, as_booklets(booklets))
-    truth = draw_abilities(scale, design, rng) if given is None else np.hstack([*given.values()])
-    drawn = by_item_name(redraw(scale, design, rng, truth))
-    drawn = replace(drawn, notes=(f"Simulated with seed {seed}.",))
-    return Simulated(**{f.name: getattr(drawn, f.name) for f in fields(drawn)}, theta=truth)
-
-
-def blank_design(scale: Scale, n: Any, booklets: Sequence[Booklet] = ()) -> Responses:
-    """Who is given which entries of the Scale, with every score 0: the input of `redraw`."""
+    if theta is None:
+        sizes, order = _group_sizes(scale, n), None
+    else:
+        theta, sizes, order = _given_abilities(scale, theta, n)
     items = {item.name: ItemInfo(item.name, item.type, item.options) for item in scale.entries}
-    return scale.align(hand_out(tuple(items.values()), _group_sizes(scale, n), booklets))
+    design = scale.align(hand_out([*items.values()], sizes, as_booklets(booklets), order))
+    theta = draw_abilities(scale, design, rng) if theta is None else theta
+    drawn = _by_item_name(redraw(scale, design, rng, theta))
+    return Simulated(**_fields(drawn, notes=(f"Simulated with seed {seed}.",)), theta=theta)
 
 
-def by_item_name(data: Responses) -> Responses:
+def _fields(data: Responses, **changes: Any) -> dict[str, Any]:
+    return {field.name: getattr(data, field.name) for field in fields(Responses)} | changes
+
+
+def _by_item_name(data: Responses) -> Responses:
     """Answers that are numbered by a Scale's entries, with one column for each item given."""
     given = np.zeros(data.n_items, np.bool_)
     given[data.item_index] = True
@@ -130,7 +130,7 @@ def redraw(
     if theta is None:
         theta = draw_abilities(scale, data, rng)
     scores = _draw_scores(scale, data, np.asarray(theta, dtype=float), rng)
-    return replace(data, scores=scores, choices=None, scoring=None)
+    return Responses(**_fields(data, scores=scores, choices=None, scoring=None))
 
 
 def draw_abilities(scale: Scale, data: Responses, rng: np.random.Generator) -> Floats:
@@ -153,8 +153,6 @@ def _standard_quantiles(group: Group, shares: Floats) -> Floats:
 
 def _group_sizes(scale: Scale, n: Any) -> dict[str, int]:
     if isinstance(n, Mapping):
-        if [*n] == [ONE_GROUP] and ONE_GROUP not in scale.group_names:
-            return dict(n)
         return {scale.population(name).name: whole_number(n[name], f"n of {name}") for name in n}
     known = all(group.n for group in scale.populations)
     shares = np.cumsum([0.0, *(group.n if known else 1.0 for group in scale.populations)])
@@ -162,34 +160,41 @@ def _group_sizes(scale: Scale, n: Any) -> dict[str, int]:
     return {name: int(size) for name, size in zip(scale.group_names, sizes, strict=True) if size}
 
 
-def _given_abilities(scale: Scale, theta: Any, n: Any) -> dict[str, Floats]:
-    if isinstance(theta, str | PathLike | pd.DataFrame):
-        columns = {"theta": ("ability",), "group": ()}
-        table = standardised(
-            read_table(theta, text=["group"]), columns, ["theta"], "table of theta"
-        )
-        theta = table["theta"]
-        if "group" in table:
-            theta = dict(iter(theta.groupby(table["group"], sort=False, dropna=False)))
-    if not isinstance(theta, Mapping):
-        if len(scale.populations) > 1 and any(item.group for item in scale.entries):
-            raise OgiveError(
-                f"Some items differ between the groups {listing(scale.group_names)}. "
-                "Give theta as a mapping from each group's name to its abilities."
-            )
-        theta = {ONE_GROUP if len(scale.populations) > 1 else scale.group_names[0]: theta}
-    given = {str(group): _finite(values) for group, values in theta.items()}
-    sizes = {group: len(values) for group, values in given.items()}
-    if n is not None and n not in (sizes, sum(sizes.values())):
-        raise OgiveError(f"n is {n}, but theta has {sum(sizes.values()):,} values. Leave n out.")
-    return given
-
-
-def _finite(values: Iterable[Any]) -> Floats:
-    numbers = np.asarray(pd.to_numeric(np.ravel(np.asarray(values)), errors="coerce"), dtype=float)
-    if not len(numbers) or not np.isfinite(numbers).all():
+def _given_abilities(scale: Scale, source: Any, n: Any) -> tuple[Floats, dict[str, int], Integers]:
+    """The abilities, the size of each group, and each person's group."""
+    table = _ability_table(source)
+    theta = pd.to_numeric(table["theta"], errors="coerce").to_numpy(float, na_value=np.nan)
+    if not len(theta) or not np.isfinite(theta).all():
         raise OgiveError("theta is empty or holds gaps or text. Give a number for each person.")
-    return numbers
+    if "group" in table:
+        groups, labels = pd.factorize(table["group"], use_na_sentinel=False)
+        names = [scale.population(label).name for label in labels]
+    else:
+        groups, names = np.zeros(len(theta), int), [_only_group(scale)]
+    sizes = dict(zip(names, np.bincount(groups).tolist(), strict=True))
+    if n is not None and n not in (sizes, len(theta)):
+        raise OgiveError(f"n is {n}, but theta has {len(theta):,} values. Leave n out.")
+    return theta, sizes, groups
+
+
+def _ability_table(source: Any) -> pd.DataFrame:
+    if isinstance(source, str | PathLike | pd.DataFrame):
+        table, columns = read_table(source, text=["group"]), {"theta": ("ability",), "group": ()}
+        return standardised(table, columns, ["theta"], "table of abilities")
+    if isinstance(source, Mapping) and source:
+        return pd.concat(_ability_table(own).assign(group=name) for name, own in source.items())
+    return pd.DataFrame({"theta": np.ravel(source)})
+
+
+def _only_group(scale: Scale) -> str:
+    if len(scale.populations) == 1:
+        return scale.group_names[0]
+    if any(item.group for item in scale.entries):
+        raise OgiveError(
+            f"Some items differ between the groups {listing(scale.group_names)}. "
+            "Give theta for each group by name, or as a table with a column group."
+        )
+    return ONE_GROUP
 
 
 def _repeated(data: Responses, copies: Integers) -> Responses:

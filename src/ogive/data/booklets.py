@@ -71,9 +71,15 @@ def whole_number(value: Any, what: str, least: int = 1) -> int:
 
 
 def hand_out(
-    items: Sequence[ItemInfo], sizes: Mapping[str, int], booklets: Sequence[Booklet]
+    items: Sequence[ItemInfo],
+    sizes: Mapping[str, int],
+    booklets: Sequence[Booklet],
+    groups: Integers | None = None,
 ) -> Responses:
-    """Give the people of each group its booklets in turn. Every score is 0."""
+    """Give the people of each group its booklets in turn. Every score is 0.
+
+    The groups come one after another, unless `groups` gives each person's position in `sizes`.
+    """
     positions = {item.name: position for position, item in enumerate(items)}
     contents = [_positions(booklet, positions) for booklet in booklets] or [[*positions.values()]]
     bounds = np.cumsum([0, *map(len, contents)])
@@ -82,11 +88,14 @@ def hand_out(
     given = np.hstack(
         [t[np.arange(n) % len(t)] for t, n in zip(turns, sizes.values(), strict=True)]
     )
+    if groups is None:
+        groups = np.arange(len(sizes)).repeat([*sizes.values()])
+    else:
+        given[np.argsort(groups, kind="stable")] = given.copy()
     starts = np.append(0, np.diff(bounds)[given].cumsum())
     item_index = np.empty(starts[-1], index_type(len(items)))
     _copy_contents(np.hstack(contents), bounds[given], starts, item_index)
 
-    groups = np.repeat(np.arange(len(sizes), dtype=np.int32), [*sizes.values()])
     persons = {}
     if len(sizes) > 1:
         persons["group"] = pd.Categorical.from_codes(groups, [*sizes])
@@ -97,7 +106,7 @@ def hand_out(
         item_index,
         np.zeros(starts[-1], np.int8),
         tuple(items),
-        group_index=None if [*sizes] == [ONE_GROUP] else groups,
+        group_index=None if [*sizes] == [ONE_GROUP] else groups.astype(np.int32),
         group_names=tuple(sizes),
         persons=pd.DataFrame(persons) if persons else None,
     )

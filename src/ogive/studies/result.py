@@ -72,8 +72,8 @@ class Study(Result):
     def curves(self) -> pd.DataFrame:
         """RISE, the distance from the true curve, and RMSD, from the observed one, by item type."""
         rows = []
-        for cell, _, fits in self._cells():
-            means = {name: summaries.mean(self._values(fits, name)) for name in CURVE_ERRORS}
+        for cell, place in self._cells():
+            means = {name: summaries.mean(self.values(name)[place]) for name in CURVE_ERRORS}
             kinds = ((kind, members) for kind, members in self._types.items() if kind != "group")
             rows += [{**cell, "type": kind, **_averages(means, members)} for kind, members in kinds]
         return _table(rows, ["type"], CURVE_ERRORS)
@@ -100,9 +100,10 @@ class Study(Result):
     def convergence(self) -> pd.DataFrame:
         """Counts of fits: `failed`, `incomplete` (an item had no estimate) and `converged`."""
         rows = []
-        for cell, _, fits in self._cells():
+        for cell, place in self._cells():
+            fits = self.fits[place]
             failed = fits["failure"] != b""
-            lost = np.isnan(self._values(fits, "rise")[:, : len(self.design.scale.entries)])
+            lost = np.isnan(self.values("rise")[place][:, : len(self.design.scale.entries)])
             counts = {"failed": failed, "incomplete": lost.any(axis=1) & ~failed}
             rate, rate_se = summaries.rate(fits["converged"])
             totals = {name: hits.sum() for name, hits in counts.items()}
@@ -142,6 +143,10 @@ class Study(Result):
         parts = (*keys, pd.DataFrame(values[filled], columns=self.plan.columns))
         return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
 
+    def values(self, column: str) -> Floats:
+        """A column of `estimates`: sizes × replications × models × (true entries, then groups)."""
+        return self.fits["values"][..., self.plan.columns.index(column)]
+
     @cached_property
     def _rows(self) -> pd.DataFrame:
         scale = self.design.scale
@@ -154,22 +159,20 @@ class Study(Result):
         kinds = self._rows["type"].to_numpy()
         return {kind: kinds == kind for kind in dict.fromkeys(kinds)}
 
-    def _cells(self) -> Iterator[tuple[dict[str, Any], int, NDArray[Any]]]:
+    def _cells(self) -> Iterator[tuple[dict[str, Any], tuple[int, slice, int]]]:
+        """Each size and model, and where its replications stand in `fits`."""
         for size, n in enumerate(self.design.sizes):
             for model, name in enumerate(self.design.model_names):
-                yield {"n": n, "model": name}, model, self.fits[size, :, model]
+                yield {"n": n, "model": name}, (size, slice(None), model)
 
     def _recovery(self) -> Iterator[tuple[dict[str, Any], str, Floats, dict[str, Any]]]:
-        for cell, model, fits in self._cells():
-            for name, truth in zip(self.plan.columns, self.plan.truth[model].T, strict=True):
+        for cell, place in self._cells():
+            for name, truth in zip(self.plan.columns, self.plan.truth[place[-1]].T, strict=True):
                 if np.isfinite(truth).any():
-                    yield cell, name, truth, summaries.recovery(self._values(fits, name) - truth)
-
-    def _values(self, fits: NDArray[Any], column: str) -> Floats:
-        return fits["values"][..., self.plan.columns.index(column)]
+                    yield cell, name, truth, summaries.recovery(self.values(name)[place] - truth)
 
     def _mean(self, column: str) -> Floats:
-        return np.ma.masked_invalid(self._values(self.fits, column)).mean(axis=-1).filled(np.nan)
+        return np.ma.masked_invalid(self.values(column)).mean(axis=-1).filled(np.nan)
 
     def files(self) -> Mapping[str, Any]:
         tables = (getattr(self, name) for name in TABLES)
@@ -186,8 +189,8 @@ class Study(Result):
         yield "Bias of the parameters", _by_size(errors, "bias", labels)
         yield "RMSE of the parameters", _by_size(errors, "rmse", labels)
         for name, origin in zip(CURVE_ERRORS, ("true", "observed"), strict=True):
-            title = f"{name.upper()}: distance from the {origin} curves"
-            yield title, _by_size(self.curves, name, ("type", "model"), digits=4)
+            if len(table := _by_size(self.curves, name, ("type", "model"), digits=4)):
+                yield f"{name.upper()}: distance from the {origin} curves", table
         if self.selection["model"].nunique() > 1:
             yield (
                 "How often each is picked",

@@ -47,14 +47,25 @@ def mean(samples: Floats) -> Estimate:
         return Estimate(values, np.where(known, (samples - values) / count, 0.0), count)
 
 
+def sd(samples: Floats) -> Estimate:
+    centre = mean(samples)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        correction = centre.replications / (centre.replications - 1.0)
+        return _root(mean(np.square(samples - centre.values) * correction))
+
+
+def _root(square: Estimate) -> Estimate:
+    root = np.sqrt(square.values)
+    return square.through(root, 0.5 / np.where(root > 0, root, np.inf))
+
+
 def recovery(errors: Floats) -> dict[str, Estimate]:
     """Bias, absolute bias and root mean square error, from estimates minus the truth."""
-    bias, squared = mean(errors), mean(np.square(errors))
-    rmse = np.sqrt(squared.values)
+    bias = mean(errors)
     return {
         "bias": bias,
         "abs_bias": bias.through(np.abs(bias.values), np.sign(bias.values)),
-        "rmse": squared.through(rmse, 0.5 / np.where(rmse > 0, rmse, np.inf)),
+        "rmse": _root(mean(np.square(errors))),
     }
 
 

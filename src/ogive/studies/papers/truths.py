@@ -12,7 +12,7 @@ _MC_B = (-0.6, -1.6, -3.0, -2.0, -1.0, 0.2, -0.4, -0.7, -0.7, -0.6, -0.4, -0.4, 
 _MC_G = (0.2, 0.1, 0.2, 0.15, 0.2, 0.3, 0.05, 0.1, 0.2, 0.05, 0.1, 0.3, 0.15, 0.3, 0.2)
 
 # De Gruijter (1986): every subtest has these ten items, and each form goes to one group.
-_D = 1.7
+D = 1.7
 _SUBTEST_A = (0.6, 0.6, 0.8, 0.8, 1.0, 1.0, 1.2, 1.2, 1.4, 1.4)
 _SUBTEST_B = (-0.4, 0.4, -0.8, 0.8, 0.0, 0.0, -0.8, 0.8, -0.4, 0.4)
 _FORM_MEANS = {"ABCDE": -0.5, "AFGHI": -0.2, "BFJKL": 0.1, "CGJMN": 0.5, "DHKMO": 0.1}
@@ -38,7 +38,7 @@ def subtest_items(subtests: str) -> tuple[str, ...]:
 def bank_scale() -> Scale:
     """Fifteen equal subtests of 3PL items, and five groups of 250 named after their forms."""
     items = (
-        Item(name, family_named("3PL"), (_D * a, -_D * a * b, 0.25), "MC", 4)
+        Item(name, family_named("3PL"), (D * a, -D * a * b, 0.25), "MC", 4)
         for letter in "ABCDEFGHIJKLMNO"
         for name, a, b in zip(subtest_items(letter), _SUBTEST_A, _SUBTEST_B, strict=True)
     )
