@@ -1,11 +1,13 @@
 """The commands `fit` and `compare`."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 from ogive.cli.model_options import Modelling
 from ogive.cli.output_options import ReportedOutput
 from ogive.cli.reading import Reading
+from ogive.cli.uncertainty import Uncertainty
 from ogive.errors import ConvergenceWarning
 
 
@@ -15,6 +17,7 @@ def fit(
     *,
     model: str = "2PL",
     modelling: Modelling = Modelling(),
+    uncertainty: Uncertainty = Uncertainty(),
     reading: Reading = Reading(),
     output: ReportedOutput = ReportedOutput(),
 ) -> None:
@@ -30,10 +33,12 @@ def fit(
         Rasch, 1PL, 2PL, 3PL, 4PL, R4PL, 4PGL, 3PLRH, PCM, GPCM or GRM.
     """
     import ogive
+    from ogive.diagnostics.uncertainty.result import with_errors
 
+    request, reading = uncertainty.request(), uncertainty.sparing(reading)
     with _without_repeating_notes():
         result = ogive.fit(responses, model, **modelling.keywords(), **reading.keywords())
-    output.deliver(result, reading.inputs(responses, modelling.anchors))
+    output.deliver(with_errors(result, request), reading.inputs(responses, modelling.anchors))
 
 
 def compare(
@@ -41,7 +46,9 @@ def compare(
     /,
     *,
     models: list[str] | None = None,
+    bootstrap: int = 0,
     modelling: Modelling = Modelling(),
+    uncertainty: Uncertainty = Uncertainty(),
     reading: Reading = Reading(),
     output: ReportedOutput = ReportedOutput(),
 ) -> None:
@@ -55,12 +62,24 @@ def compare(
         The file of responses, or several to join by item name.
     models
         The models, with commas between. By default 2PL,3PL,4PGL,R4PL,3PLRH.
+    bootstrap
+        Samples for the likelihood-ratio tests of a parameter on its bound, such as 199.
     """
     import ogive
+    from ogive.diagnostics.uncertainty.result import with_errors
+    from ogive.studies.likelihood_ratio import for_clustered_sample
 
     names = models and [name for words in models for name in words.split(",")]
+    request, reading = uncertainty.request(), uncertainty.sparing(reading)
+    keywords = {**modelling.keywords(), **reading.keywords(), "seed": uncertainty.seed}
     with _without_repeating_notes():
-        result = ogive.compare(responses, names, **modelling.keywords(), **reading.keywords())
+        result = ogive.compare(responses, names, bootstrap=bootstrap, **keywords)
+    if uncertainty.design_columns:
+        result = replace(result, tests=for_clustered_sample(result.tests))
+    # The errors are not printed here, so they are only worked out for files and JSON.
+    if output.out or output.as_json:
+        fits = {name: with_errors(fit, request) for name, fit in result.fits.items()}
+        result = replace(result, fits=fits)
     output.deliver(result, reading.inputs(responses, modelling.anchors))
 
 

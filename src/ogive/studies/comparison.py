@@ -19,6 +19,7 @@ from ogive.common.results import Result
 from ogive.errors import OgiveError
 from ogive.models.catalogue import model_name
 from ogive.studies import comparison_tables as tables
+from ogive.studies import likelihood_ratio
 
 MODELS = ("2PL", "3PL", "4PGL", "R4PL", "3PLRH")
 NOTABLE_GHP = 0.001
@@ -27,23 +28,33 @@ NOTABLE_GHP = 0.001
 _TIE = 2e-3
 
 
-def compare(data: Any, models: Sequence[Model] | None = None, **keywords: Any) -> "Comparison":
+def compare(
+    data: Any,
+    models: Sequence[Model] | None = None,
+    *,
+    bootstrap: int = 0,
+    seed: int = 0,
+    **keywords: Any,
+) -> "Comparison":
     """Fit several models to the same responses and set them side by side.
 
         ogive.compare("responses.csv", items="items.csv", options=4).table
 
     `models` are 2PL, 3PL, 4PGL, R4PL and 3PLRH unless given. The keywords are those of
-    `ogive.fit`; a wish about a parameter holds in the models that have it.
+    `ogive.fit`; a wish about a parameter holds in the models that have it. `bootstrap` is the
+    number of samples, drawn with `seed`, for likelihood-ratio tests of a parameter on its bound.
     """
     chosen = {model_name(m): m for m in (MODELS if models is None else as_list(models))}
     if not chosen:
         raise OgiveError('There are no models to compare. Name some, such as ["2PL", "3PL"].')
+    likelihood_ratio.check_bootstrap(bootstrap, seed)
     with calibrating(data, list(chosen.values()), **keywords) as calibrator:
         fits = {
             name: warned(fit)
             for name, fit in zip(chosen, calibrator.fit_all(chosen.values()), strict=True)
         }
-        return Comparison(MappingProxyType(fits), tables.rmsd_by_item(fits))
+        tests = likelihood_ratio.likelihood_ratio_tests(fits, bootstrap, seed)
+        return Comparison(MappingProxyType(fits), tables.rmsd_by_item(fits), tests)
 
 
 def best_model(criteria: Mapping[str, float], sizes: Mapping[str, Any], tie: float = _TIE) -> str:
@@ -60,6 +71,8 @@ class Comparison(Result):
     """By model name."""
     item_rmsd: pd.DataFrame
     """model, item, type, rmsd, md."""
+    tests: pd.DataFrame
+    """Likelihood-ratio tests of nested models: smaller, larger, statistic, df, p, method."""
 
     @cached_property
     def best(self) -> Mapping[str, str]:
@@ -94,6 +107,7 @@ class Comparison(Result):
     def files(self) -> Mapping[str, Any]:
         files = {
             "comparison.csv": self.table,
+            "tests.csv": self.tests,
             "rmsd.csv": self.rmsd,
             "item_rmsd.csv": self.item_rmsd,
             "parameters.csv": self.parameters,
@@ -124,6 +138,7 @@ class Comparison(Result):
             tables.shown_criteria(self.table, self.best),
         )
         yield self.verdict()
+        yield from likelihood_ratio.shown(self.tests)
         yield "Item fit: RMSD by item type", tables.shown_rmsd(self.rmsd)
         if len(bounds := self.bounds):
             yield "Estimates on a bound", bounds

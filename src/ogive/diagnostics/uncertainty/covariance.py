@@ -11,11 +11,14 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.diagnostics.uncertainty.design import Sampling, sampling_of
 from ogive.diagnostics.uncertainty.information import Information
 from ogive.diagnostics.uncertainty.inversion import invert
+from ogive.engine.grid import LONG_TEST
 from ogive.engine.parameters import HELD
 
 MOST_DENSE_PARAMETERS = 3000
-# Persons × the square of the longest test: what the pairs of answers cost, where tests are long.
-_MOST_PAIRS = 2e10
+# On long tests the pairs of answers cost persons × answers². The approximation needs none, and is
+# the quicker there unless the groups are many.
+_MOST_PAIRS = 1e9
+_ANSWERS_A_GROUP = 50
 _STRIDES = 10
 
 Lookup = Callable[[Integers, Integers], Floats]
@@ -75,13 +78,17 @@ def covariance(fit: Fit, cluster: object = None, sandwich: bool | None = None) -
     """From the observed information; by the sandwich under sampling weights or with `cluster`."""
     information = Information(fit.solution)
     sampling = sampling_of(fit, cluster, sandwich)
-    pairs = fit.n_persons * fit.solution.problem.sample.longest_test**2
-    too_long = fit.solution.grid.interpolated and pairs > _MOST_PAIRS
-    if fit.n_free > MOST_DENSE_PARAMETERS or too_long:
+    if fit.n_free > MOST_DENSE_PARAMETERS or _has_too_many_pairs(fit):
         from ogive.diagnostics.uncertainty.large import approximate_covariance
 
         return Covariance(information, *approximate_covariance(information, sampling))
     return Covariance(information, *_dense_covariance(information, sampling))
+
+
+def _has_too_many_pairs(fit: Fit) -> bool:
+    answers, groups = fit.solution.problem.sample.longest_test, len(fit.scale.populations)
+    is_long = answers > max(LONG_TEST, _ANSWERS_A_GROUP * groups)
+    return is_long and float(fit.solution.counts.items.sum()) ** 2 / fit.n_persons > _MOST_PAIRS
 
 
 def _dense_covariance(information: Information, sampling: Sampling | None) -> tuple[Lookup, Mask]:
@@ -89,7 +96,7 @@ def _dense_covariance(information: Information, sampling: Sampling | None) -> tu
     matrix, flat = invert(information.matrix() + penalty, information.inside)
     if sampling is not None:
         if sampling.clusters is None:
-            variation = information.person_products(sampling.squared_weights)
+            variation = information.person_products(sampling)
         else:
             totals = information.cluster_scores(sampling.clusters)
             variation = sampling.correction * totals.T @ totals

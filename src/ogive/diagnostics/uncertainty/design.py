@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats, Integers
 from ogive.data.responses import Responses
+from ogive.engine.shard import Shard
 from ogive.errors import OgiveError, listing
 
 MOST_CLUSTER_CELLS = 100_000_000
@@ -19,9 +21,13 @@ MOST_REPLICATES = 10_000
 class Sampling(NamedTuple):
     """What the middle of a sandwich needs."""
 
-    squared_weights: Floats
-    """Of each row; one that stands for several people counts each of them."""
+    frequencies: Floats | None
+    """How many people each row stands for, where that is not 1."""
     clusters: Integers | None
+
+    def squared_weights(self, shard: Shard) -> Floats:
+        squares = np.square(shard.weights)
+        return squares if self.frequencies is None else squares / self.frequencies[shard.rows]
 
     @property
     def correction(self) -> float:
@@ -31,31 +37,31 @@ class Sampling(NamedTuple):
 
 class Replicates(NamedTuple):
     weights: Iterator[Floats]
-    count: int
+    size: int
     factor: float
     """The variance is this times the sum of squared differences from the full sample."""
 
 
 def is_weighted(fit: Fit) -> bool:
-    return (
-        fit.plan.settings.senate
-        or not np.array_equal(fit.plan.census.people, fit.plan.census.weighted_people)
-        or (fit.local_data is not None and fit.local_data.weights is not None)
-    )
+    if fit.local_data is None:
+        return fit.plan.settings.senate or "weight" in fit.plan.census.settings
+    return fit.data.weights is not None
 
 
 def sampling_of(fit: Fit, cluster: Any, sandwich: bool | None) -> Sampling | None:
     if cluster is None and not (is_weighted(fit) if sandwich is None else sandwich):
         return None
-    data = fit.data
-    squares = np.square(data.case_weights) / np.where(data.head_counts > 0, data.head_counts, 1.0)
-    clusters = None if cluster is None else units(data, cluster, "cluster")
+    clusters = None if cluster is None else units(fit.data, cluster, "cluster")
     if clusters is not None and (clusters.max() + 1) * fit.n_free > MOST_CLUSTER_CELLS:
         raise OgiveError(
             f"{clusters.max() + 1:,} clusters × {fit.n_free:,} parameters is past the limit of "
             f"{MOST_CLUSTER_CELLS:,}. Use larger clusters, such as schools instead of classes."
         )
-    return Sampling(squares, clusters)
+    local = fit.local_data
+    repeats = (
+        "frequency" in fit.plan.census.settings if local is None else local.frequencies is not None
+    )
+    return Sampling(_frequencies(fit.data) if repeats else None, clusters)
 
 
 def units(data: Responses, column: Any, what: str) -> Integers:
@@ -80,8 +86,6 @@ def jackknife_replicates(fit: Fit, columns: Any, directions: int) -> Replicates:
             f"jackknife is {columns!r}. Name two columns, the zone and the half of it, "
             'like ("JKZONE", "JKREP") (--jackknife JKZONE JKREP).'
         )
-    if directions not in (1, 2):
-        raise OgiveError(f"directions is {directions!r}. Give 2, or 1 for IEA's scheme until 2011.")
     data = fit.data
     zones, halves = units(data, columns[0], "zone"), units(data, columns[1], "half")
     if halves.max() > 1:
@@ -89,7 +93,12 @@ def jackknife_replicates(fit: Fit, columns: Any, directions: int) -> Replicates:
             f"The column of halves has {halves.max() + 1:,} different values. Name the zones "
             "first, and then a column with two values, such as JKREP."
         )
-    base, count = _base_weights(data), _checked_count(directions * (int(zones.max()) + 1))
+    base, count = _base_weights(data), directions * (int(zones.max()) + 1)
+    if count > MOST_REPLICATES:
+        raise OgiveError(
+            f"{count:,} jackknife replicates are past the limit of {MOST_REPLICATES:,}. "
+            "Check the column of zones, or use cluster= (--cluster)."
+        )
     weights = (
         base * np.where(zones == zone, 2.0 * (halves == doubled), 1.0)
         for zone in range(count // directions)
@@ -101,8 +110,6 @@ def jackknife_replicates(fit: Fit, columns: Any, directions: int) -> Replicates:
 def fay_replicates(fit: Fit, columns: str | Sequence[str], coefficient: float) -> Replicates:
     """Balanced repeated replication, from columns of weights or the stem of their names."""
     data, senate = fit.data, fit.plan.settings.senate
-    if not 0 <= coefficient < 1:
-        raise OgiveError(f"Fay's coefficient is {coefficient!r}. Give at least 0 and under 1.")
     if not fit.plan.census.settings.get("weight") and (senate or data.weights is None):
         raise OgiveError(
             "Replicate weights vary a sampling weight, and this fit has none. "
@@ -125,25 +132,27 @@ def bootstrap_weights(fit: Fit, cluster: Any, count: int, seed: int) -> Iterator
     Unlike drawing with replacement, they never leave an item without right or wrong answers.
     """
     data, rng = fit.data, np.random.default_rng(seed)
-    base, heads = _base_weights(data), np.where(data.head_counts > 0, data.head_counts, 1.0)
+    base, heads = _base_weights(data), _frequencies(data)
     clusters = None if cluster is None else units(data, cluster, "cluster")
-    for _ in range(_checked_count(count)):
+    for _ in range(count):
         if clusters is None:
             yield base * rng.gamma(heads) / heads
         else:
             yield base * rng.exponential(size=clusters.max() + 1)[clusters]
 
 
+def _frequencies(data: Responses) -> Floats:
+    return np.where(data.head_counts > 0, data.head_counts, 1.0)
+
+
 def _base_weights(data: Responses) -> Floats:
     return np.ones(data.n_persons) if data.weights is None else data.weights
 
 
-def _checked_count(count: int) -> int:
-    if count > MOST_REPLICATES:
-        raise OgiveError(
-            f"{count:,} replicates are past the limit of {MOST_REPLICATES:,}. Use fewer."
-        )
-    return count
+def checked_count(name: str, count: Any, least: int, most: int = MOST_REPLICATES) -> int:
+    if not (isinstance(count, Integral) and least <= int(count) <= most):
+        raise OgiveError(f"{name} is {count!r}. Give a whole number from {least} to {most:,}.")
+    return int(count)
 
 
 def _column(data: Responses, column: Any, what: str) -> pd.Series:

@@ -5,6 +5,7 @@ derivative of their log-likelihood is E[s]·E[s]' − E[s·s' over pairs of answ
 (Louis's identity). The last term stays within one item or group.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,11 +14,13 @@ import numpy as np
 
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.diagnostics.uncertainty import kernels
+from ogive.diagnostics.uncertainty.design import Sampling
 from ogive.diagnostics.uncertainty.scores import ScoreTables, ShardScores
 from ogive.engine.information import add_gradient
 from ogive.engine.likelihood import Likelihood, Part, Point
 from ogive.engine.parameters import HELD
 from ogive.engine.penalty import penalise
+from ogive.engine.scratch import aligned
 from ogive.engine.shard import Shard
 from ogive.engine.solve import Solution
 
@@ -65,7 +68,9 @@ class Information:
     @cached_property
     def score_tables(self) -> ScoreTables:
         problem, point, (n_rows, width) = self.solution.problem, self.point, self.index.shape
-        scores = np.zeros((n_rows, problem.proportions.shape[1], width, self.likelihood.grid.size))
+        shape = n_rows, problem.proportions.shape[1], width
+        scores = aligned(math.prod(shape), self.likelihood.grid.size).reshape(*shape, -1)
+        scores.fill(0.0)
 
         def fill(part: Part) -> None:
             probabilities, derivatives = point.curves[int(part.items[0])]
@@ -82,9 +87,7 @@ class Information:
 
     def matrix(self) -> Floats:
         """The observed information of the likelihood alone."""
-        sample = self.solution.problem.sample
-        between = sample.total(_between_answers, np.add, self.score_tables)
-        return between + self._collected(self.curve_blocks)
+        return self.total(_between_answers) + self._collected(self.curve_blocks)
 
     def penalty_matrix(self) -> Floats:
         matrix = self._collected(self.penalty_blocks)
@@ -92,25 +95,26 @@ class Information:
             matrix -= np.outer(pull, pull)
         return matrix
 
-    def person_products(self, weights: Floats) -> Floats:
-        """Σ weight × score × score over the persons."""
+    def person_products(self, sampling: Sampling) -> Floats:
+        """Σ weight² × score × score over the persons."""
+        return self.total(_person_products, sampling)
+
+    def total(self, task: Callable[..., Floats], *arguments: object) -> Floats:
+        """`task(scores, *arguments)`, added up over the shards, wherever they are."""
         sample = self.solution.problem.sample
-        return sample.total(_person_products, np.add, self.score_tables, weights)
+        return sample.total(_on_scores, np.add, self.score_tables, task, *arguments)
 
     def cluster_scores(self, clusters: Integers) -> Floats:
         """Clusters × free parameters: the weighted scores, less their mean over the clusters."""
         totals = np.zeros((clusters.max() + 1, len(self.inside)))
-        for scores in self.shard_scores():
-            own, weights = clusters[scores.shard.rows], scores.shard.weights
-            for run in scores.runs():
+        # One shard after another, so that there is one copy of the totals.
+        for shard in self.solution.problem.sample.total(lambda shard: [shard], list.__add__):
+            own, weights = clusters[shard.rows], shard.weights
+            for run in ShardScores(shard, self.score_tables).runs():
                 targets = weights[run.persons], own[run.persons]
                 kernels.add_totals(*run.arrays, self.index, *targets, totals)
         totals -= totals.mean(axis=0)
         return totals
-
-    def shard_scores(self) -> Iterator[ShardScores]:
-        shards = self.solution.problem.sample.total(lambda shard: [shard], list.__add__)
-        return (ShardScores(shard, self.score_tables) for shard in shards)
 
     @cached_property
     def curve_blocks(self) -> Floats:
@@ -185,10 +189,15 @@ class Information:
         return matrix[:-1, :-1]
 
 
-def _between_answers(shard: Shard, tables: ScoreTables) -> Floats:
-    scores = ShardScores(shard, tables)
-    return scores.products(shard.weights) - scores.pairs()
+def _on_scores(
+    shard: Shard, tables: ScoreTables, task: Callable[..., Floats], *arguments: object
+) -> Floats:
+    return task(ShardScores(shard, tables), *arguments)
 
 
-def _person_products(shard: Shard, tables: ScoreTables, weights: Floats) -> Floats:
-    return ShardScores(shard, tables).products(weights[shard.rows])
+def _between_answers(scores: ShardScores) -> Floats:
+    return scores.products(scores.shard.weights) - scores.pairs()
+
+
+def _person_products(scores: ShardScores, sampling: Sampling) -> Floats:
+    return scores.products(sampling.squared_weights(scores.shard))

@@ -21,10 +21,9 @@ from ogive.diagnostics.uncertainty import kernels
 from ogive.diagnostics.uncertainty.design import Sampling
 from ogive.diagnostics.uncertainty.information import Information
 from ogive.diagnostics.uncertainty.inversion import invert
-from ogive.diagnostics.uncertainty.scores import ScoreTables, ShardScores
+from ogive.diagnostics.uncertainty.scores import ShardScores
 from ogive.engine.curvature import changes_of_scale
 from ogive.engine.parameters import HELD
-from ogive.engine.shard import Shard
 
 _MOST_ROUNDS = 15
 _SETTLED = 0.004
@@ -51,7 +50,7 @@ class Structured(NamedTuple):
 def approximate_covariance(
     information: Information, sampling: Sampling | None
 ) -> tuple[Callable[[Integers, Integers], Floats], Mask]:
-    blocks = _score_blocks(information, None) + information.curve_blocks
+    blocks = information.total(_score_blocks, None) + information.curve_blocks
     near, near_inverse, flat = _block_parts(information, blocks + information.penalty_blocks)
     inverse = _corrected(information, near, near_inverse, information.inside & ~flat)
     if sampling is not None:
@@ -59,15 +58,10 @@ def approximate_covariance(
     return inverse.between, flat
 
 
-def _score_blocks(information: Information, weights: Floats | None) -> Floats:
-    sample = information.solution.problem.sample
-    return sample.total(_shard_blocks, np.add, information.score_tables, weights)
-
-
-def _shard_blocks(shard: Shard, tables: ScoreTables, weights: Floats | None) -> Floats:
-    own = shard.weights if weights is None else weights[shard.rows]
-    blocks = np.zeros((*tables.index.shape, tables.index.shape[1]))
-    for run in ShardScores(shard, tables).runs():
+def _score_blocks(scores: ShardScores, sampling: Sampling | None) -> Floats:
+    own = scores.shard.weights if sampling is None else sampling.squared_weights(scores.shard)
+    blocks = np.zeros((*scores.model.index.shape, scores.model.index.shape[1]))
+    for run in scores.runs():
         kernels.add_blocks(*run.arrays, own[run.persons], blocks)
     return blocks
 
@@ -156,8 +150,8 @@ def _sandwich(information: Information, inverse: Structured, sampling: Sampling)
     pulls = np.reshape([*information.common_pulls()], (-1, middle.shape[0])).T
     pulled = middle @ inverse.right - pulls @ (pulls.T @ inverse.right)
     if sampling.clusters is None:
-        middle += _sparse(information, _score_blocks(information, sampling.squared_weights))
-        pulled += _variation_times(information, sampling.squared_weights, inverse.right)
+        middle += _sparse(information, information.total(_score_blocks, sampling))
+        pulled += information.total(_variation_times, sampling, inverse.right)
         influence = np.empty((len(pulled), 0))
     else:
         totals = information.cluster_scores(sampling.clusters)
@@ -170,14 +164,13 @@ def _sandwich(information: Information, inverse: Structured, sampling: Sampling)
     )
 
 
-def _variation_times(information: Information, weights: Floats, vectors: Floats) -> Floats:
-    index, result = information.index, np.zeros(vectors.shape)
-    for shard in information.shard_scores():
-        for run in shard.runs(_ANSWERS_AT_ONCE):
-            # Held cells have scores of 0, so any column will do for them.
-            entries = run.scores.ravel(), index[run.rows].clip(min=0).ravel()
-            shape = len(run.persons), len(vectors)
-            scores = csr_array((*entries, run.starts * index.shape[1]), shape)
-            own = weights[shard.shard.rows][run.persons]
-            result += scores.T @ (own[:, None] * (scores @ vectors))
+def _variation_times(scores: ShardScores, sampling: Sampling, vectors: Floats) -> Floats:
+    index, weights = scores.model.index, sampling.squared_weights(scores.shard)
+    result = np.zeros(vectors.shape)
+    for run in scores.runs(_ANSWERS_AT_ONCE):
+        # Held cells have scores of 0, so any column will do for them.
+        entries = run.scores.ravel(), index[run.rows].clip(min=0).ravel()
+        shape = len(run.persons), len(vectors)
+        by_person = csr_array((*entries, run.starts * index.shape[1]), shape)
+        result += by_person.T @ (weights[run.persons, None] * (by_person @ vectors))
     return result

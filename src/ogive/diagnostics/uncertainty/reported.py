@@ -1,16 +1,13 @@
 """From the values of a fit to the columns that are reported, and their errors."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ogive.common.arrays import Floats
+from ogive.common.arrays import Floats, Integers
+from ogive.diagnostics.uncertainty.covariance import Covariance
 from ogive.engine.likelihood import Problem
 from ogive.models import ability
-
-if TYPE_CHECKING:
-    from ogive.diagnostics.uncertainty.covariance import Covariance
 
 Table = dict[str, Floats]
 
@@ -26,7 +23,7 @@ def reported(problem: Problem, values: Floats) -> Table:
     return table
 
 
-def _columns(problem: Problem, values: Floats) -> Iterator[tuple[object, str, Floats]]:
+def _columns(problem: Problem, values: Floats) -> Iterator[tuple[Integers | slice, str, Floats]]:
     for part in problem.parts:
         for name, cells in part.family.columns(part.values(values)).items():
             yield part.items, name, cells
@@ -34,7 +31,7 @@ def _columns(problem: Problem, values: Floats) -> Iterator[tuple[object, str, Fl
         yield slice(problem.n_items, None), name, cells
 
 
-def delta_method(covariance: "Covariance") -> Table:
+def delta_method(covariance: Covariance) -> Table:
     """The standard errors; NaN for what is held, on a bound or not identified."""
     information, blocks = covariance.information, covariance.blocks()
     problem, values = information.solution.problem, information.solution.values

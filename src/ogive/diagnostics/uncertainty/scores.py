@@ -11,6 +11,7 @@ import numpy as np
 from ogive.common.arrays import Floats, Integers
 from ogive.diagnostics.uncertainty import kernels
 from ogive.engine.patterns import Lists, Patterns
+from ogive.engine.scratch import aligned
 from ogive.engine.shard import Shard, Tables
 
 _ANSWERS_AT_ONCE = 2**15
@@ -18,7 +19,8 @@ _ANSWERS_AT_ONCE = 2**15
 _MATRIX_SPEED = 30
 
 
-class ScoreTables(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class ScoreTables:
     """A fitted model on a grid. A group counts as one more item, which all its members answer."""
 
     tables: Tables
@@ -80,9 +82,13 @@ class ShardScores:
         holder_starts = np.append(0, np.bincount(patterns, minlength=n_patterns).cumsum())
         sums = np.zeros((self.model.n_free,) * 2)
         kernels.add_pairs(
-            self._posteriors * self.shard.weights[:, None],
+            np.multiply(
+                self._posteriors,
+                self.shard.weights[:, None],
+                out=aligned(len(person_starts) - 1, size),
+            ),
             *(holder_starts, owners[by_pattern], *self._lists, self._table, self.model.index),
-            *(np.empty((n_patterns, size)), np.empty((n_cells + 1, size))),
+            *(aligned(n_patterns, size), aligned(n_cells + 1, size)),
             *(np.full((4, max(n_patterns, n_cells) + 1), -1), sums),
         )
         return sums + sums.T
@@ -120,7 +126,8 @@ class ShardScores:
 
     @cached_property
     def _posteriors(self) -> Floats:
-        return np.vstack([weights for _, weights, _ in self.shard.posteriors(self.model.tables)])
+        parts = [weights for _, weights, _ in self.shard.posteriors(self.model.tables)]
+        return np.concatenate(parts, out=aligned(len(self.shard.weights), self._shape[-1]))
 
     @cached_property
     def _patterns(self) -> Patterns:

@@ -1,8 +1,6 @@
 """The verb `standard_errors`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from numbers import Integral
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -15,19 +13,13 @@ from ogive.common.progress import progress
 from ogive.diagnostics.uncertainty import design
 from ogive.diagnostics.uncertainty.covariance import covariance
 from ogive.diagnostics.uncertainty.reported import Table, delta_method, reported
+from ogive.diagnostics.uncertainty.request import Request
 from ogive.errors import OgiveError, one_of
 
-METHODS = {
-    "information": "the observed information",
-    "sandwich": "the sandwich estimator",
-    "cluster": "the sandwich estimator with clusters",
-    "jackknife": "the jackknife",
-    "fay": "Fay's replicate weights",
-}
-_FEWEST_REPLICATIONS = 40
+SUFFIXES = ("se", "low", "high")
 
 
-class Uncertainty(NamedTuple):
+class Errors(NamedTuple):
     items: pd.DataFrame
     groups: pd.DataFrame
     method: str
@@ -71,71 +63,12 @@ def standard_errors(
         seed: Of the bootstrap.
     """
     table = one_of(of, ("items", "groups"), "table")
-    request = Request(
-        method, cluster, jackknife, directions, fay, fay_coefficient, intervals, level, replications, seed
-    )  # fmt: skip
-    return getattr(uncertainty(fit, request), table)
+    replicates = jackknife, directions, fay, fay_coefficient
+    request = Request(method, cluster, *replicates, intervals, level, replications, seed)
+    return getattr(errors_of(fit, request), table)
 
 
-@dataclass(frozen=True)
-class Request:
-    """The keywords of `standard_errors`, which are described there."""
-
-    method: str | None = None
-    cluster: Any = None
-    jackknife: Sequence[Any] | None = None
-    directions: int = 2
-    fay: str | Sequence[str] | None = None
-    fay_coefficient: float = 0.5
-    intervals: str | None = None
-    level: float = 0.95
-    replications: int = 400
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        self._check_method()
-        if not 0 < self.level < 1:
-            raise OgiveError(f"The level is {self.level!r}. Give a share, such as 0.95.")
-        for name, least in (("replications", _FEWEST_REPLICATIONS), ("seed", 0)):
-            if not isinstance(value := getattr(self, name), Integral) or int(value) < least:
-                raise OgiveError(f"{name} is {value!r}. Give a whole number, {least} or more.")
-        if self.interval_kind == "bootstrap" and {"jackknife", "fay"} & {*self._designs}:
-            raise OgiveError(
-                "The bootstrap resamples persons or clusters, not replicate weights. Name the "
-                'schools with cluster= (--cluster), or use intervals="wald".'
-            )
-
-    @property
-    def interval_kind(self) -> str | None:
-        kinds = ("wald", "bootstrap")
-        return (
-            None if self.intervals is None else one_of(self.intervals, kinds, "kind of intervals")
-        )
-
-    def method_for(self, fit: Fit) -> str:
-        default = "sandwich" if design.is_weighted(fit) else "information"
-        return (
-            self._designs[0] if self._designs else one_of(self.method or default, METHODS, "method")
-        )
-
-    @property
-    def _designs(self) -> list[str]:
-        return [name for name in ("cluster", "jackknife", "fay") if getattr(self, name) is not None]
-
-    def _check_method(self) -> None:
-        named = {one_of(self.method, METHODS, "method")} if self.method else set()
-        asked = sorted(
-            named - {"sandwich"} | {*self._designs}
-            if self.cluster is not None
-            else named | {*self._designs}
-        )
-        if len(asked) > 1:
-            raise OgiveError(f"{' and '.join(asked)} are different methods. Choose one.")
-        if named - {"information", "sandwich"} and not self._designs:
-            raise OgiveError(f"That method needs its columns. Give {asked[0]}= (--{asked[0]}).")
-
-
-def uncertainty(fit: Fit, request: Request) -> Uncertainty:
+def errors_of(fit: Fit, request: Request) -> Errors:
     """The errors, and any intervals, of both the items and the groups."""
     if not isinstance(fit, Fit):
         raise OgiveError(
@@ -145,14 +78,13 @@ def uncertainty(fit: Fit, request: Request) -> Uncertainty:
     method = request.method_for(fit)
     estimates = reported(fit.solution.problem, fit.solution.values)
     errors = _errors(fit, request, method, estimates)
-    columns = {"se": errors}
-    if request.interval_kind:
-        columns["low"], columns["high"] = _intervals(fit, request, estimates, errors)
+    ends = _intervals(fit, request, estimates, errors) if request.interval_kind else ()
+    columns = dict(zip(SUFFIXES, (errors, *ends), strict=False))
     n_entries = fit.solution.problem.n_items
     items = _table(fit.scale.items, ["item", "group"], columns, slice(n_entries))
-    groups = _table(fit.groups, ["group"], columns, slice(n_entries, None))
+    groups = _table(fit.scale.groups, ["group"], columns, slice(n_entries, None))
     items.attrs["method"] = groups.attrs["method"] = method
-    return Uncertainty(items, groups, method)
+    return Errors(items, groups, method)
 
 
 def _errors(fit: Fit, request: Request, method: str, estimates: Table) -> Table:
@@ -164,7 +96,7 @@ def _errors(fit: Fit, request: Request, method: str, estimates: Table) -> Table:
         return delta_method(covariance(fit, request.cluster, method != "information"))
     # Refits stand still on a bound or in a flat direction, which only the information shows.
     errors = delta_method(covariance(fit, sandwich=False))
-    for name, cells in _refitted(fit, replicates.weights, replicates.count).items():
+    for name, cells in _refitted(fit, replicates.weights, replicates.size).items():
         spread = np.sqrt(replicates.factor * np.square(cells - estimates[name]).sum(axis=0))
         errors[name] = np.where(np.isnan(errors[name]), np.nan, spread)
     return errors
@@ -200,8 +132,8 @@ def _table(
 ) -> pd.DataFrame:
     cells = {
         f"{name}_{suffix}": table[name][rows] if name in table else np.nan
-        for suffix, table in columns.items()
         for name in estimates.select_dtypes("float")
         if name not in ("n", "origin", "unit")
+        for suffix, table in columns.items()
     }
     return pd.DataFrame({**estimates.filter(keys), **cells})

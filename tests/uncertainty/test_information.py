@@ -1,0 +1,176 @@
+"""The covariance against numerical derivatives of a likelihood that is written out here."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, binary_responses
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import ogive
+from ogive.diagnostics.uncertainty import covariance as covariances
+from ogive.diagnostics.uncertainty.covariance import covariance
+from ogive.models import ability
+
+NODES = np.linspace(-8, 8, 65)
+STEP = 1e-3
+
+
+def reference_data(name, rows=None):
+    table = pd.read_csv(ROOT / "tests" / "references" / "fits" / f"{name}.csv")[:rows]
+    items = table.filter(regex=r"^(mc|cr)\d").columns
+    return table, pd.DataFrame({"item": items, "type": items.str[:2].str.upper()})
+
+
+def fitted(name, model, **keywords):
+    table, sheet = reference_data(name)
+    return ogive.fit(table, model, items=sheet, **keywords)
+
+
+def person_logliks(fit):
+    problem, scores = fit.solution.problem, fit.data.to_frame().to_numpy()
+    answers = [(scores == score).astype(float) for score in range(fit.scale.most_categories)]
+
+    def logliks(free):
+        values, logs = problem.parameters.values(free), 0.0
+        for family, items in problem.parts:
+            table = family.probabilities(values[items, : len(family.value_names)], NODES)
+            for score in range(family.categories):
+                logs = logs + answers[score][:, items] @ np.log(table[:, score])
+        prior = ability.node_weights(problem.group_values(values), NODES)[fit.data.groups]
+        return np.log((np.exp(logs) * prior).sum(axis=1))
+
+    return logliks
+
+
+def assert_information_is_numerical(fit, log_prior=lambda values: 0.0):
+    """Along random directions, which involve every cell of the matrix."""
+    found, logliks, free = covariance(fit, sandwich=False), person_logliks(fit), fit.solution.free
+    inside = np.flatnonzero(found.information.inside)
+    matrix = found.between(inside[:, None], inside[None, :])
+
+    def objective(at):
+        values = fit.solution.problem.parameters.values(at)
+        return logliks(at) @ fit.data.case_weights + log_prior(values)
+
+    # Each direction is one standard error long, so the weakly determined ones count in full.
+    for unit in np.random.default_rng(0).normal(size=(8, len(inside))):
+        step = np.zeros(len(free))
+        step[inside] = STEP * np.linalg.cholesky(matrix) @ unit / np.linalg.norm(unit)
+        bend = 2 * objective(free) - objective(free + step) - objective(free - step)
+        assert bend / STEP**2 == pytest.approx(1.0, abs=2e-3)
+
+
+def loglog(theta, a, b):
+    return 1 - np.exp(-np.exp(a * (theta - b)))
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "keywords"),
+    [
+        ("guessing", "Rasch", {}),
+        ("guessing", "1PL", {"weight": "weight"}),
+        ("guessing", "3PL", {}),
+        ("guessing", "R4PL", {}),
+        ("guessing", "4PGL", {"options": 4}),
+        ("guessing", "3PLRH", {}),
+        ("guessing", ogive.Curve("loglog", loglog, {"a": (0.05, 5, 1), "b": (-5, 5, 0)}), {}),
+        ("mixed", "PCM", {}),
+        ("mixed", "GRM", {}),
+        ("mixed", "3PL", {"equal": "guess", "fixed": {"difficulty": {"mc1": 0.2}}}),
+        ("groups", "2PL", {"group": "group", "freed": {"B": ["cr3"]}}),
+        ("groups", "2PL", {"group": "group", "distribution": "smooth"}),
+    ],
+    ids=str,
+)
+def test_the_information_is_the_curvature_of_the_likelihood(name, model, keywords):
+    assert_information_is_numerical(fitted(name, model, **keywords))
+
+
+def test_priors_add_their_curvature():
+    prior = {"slope": ("lognormal", 0, 0.1), "difficulty": ("normal", 0, 0.2)}
+
+    def log_prior(values):
+        slope, intercept = values[:12, :2].T
+        return (
+            stats.lognorm.logpdf(slope, 0.1) + stats.norm.logpdf(intercept / slope, 0, 0.2)
+        ).sum()
+
+    assert_information_is_numerical(fitted("lucky", "2PL", prior=prior), log_prior)
+
+
+def test_the_ridge_adds_the_curvature_of_its_pairwise_differences():
+    def log_prior(values):
+        return -200 * np.square(values[7:12, 2] - values[7:12, 2, None]).sum() / 2
+
+    assert_information_is_numerical(fitted("lucky", "3PL", ridge=200), log_prior)
+
+
+def test_people_who_share_few_items():
+    rng = np.random.default_rng(1)
+    table = binary_responses(6000, 1.5, np.linspace(-1, 1, 90))
+    table = table.mask(rng.random(table.shape).argsort(axis=1) >= 5)
+    assert_information_is_numerical(ogive.fit(table))
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_the_sandwich_has_the_weighted_scores_in_its_middle(clustered):
+    fit = fitted("guessing", "2PL", weight="weight")
+    logliks, free, every = person_logliks(fit), fit.solution.free, np.arange(fit.n_free)
+    steps = 1e-5 * np.eye(len(free))
+    scores = np.column_stack([logliks(free + step) - logliks(free - step) for step in steps]) / 2e-5
+    scores *= fit.data.case_weights[:, None]
+    schools = np.arange(len(scores)) % 50 if clustered else None
+    if clustered:
+        scores = pd.DataFrame(scores).groupby(schools).sum().to_numpy() * np.sqrt(50 / 49)
+    bread = covariance(fit, sandwich=False).between(every[:, None], every)
+    found = covariance(fit, schools).of_entries(range(12))
+    assert_allclose(found, bread @ scores.T @ scores @ bread, atol=1e-6)
+
+
+def in_both_ways(monkeypatch, fit, **keywords):
+    exact = [ogive.standard_errors(fit, of=of, **keywords) for of in ("items", "groups")]
+    monkeypatch.setattr(covariances, "MOST_DENSE_PARAMETERS", 0)
+    for table, of in zip(exact, ("items", "groups"), strict=True):
+        yield ogive.standard_errors(fit, of=of, **keywords), table
+
+
+@pytest.mark.parametrize(
+    ("model", "keywords", "design"),
+    [
+        ("2PL", {}, {}),
+        ("1PL", {"group": np.arange(800) % 3}, {}),
+        ("2PL", {"weight": np.arange(800) % 4 + 1.0}, {}),
+        ("2PL", {"group": np.arange(800) % 2}, {"cluster": np.arange(800) % 40}),
+        ("3PL", {"ridge": 5.0}, {"method": "sandwich"}),
+    ],
+)
+def test_the_approximation_for_many_items_is_within_two_percent(
+    monkeypatch, model, keywords, design
+):
+    guess = 0.2 * (model == "3PL")
+    table = binary_responses(800, 1.4, np.linspace(-1, 1.5, 170), guess)
+    for found, exact in in_both_ways(monkeypatch, ogive.fit(table, model, **keywords), **design):
+        pd.testing.assert_frame_equal(found, exact, rtol=0.02, atol=0)
+
+
+def test_the_approximation_finds_the_errors_that_build_up_along_a_chain(monkeypatch):
+    groups = np.arange(2400) // 400
+    theta = np.random.default_rng(0).normal(0.3 * groups)
+    table = binary_responses(2400, 1.3, np.linspace(-0.5, 2, 215), theta=theta)
+    position = np.arange(215) - 35 * groups[:, None]
+    fit = ogive.fit(table.where((position >= 0) & (position < 40)), group=groups)
+    for found, exact in in_both_ways(monkeypatch, fit):
+        pd.testing.assert_frame_equal(found, exact, rtol=0.02, atol=0)
+
+
+def test_on_a_wide_test_the_errors_are_those_at_known_abilities_plus_the_scales():
+    persons, rng = 300, np.random.default_rng(0)
+    theta = stats.zscore(rng.normal(size=persons))
+    fit = ogive.fit(binary_responses(persons, 1.2, rng.uniform(-1, 1, 2000), theta=theta))
+    right, lines = fit.scale.expected_scores(theta), np.column_stack([theta, np.ones(persons)])
+    known = np.linalg.inv(np.einsum("ip,pa,pb->iab", right * (1 - right), lines, lines))
+    # The sample's SD has variance 1 / 2N, and its mean 1 / N.
+    of_scale = np.square(fit.items["slope"].to_numpy())[:, None] / [2 * persons, persons]
+    expected = np.sqrt(np.diagonal(known, axis1=1, axis2=2) + of_scale)
+    assert_allclose(ogive.standard_errors(fit)[["slope_se", "intercept_se"]], expected, rtol=0.02)
