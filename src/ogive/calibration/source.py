@@ -9,6 +9,7 @@ import numpy as np
 
 from ogive.common.arrays import Floats, Integers
 from ogive.data.responses import ItemInfo, Responses
+from ogive.data.revising import in_both_versions
 from ogive.engine.sample import Population, Sample
 
 
@@ -73,7 +74,9 @@ class LocalSource:
         return Census.of(self.data)
 
     def prepare(self, recoding: Recoding, senate: bool) -> tuple[Population, Responses]:
-        data = self.data.recoded(recoding.new_index, recoding.entries)
+        data = in_both_versions(
+            self.data, lambda own: own.recoded(recoding.new_index, recoding.entries)
+        )
         if senate:
             factors = self.census.weight_factors(senate)[data.groups]
             data = replace(
