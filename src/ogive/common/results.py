@@ -38,6 +38,11 @@ class Result(Printable):
                 content.save(path)
 
 
+def stacked(tables: Mapping[str, pd.DataFrame], column: str) -> pd.DataFrame:
+    """One table under the other, with their names in a first column."""
+    return pd.concat(tables, names=[column, None]).reset_index(0).reset_index(drop=True)
+
+
 def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
     sources = [Path(s) for s in inputs if isinstance(s, str | PathLike) and Path(s).exists()]
     for path in outputs:

@@ -241,8 +241,6 @@ def write_items(scale: "Scale", convention: str) -> pd.DataFrame:
 
 def _cells(source: Any, what: str, synonyms: Sequence[str] = ()) -> Cells:
     """The table, with its rows named by a column, by its index, or by their numbers."""
-    if isinstance(source, pd.DataFrame) and not pd.api.types.is_integer_dtype(source.index):
-        source = source.rename_axis(None).assign(**{"": source.index.astype(str)})
     table = read_table(source, text=(what, "group", *synonyms))
     own_names = {word: () for word in map(headers.plain, table) if re.fullmatch(_ANY_HEADER, word)}
     table = headers.standardised(table, {**own_names, **_SYNONYMS, what: synonyms})

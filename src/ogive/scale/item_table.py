@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats, Mask
+from ogive.data.sheet import item_type
+from ogive.data.tables import numbers
 from ogive.errors import OgiveError, listing
 from ogive.models import ability
 from ogive.models.catalogue import MODEL_NAMES, family_named
@@ -38,23 +40,16 @@ class Cells:
         """A column's cells, with None for an empty one."""
         if header not in self:
             return np.full(len(self.names), None)
-        words = self.table[header].astype("string").str.strip()
-        return words.mask(words.isin(["", "-", "—", "NA"])).to_numpy(object, na_value=None)
+        words = self.table[header].astype("string")
+        return words.mask(words == "").to_numpy(object, na_value=None)
 
     def numbers(self, header: str) -> Floats:
         """A column's numbers, with NaN for an empty cell."""
-        if header in self and pd.api.types.is_numeric_dtype(self.table[header]):
-            return self.table[header].to_numpy(float, na_value=np.nan)
-        numbers = np.full(len(self.names), np.nan)
-        for row, word in enumerate(self.text(header)):
-            try:
-                numbers[row] = float((word or "nan").replace("−", "-"))
-            except ValueError:
-                raise OgiveError(
-                    f"Column {header} holds {word!r} for {self.names[row]}. Give a number, or "
-                    "leave the cell empty."
-                ) from None
-        return numbers
+        if header not in self:
+            return np.full(len(self.names), np.nan)
+        cells = self.table[header]
+        # Papers print a true minus sign.
+        return numbers(cells if cells.dtype.kind in "biuf" else cells.replace("−", "-", regex=True))
 
     def numbered(self, stem: str) -> Floats:
         """The columns stem1, stem2, … as rows × columns."""
@@ -92,14 +87,14 @@ def items_from(cells: Cells, curves: Curves) -> tuple[Item, ...]:
         _check_agreement(family, implied, {name: given[name][rows] for name in given}, names)
         _check_asymptotes(implied, names)
         values.update(zip(rows, map(tuple, found.tolist()), strict=True))
-    kinds = [kind.upper() if kind else None for kind in cells.text("type")]
+    kinds = [item_type(word or "") for word in cells.text("type")]
     groups, counts = cells.text("group"), cells.numbers("n")
     return tuple(
         Item(
             name,
             families[row],
             values[row],
-            kinds[row] if kinds[row] in ("MC", "CR") else None,
+            kinds[row],
             int(options[row]) if np.isfinite(options[row]) else None,
             groups[row],
             _count(counts[row]),

@@ -1,6 +1,7 @@
 """Fisher information, and the standard error that follows from it."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ogive.common.arrays import Floats
-from ogive.errors import OgiveError, listing
+from ogive.errors import OgiveError
 from ogive.scale import Scale, as_scale
+from ogive.scoring.forms import for_each_form
+
+STANDARD_ABILITIES = np.arange(-40, 41) / 10
 
 _NUDGE = 1e-5
 
@@ -32,17 +36,34 @@ def information(
     theta: ArrayLike | None = None,
     *,
     items: Iterable[str] | None = None,
+    booklets: Any = None,
     group: str | None = None,
 ) -> pd.DataFrame:
     """How precisely a test measures at each ability.
 
-    The test is the whole Scale, or its `items`. `theta` defaults to 4 SDs either side of the mean.
-    The columns are `theta`, the `expected_score`, the test's `information`, the conditional `se`,
-    and the `reliability` that a test as precise as this everywhere would have.
+    The test is the whole Scale, or its `items`. `booklets` names several tests: lists of items by
+    name, or a table with the columns `booklet` and `item`. `theta` defaults to 4 SDs either side
+    of the mean. The columns are `theta`, the `expected_score`, the test's `information`, the
+    conditional `se`, and the `reliability` of a test that is as precise as this everywhere.
 
         ogive.information(fit, [-1, 0, 1], items=["A1", "A2", "A3"])
     """
-    form = one_form(scale, items, group)
+    return for_each_form(partial(_of_test, theta), as_scale(scale), items, booklets, group)
+
+
+def item_information(
+    scale: Any,
+    theta: ArrayLike | None = None,
+    *,
+    items: Iterable[str] | None = None,
+    booklets: Any = None,
+    group: str | None = None,
+) -> pd.DataFrame:
+    """As `information`, with a row for each `item` and `theta`."""
+    return for_each_form(partial(_of_items, theta), as_scale(scale), items, booklets, group)
+
+
+def _of_test(theta: ArrayLike | None, form: Scale) -> pd.DataFrame:
     abilities = _abilities(form, theta)
     total = fisher_information(form, abilities).sum(axis=0)
     with np.errstate(divide="ignore"):
@@ -57,15 +78,7 @@ def information(
         )
 
 
-def item_information(
-    scale: Any,
-    theta: ArrayLike | None = None,
-    *,
-    items: Iterable[str] | None = None,
-    group: str | None = None,
-) -> pd.DataFrame:
-    """As `information`, with a row for each `item` and `theta`."""
-    form = one_form(scale, items, group)
+def _of_items(theta: ArrayLike | None, form: Scale) -> pd.DataFrame:
     abilities = _abilities(form, theta)
     return pd.DataFrame(
         {
@@ -77,22 +90,9 @@ def item_information(
     )
 
 
-def one_form(scale: Any, items: Iterable[str] | None, group: str | None) -> Scale:
-    """The Scale of a test that one person can take: one version of each item."""
-    form = as_scale(scale)
-    if items is not None or group is not None:
-        form = form.select([items] if isinstance(items, str) else items, group)
-    if freed := sorted({item.name for item in form.entries if item.group is not None}):
-        raise OgiveError(
-            f"The parameters of {listing(freed)} differ between groups. "
-            f"Choose one with group=: {listing(form.group_names)}."
-        )
-    return form
-
-
 def _abilities(scale: Scale, theta: ArrayLike | None) -> Floats:
     if theta is None:
-        return scale.pooled.mean + scale.pooled.sd * np.arange(-40, 41) / 10
+        return scale.pooled.mean + scale.pooled.sd * STANDARD_ABILITIES
     numbers = np.asarray(pd.to_numeric(np.ravel(theta), errors="coerce"), dtype=float)
     if not np.isfinite(numbers).all():
         raise OgiveError(f"theta is {theta!r:.60}. Give finite numbers.")

@@ -1,6 +1,6 @@
 """What the scoring verbs are given: answers, a prior and a reporting scale."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ def answers_for(source: Any, data: Any, reading: Mapping[str, Any]) -> tuple[Sca
         item.name: ItemInfo(item.name, item.type, item.options, points=item.family.categories - 1)
         for item in scale.entries
     }
-    return scale, read_for(_as_rows(data), tuple(items.values()), **reading)
+    return scale, read_for(data, tuple(items.values()), **reading)
 
 
 def aligned(scale: Scale, data: Responses) -> Responses:
@@ -38,18 +38,20 @@ def aligned(scale: Scale, data: Responses) -> Responses:
     return scale.align(data.scoring or data)
 
 
-def priors_for(scale: Scale, data: Responses, prior: Prior) -> Floats:
-    """Rows of `models.ability` values: one for everyone, or one for each group of the data."""
+def groups_of(data: Responses) -> Sequence[str] | None:
+    return None if data.group_index is None else data.group_names
+
+
+def priors_for(scale: Scale, groups: Sequence[str] | None, prior: Prior) -> Floats:
+    """Rows of `models.ability` values: one for everyone, or one for each of `groups`."""
     if not isinstance(prior, str):
         return np.array([Group("", *mean_and_sd(prior, "prior")).values])
     if one_of(prior, ("pooled", "group"), "prior") == "pooled":
         return np.array([scale.pooled.values])
-    if data.group_index is not None:
-        return np.array([scale.population(name).values for name in data.group_names])
+    if groups is not None:
+        return np.array([scale.population(name).values for name in groups])
     if len(scale.populations) > 1:
-        raise OgiveError(
-            "Group priors need each person's group. Name its column with group= (--group)."
-        )
+        raise OgiveError("Group priors need to know the group. Give group= (--group).")
     return scale.group_values
 
 
@@ -72,27 +74,26 @@ def reported(theta: Floats, se: Floats, reporting: Reporting) -> dict[str, Float
     columns = {"theta": theta.round(9), "se": se.round(9)}
     if reporting is not None:
         centre, unit = mean_and_sd(reporting, "reporting")
-        columns |= {"scaled": centre + unit * columns["theta"], "scaled_se": unit * columns["se"]}
+        columns["scaled"] = (centre + unit * columns["theta"]).round(9)
+        columns["scaled_se"] = (unit * columns["se"]).round(9)
     return columns
 
 
-def identities(data: Responses) -> dict[str, Any]:
-    """The columns that say who each row is."""
-    columns: dict[str, Any] = {}
+def person_table(data: Responses, columns: dict[str, Any]) -> pd.DataFrame:
+    """The columns, after those that say who each row is."""
+    who: dict[str, Any] = {}
     if data.ids is not None:
-        columns[str(data.ids.name or "id")] = data.ids.array
+        name = str(data.ids.name or "id")
+        who["id" if name in (*columns, "group") else name] = data.ids.array
     if data.group_index is not None:
-        columns["group"] = pd.Categorical.from_codes(data.group_index, data.group_names)
-    return columns
+        who["group"] = pd.Categorical.from_codes(data.group_index, data.group_names)
+    return pd.DataFrame(who | columns, copy=False)
 
 
-def _as_rows(data: Any) -> Any:
-    """One person's answers as a table of one row. Anything else stays as it is."""
-    if isinstance(data, pd.Series):
-        return pd.DataFrame([data]).infer_objects()
-    if isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values()):
-        return pd.DataFrame([data])
-    listed = isinstance(data, list | tuple | np.ndarray) and len(data) > 0
-    if listed and (data[0] is None or isinstance(data[0], int | float | np.number | np.bool_)):
-        return np.array([data], dtype=float)
-    return data
+def indexed_like(source: Any, persons: pd.DataFrame) -> pd.DataFrame:
+    """The table with the index of the frame that it came from, so that the two line up."""
+    if not isinstance(source, pd.DataFrame) or len(source) != len(persons):
+        return persons
+    # A name that is both the index's and a column's would be ambiguous to pandas.
+    names = [None if name in persons else name for name in source.index.names]
+    return persons.set_axis(source.index.set_names(names))

@@ -16,7 +16,9 @@ from ogive.scoring.inputs import (
     Reporting,
     aligned,
     answers_for,
-    identities,
+    groups_of,
+    indexed_like,
+    person_table,
     priors_for,
     reported,
 )
@@ -51,9 +53,7 @@ def score(
     """
     method = one_of(method, METHODS, "method")
     persons = score_responses(*answers_for(scale, data, reading), method, prior, reporting)
-    if isinstance(data, pd.DataFrame) and len(data) == len(persons):
-        persons.index = data.index
-    return persons
+    return indexed_like(data, persons)
 
 
 def score_responses(
@@ -65,7 +65,7 @@ def score_responses(
 ) -> pd.DataFrame:
     """The table of `score`. No person's row depends on the others, so data may come in parts."""
     answers = aligned(scale, data)
-    theta, se = estimate(scale, answers, method, priors_for(scale, answers, prior))
+    theta, se = estimate(scale, answers, method, priors_for(scale, groups_of(answers), prior))
     sums = np.empty(answers.n_persons, np.int64)
     _add_scores(answers.starts, answers.scores, sums)
     codes = np.isnan(theta).astype(np.int8) + 2 * np.isinf(theta).astype(np.int8)
@@ -75,13 +75,7 @@ def score_responses(
         **reported(theta, se, reporting),
         "flag": pd.Categorical.from_codes(codes, FLAGS),
     }
-    return with_identities(answers, columns)
-
-
-def with_identities(data: Responses, columns: dict[str, Any]) -> pd.DataFrame:
-    """A table of persons. An ID column that is named like a result keeps its cells as `id`."""
-    who = {"id" if name in columns else name: cells for name, cells in identities(data).items()}
-    return pd.DataFrame(who | columns, copy=False)
+    return person_table(answers, columns)
 
 
 @kernel

@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ogive.common.arrays import Floats
+from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import kernel
-from ogive.data.booklets import as_booklets
 from ogive.errors import OgiveError, one_of
 from ogive.models import ability
-from ogive.scale import Group, Scale, as_scale
+from ogive.scale import Scale, as_scale
 from ogive.scoring.estimates import METHODS, moments_of, warm_weight
+from ogive.scoring.forms import for_each_form
 from ogive.scoring.grids import likelihood_nodes, posterior_grid
-from ogive.scoring.information import fisher_information, one_form
-from ogive.scoring.inputs import Reporting, mean_and_sd, reported
+from ogive.scoring.information import fisher_information
+from ogive.scoring.inputs import Prior, Reporting, priors_for, reported
 from ogive.scoring.interpolation import Interpolant
 
 MOST_POINTS = 5_000
@@ -25,12 +26,16 @@ MOST_POINTS = 5_000
 _TINY = 1e-250
 
 
-def sum_score_likelihoods(probabilities: Floats) -> Floats:
-    """P(sum score | θ) as sums × nodes, from items × categories × nodes (Lord and Wingersky)."""
+def sum_score_likelihoods(probabilities: Floats, start: Floats | None = None) -> Floats:
+    """P(sum score | θ) as sums × nodes, from items × categories × nodes (Lord and Wingersky).
+
+    `start` is the same table for other items, to which these are added.
+    """
     used = probabilities.any(axis=2)
     points = (used * np.arange(used.shape[1])).max(axis=1, initial=0)
-    likelihoods = np.zeros((points.sum() + 1, probabilities.shape[2]))
-    likelihoods[0] = 1.0
+    known = 1 if start is None else len(start)
+    likelihoods = np.zeros((points.sum() + known, probabilities.shape[2]))
+    likelihoods[:known] = 1.0 if start is None else start
     _add_items(np.ascontiguousarray(probabilities), points, likelihoods)
     return likelihoods
 
@@ -42,43 +47,29 @@ def sum_score_table(
     items: Iterable[str] | None = None,
     booklets: Any = None,
     group: str | None = None,
-    prior: tuple[float, float] | None = None,
+    prior: Prior = "pooled",
     reporting: Reporting = None,
 ) -> pd.DataFrame:
     """The ability `theta`, and its `se`, of someone of whom only the `sum_score` is known.
 
-    The test is the whole Scale or its `items`. `booklets` gives a table for each of several tests:
-    lists of items by name, or a table with the columns `booklet` and `item`. `share` is the part
-    of the population that is expected at each sum. The population is the Scale's groups pooled,
-    one `group`, or a `prior` (mean, SD). `method` and `reporting` are as in `score`.
+    `share` is the part of the population that is expected at each sum. `items` and `booklets` name
+    the test as in `information`; `method`, `prior` and `reporting` are as in `score`. `group` says
+    whose table it is, where items or priors differ between groups.
 
         ogive.sum_score_table(fit, items=["A1", "A2", "A3"], reporting=(500, 100))
     """
     method, scale = one_of(method, METHODS, "method"), as_scale(scale)
-    if booklets is not None and items is not None:
-        raise OgiveError("Both items and booklets say which items to take. Give one of them.")
-    if prior is not None:
-        population = Group("", *mean_and_sd(prior, "prior"))
-    else:
-        population = scale.pooled if group is None else scale.population(group)
-    if booklets is None:
-        return _table(one_form(scale, items, group), method, population, reporting)
-    tables = {
-        (name, own): _table(one_form(scale, names, own or group), method, population, reporting)
-        for name, names, own in as_booklets(booklets)
-    }
-    table = pd.concat(tables, names=["booklet", "group", None]).reset_index([0, 1])
-    return table.dropna(axis=1, how="all").reset_index(drop=True)
+    priors = priors_for(scale, None if group is None else [group], prior)
+    return for_each_form(partial(_table, method, priors, reporting), scale, items, booklets, group)
 
 
-def _table(form: Scale, method: str, population: Group, reporting: Reporting) -> pd.DataFrame:
+def _table(method: str, priors: Floats, reporting: Reporting, form: Scale) -> pd.DataFrame:
     points = sum(item.family.categories - 1 for item in form.entries)
     if points > MOST_POINTS:
         raise OgiveError(
             f"These items have {points:,} points, and a table of sum scores holds at most "
             f"{MOST_POINTS:,}. Name the items of one test with items= (--pick)."
         )
-    priors = np.array([population.values])
     nodes = posterior_grid(form, priors, len(form.entries), interpolate=False).nodes
     joint = sum_score_likelihoods(form.probabilities(nodes)) * ability.node_weights(priors, nodes)
     shares = joint.sum(axis=1)
@@ -110,8 +101,10 @@ def _modes(form: Scale, method: str, priors: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _add_items(probabilities: Floats, points: Any, likelihoods: Floats) -> None:
-    highest = 0
+def _add_items(probabilities: Floats, points: Integers, likelihoods: Floats) -> None:
+    highest = len(likelihoods) - 1
+    for item in range(len(points)):
+        highest -= points[item]
     for item in range(len(points)):
         highest += points[item]
         for total in range(highest, -1, -1):

@@ -1,0 +1,86 @@
+"""The commands `link` and `convert`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from ogive.cli.output_options import Output
+
+Method = Literal["stocking-lord", "haebara", "mean-mean", "mean-sigma", "haberman"]
+
+
+def link(
+    scales: list[Path],
+    /,
+    *,
+    method: Method | None = None,
+    anchors: list[str] | None = None,
+    exclude: list[str] | None = None,
+    drop_drifting: bool = False,
+    symmetric: bool = False,
+    output: Output = Output(),
+) -> None:
+    """Put scales on the metric of the first, through the items that they share.
+
+    Example: `ogive link 2024/scale.json 2025/scale.json --out linked`
+
+    Parameters
+    ----------
+    scales
+        Saved scales or item tables. The first is the reference.
+    method
+        By default stocking-lord for two scales, and haberman for more.
+    anchors
+        Link through these items only, with commas between.
+    exclude
+        Shared items that are not to be anchors, with commas between.
+    drop_drifting
+        Leave the anchors that drift out of the link.
+    symmetric
+        Match the curves over both populations, not only the new one.
+    """
+    from ogive.linking.link import link
+
+    result = link(
+        scales,
+        method=method,
+        items=anchors and _split(anchors),
+        exclude=_split(exclude or []),
+        drop_drifting=drop_drifting,
+        symmetric=symmetric,
+    )
+    output.deliver(result, scales)
+
+
+def convert(
+    source: Path,
+    /,
+    *,
+    source_convention: Annotated[str | None, Parameter(name="--from")] = None,
+    to: str = "ogive",
+    groups: Path | None = None,
+    output: Output = Output(),
+) -> None:
+    """Turn a table of item parameters into a scale, or a scale into another program's table.
+
+    Example: `ogive convert parameters.csv --from iea --to mirt --out converted`
+
+    Parameters
+    ----------
+    source
+        A table of item parameters, or a saved scale.
+    source_convention
+        What the table's columns mean: ogive, mirt, catR, catsim, robitzsch or iea.
+    to
+        The convention of the table to write, parameters.csv. scale.json is written too.
+    groups
+        A table with group, mean and sd. A table of items alone is taken to be for N(0, 1).
+    """
+    from ogive.scale.conversion import converted
+
+    output.deliver(converted(source, source_convention, to, groups), [source, groups])
+
+
+def _split(words: list[str]) -> list[str]:
+    return [name.strip() for word in words for name in word.split(",") if name.strip()]

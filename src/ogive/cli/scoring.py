@@ -1,0 +1,159 @@
+"""The command `score`."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import compress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from ogive.cli.output_options import Output
+from ogive.cli.reading import Reading
+from ogive.errors import OgiveError
+
+if TYPE_CHECKING:
+    from ogive.data.responses import Responses
+    from ogive.scale import Scale
+    from ogive.scoring.result import Scores
+
+
+@Parameter(name="*", group="Scoring")
+@dataclass(frozen=True, kw_only=True)
+class Scoring:
+    method: Literal["eap", "map", "ml", "wle"] = "eap"
+    """Posterior mean, posterior mode, maximum likelihood or weighted likelihood."""
+    prior: Annotated[str, Parameter(allow_leading_hyphen=True)] = "pooled"
+    """For eap and map: pooled (equal answers get equal scores), group, or MEAN,SD."""
+    reporting: str | None = None
+    """Also report on this scale: 500,100 gives 500 + 100·theta."""
+    plausible_values: int | None = None
+    """Draw this many plausible values, conditional on group, and give the groups' means."""
+    seed: int | None = None
+    """Seed of the plausible values."""
+    cluster: str | None = None
+    """Column of sampling units, such as schools, for the errors of those means."""
+    sum_scores: bool = False
+    """Give the table from sum score to ability. It needs no responses."""
+    information: bool = False
+    """Give the information of the test and its items. It needs no responses."""
+    booklet: str | None = None
+    """Column of booklets, to give those tables for each."""
+
+    def keywords(self) -> dict[str, Any]:
+        """Those of `ogive.score`."""
+        prior, reporting = (_pair(text) for text in (self.prior, self.reporting))
+        return {"method": self.method, "prior": prior, "reporting": reporting}
+
+
+def score(
+    scale: Path,
+    responses: list[Path] | None = None,
+    /,
+    *,
+    scoring: Scoring = Scoring(),
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Estimate each person's ability from a scale, and write persons.csv.
+
+    Example: `ogive score fit/scale.json responses.csv --reporting 500,100 --out scores`
+
+    Parameters
+    ----------
+    scale
+        A saved scale, or an item table such as items.csv.
+    responses
+        One or more files of responses. Items are matched by name.
+    """
+    from ogive.scale import as_scale
+    from ogive.scoring.forms import items_given
+    from ogive.scoring.inputs import answers_for
+    from ogive.scoring.result import Scores
+
+    _check(scoring, bool(responses))
+    known, data = as_scale(scale), None
+    result = Scores({**asdict(scoring), "reading": reading.keywords()})
+    if responses:
+        data = answers_for(known, responses, reading.keywords())[1]
+        _add_persons(result, known, data, scoring)
+    if scoring.sum_scores or scoring.information:
+        forms = items_given(data, scoring.booklet) if data else {"": _picked(known, reading)}
+        _add_tests(result, known, forms, scoring)
+    output.deliver(result, reading.inputs(responses, scale))
+
+
+def _pair(text: str | None) -> Any:
+    words = (text or "").replace("/", ",").split(",")
+    return tuple(words) if len(words) > 1 else text
+
+
+def _check(scoring: Scoring, has_responses: bool) -> None:
+    needs_persons = scoring.plausible_values is not None or scoring.booklet
+    if not has_responses and (needs_persons or not (scoring.sum_scores or scoring.information)):
+        raise OgiveError("Name the file of responses after the scale: ogive score SCALE RESPONSES.")
+    if scoring.plausible_values is None and (scoring.cluster or scoring.seed is not None):
+        raise OgiveError("--seed and --cluster are for plausible values. Add --plausible-values 5.")
+    if scoring.booklet and not (scoring.sum_scores or scoring.information):
+        raise OgiveError(
+            "--booklet is for the tables of a test. Add --sum-scores or --information."
+        )
+
+
+def _add_persons(result: "Scores", scale: "Scale", data: "Responses", scoring: Scoring) -> None:
+    from ogive.scoring.plausible import plausible_values
+    from ogive.scoring.reliability import reliability
+    from ogive.scoring.score import score_responses
+
+    keywords = scoring.keywords()
+    result.notes.extend(data.notes)
+    if scoring.prior == "pooled" and scoring.method in ("eap", "map"):
+        result.notes.append(
+            f"The prior has mean {scale.pooled.mean:z.3f} and SD {scale.pooled.sd:.3f}."
+        )
+    result.tables["persons"] = score_responses(scale, data, **keywords)
+    result.tables["reliability"] = reliability(scale, data)
+    if scoring.plausible_values is not None:
+        options: dict[str, Any] = {"seed": scoring.seed, "cluster": scoring.cluster}
+        options["reporting"] = keywords["reporting"]
+        drawn = plausible_values(scale, data, scoring.plausible_values, **options)
+        result.tables.update(plausible_values=drawn.values, group_means=drawn.means)
+        result.settings["seed"] = drawn.seed
+        result.notes.extend(drawn.notes)
+
+
+def _picked(scale: "Scale", reading: Reading) -> list[str]:
+    from ogive.data.options import Options
+
+    options, names = Options.of(reading.keywords()), [*dict.fromkeys(scale.item_names)]
+    options.refuse_idle_patterns(names)
+    return list(compress(names, options.chooses(names)))
+
+
+def _add_tests(
+    result: "Scores", scale: "Scale", forms: dict[str, list[str]], scoring: Scoring
+) -> None:
+    from ogive.common.results import stacked
+    from ogive.scoring.information import information, item_information
+    from ogive.scoring.sum_scores import sum_score_table
+
+    given = {name for items in forms.values() for name in items}
+    test = scale.select(name for name in dict.fromkeys(scale.item_names) if name in given)
+    verbs: dict[str, Any] = {}
+    if scoring.sum_scores:
+        verbs["sum_scores"] = partial(sum_score_table, **scoring.keywords())
+    if scoring.information:
+        verbs |= {"information": information, "item_information": item_information}
+    booklets = forms if scoring.booklet else None
+    if booklets is None:
+        result.notes.append(
+            f"The test's tables are for someone who takes all {len(given):,} items."
+        )
+    for name, verb in verbs.items():
+        if scoring.prior == "group" or any(item.group for item in test.entries):
+            tables = {
+                group: verb(test, booklets=booklets, group=group) for group in test.group_names
+            }
+            result.tables[name] = stacked(tables, "group")
+        else:
+            result.tables[name] = verb(test, booklets=booklets)

@@ -1,0 +1,125 @@
+"""The verb `plausible_values`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.common.arrays import Floats
+from ogive.common.display import Section
+from ogive.common.results import Result
+from ogive.data.booklets import whole_number
+from ogive.data.responses import Responses
+from ogive.errors import OgiveError, listing, one_of
+from ogive.scoring.estimates import Scorer
+from ogive.scoring.inputs import (
+    Prior,
+    Reporting,
+    aligned,
+    answers_for,
+    groups_of,
+    indexed_like,
+    known_priors,
+    mean_and_sd,
+    person_table,
+    priors_for,
+)
+from ogive.scoring.populations import FEWEST_PERSONS, estimated_populations, given_populations
+from ogive.scoring.rubin import Design, rubin
+
+MOST_DRAWS = 10_000
+MOST_VALUES = 200_000_000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PlausibleValues(Result):
+    """Random draws of each person's ability, for statements about groups and not about persons."""
+
+    values: pd.DataFrame
+    """A row for each person, with `pv1`, `pv2`, …"""
+    means: pd.DataFrame
+    """For each group, by Rubin's rules: `mean`, its `se`, `df` and 95% limits, and the `sd`."""
+    seed: int
+    notes: tuple[str, ...] = ()
+
+    def sections(self) -> Iterable[Section]:
+        yield f"Group means from plausible values (seed {self.seed})", self.means
+        yield from self.notes
+
+    def files(self) -> Mapping[str, Any]:
+        return {"plausible_values.csv": self.values, "group_means.csv": self.means}
+
+
+def plausible_values(
+    scale: Any,
+    data: Any = None,
+    n: int = 5,
+    *,
+    seed: int | None = None,
+    prior: Prior = "sample",
+    cluster: str | None = None,
+    reporting: Reporting = None,
+    **reading: Any,
+) -> PlausibleValues:
+    """Draw `n` abilities from each person's posterior, given their answers and their group.
+
+    `scale`, `data` and `reporting` are as in `score`. By default each group's mean and SD are
+    estimated from this "sample", with its weights, so that the groups need not be the Scale's.
+    The `prior`s of `score` take them as known instead. `cluster` names a column of sampling units,
+    such as schools, for the errors of the means. The same `seed` gives the same draws.
+
+        drawn = ogive.plausible_values(fit, "responses.csv", group="country", seed=1)
+        drawn.values, drawn.means
+    """
+    seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
+    rng = np.random.default_rng(whole_number(seed, "seed", least=0))
+    centre, unit = (0.0, 1.0) if reporting is None else mean_and_sd(reporting, "reporting")
+    scale, answers = answers_for(scale, data, reading)
+    count, answers = _count(n, answers), aligned(scale, answers)
+    design = Design.of(answers, None if cluster is None else answers.column(cluster))
+
+    scorer, notes = Scorer(scale, answers), []
+    if isinstance(prior, str) and one_of(prior, ("sample", "group", "pooled"), "prior") == "sample":
+        populations = estimated_populations(scorer, design, known_priors(scale, answers))
+        if small := np.array(answers.group_names)[~populations.estimated].tolist():
+            notes.append(
+                f"With fewer than {FEWEST_PERSONS} persons, these groups take their distribution "
+                f"from the Scale: {listing(small)}."
+            )
+    else:
+        populations = given_populations(priors_for(scale, groups_of(answers), prior))
+    if answers.group_index is None and len(scale.populations) > 1:
+        notes.append("These values do not support comparisons of groups. Give group= (--group).")
+    priors = np.array([populations.draw(rng) for _ in range(count)])
+    draws = centre + unit * scorer.draws(priors, rng.random((count, answers.n_persons)))
+
+    columns = {} if answers.weights is None else {"weight": answers.weights}
+    columns |= {} if answers.frequencies is None else {"frequency": answers.frequencies}
+    columns |= {f"pv{number}": row for number, row in enumerate(draws, start=1)}
+    means = _group_means(answers, design, draws[:, design.rows])
+    values = indexed_like(data, person_table(answers, columns))
+    return PlausibleValues(values, means, seed, tuple(notes))
+
+
+def _count(n: Any, data: Responses) -> int:
+    count = whole_number(n, "The number of plausible values")
+    if count > (most := min(MOST_DRAWS, MOST_VALUES // max(data.n_persons, 1))):
+        raise OgiveError(
+            f"{count:,} plausible values each are too many for {data.n_persons:,} persons. "
+            f"Ask for at most {most:,}; 5 to 20 are usual."
+        )
+    return count
+
+
+def _group_means(data: Responses, design: Design, draws: Floats) -> pd.DataFrame:
+    means = np.array([design.mean(row) for row in draws])
+    deviations = (row - own[design.groups] for row, own in zip(draws, means, strict=True))
+    sds = np.sqrt([design.mean(np.square(row)) for row in deviations]).mean(axis=0)
+    people = np.bincount(data.groups, data.head_counts, design.n_groups).round().astype(np.int64)
+    table = pd.DataFrame({"group": data.group_names, "n": people, "mean": means.mean(axis=0)})
+    if len(draws) > 1:
+        variances = np.array([design.variance_of_mean(row) for row in draws])
+        table = table.join(rubin(means, variances, design.n_units - 1).drop(columns="estimate"))
+    return table.assign(sd=sds)
