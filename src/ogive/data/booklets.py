@@ -70,6 +70,15 @@ def whole_number(value: Any, what: str, least: int = 1) -> int:
     return int(value)
 
 
+def item_sets(data: Responses, persons: Integers) -> Integers:
+    """A number for each of `persons`, from 0 up, which those who answered the same items share."""
+    # Sums of random keys tell sets of items apart.
+    keys = np.random.default_rng(0).integers(2**64, size=data.n_items, dtype=np.uint64)
+    sums = np.zeros(data.n_persons, np.uint64)
+    _add_keys(data.starts, data.item_index, keys, sums)
+    return pd.factorize(sums[persons])[0]
+
+
 def hand_out(
     items: Sequence[ItemInfo],
     sizes: Mapping[str, int],
@@ -137,6 +146,15 @@ def _check_size(sizes: Mapping[str, int], lengths: Sequence[float]) -> None:
             f"{sum(sizes.values()):,} people would give {answers:,.0f} answers, and a simulation "
             f"holds from 1 to {MOST_ANSWERS:,}. Change n (--n)."
         )
+
+
+@kernel
+def _add_keys(starts: Integers, item_index: Integers, keys: Integers, sums: Integers) -> None:
+    for person in range(len(sums)):
+        total = np.uint64(0)
+        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            total += keys[item_index[answer]]
+        sums[person] = total
 
 
 @kernel
