@@ -98,7 +98,7 @@ def simulate(
     items = {item.name: ItemInfo(item.name, item.type, item.options) for item in scale.entries}
     design = scale.align(hand_out([*items.values()], sizes, as_booklets(booklets), order))
     theta = draw_abilities(scale, design, rng) if theta is None else theta
-    drawn = _by_item_name(redraw(scale, design, rng, theta))
+    drawn = by_item_name(redraw(scale, design, rng, theta))
     return Simulated(**_fields(drawn, notes=(f"Simulated with seed {seed}.",)), theta=theta)
 
 
@@ -106,7 +106,7 @@ def _fields(data: Responses, **changes: Any) -> dict[str, Any]:
     return {field.name: getattr(data, field.name) for field in fields(Responses)} | changes
 
 
-def _by_item_name(data: Responses) -> Responses:
+def by_item_name(data: Responses) -> Responses:
     """Answers that are numbered by a Scale's entries, with one column for each item given."""
     given = np.zeros(data.n_items, np.bool_)
     given[data.item_index] = True
