@@ -107,7 +107,8 @@ class Constraints:
         lower, upper = self.lower[rows, columns].max(), self.upper[rows, columns].min()
         if not (isinstance(value, Real) and lower <= float(value) <= upper):
             raise OgiveError(
-                f"{parameter} cannot be fixed at {value!r}. Give a number from {lower:g} to {upper:g}."
+                f"{parameter} cannot be fixed at {value!r}. "
+                f"Give a number from {lower:g} to {upper:g}."
             )
         if parameter == self.layout.stand_in(parameter):
             self._hold(rows, columns, float(value))

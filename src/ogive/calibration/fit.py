@@ -9,7 +9,7 @@ from ogive.calibration.calibrator import Calibrator, Model
 from ogive.calibration.findings import convergence_warning
 from ogive.calibration.result import Fit
 from ogive.calibration.settings import Settings
-from ogive.calibration.source import LocalSource
+from ogive.calibration.source import LocalSource, Source
 from ogive.data.read import read
 from ogive.errors import ConvergenceWarning
 from ogive.models.catalogue import model_name
@@ -86,9 +86,22 @@ def calibrating(
     for model in models:
         model_name(model)
     settings = Settings.taken_from(keywords)
-    calibrator = Calibrator(LocalSource(read(data, **keywords)), settings)
-    calibrator.check(models)
-    yield calibrator
+    with _opened(data, scheduler, keywords) as source:
+        calibrator = Calibrator(source, settings)
+        calibrator.check(models)
+        yield calibrator
+
+
+@contextmanager
+def _opened(data: Any, scheduler: str | None, reading: Mapping[str, Any]) -> Iterator[Source]:
+    if scheduler is None:
+        yield LocalSource(read(data, **reading))
+        return
+    from ogive.calibration.remote import RemoteSource
+    from ogive.common.cluster import connect
+
+    with connect(scheduler) as client:
+        yield RemoteSource(client, data, reading)
 
 
 def warned(result: Fit) -> Fit:

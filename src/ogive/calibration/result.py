@@ -40,7 +40,7 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(Result):
-    """A model fitted to responses: its `scale`, the tables `items` and `groups`, and its criteria."""
+    """A fitted model: its `scale`, the tables `items` and `groups`, and its criteria."""
 
     plan: Plan
     solution: Solution

@@ -34,10 +34,15 @@ class Census:
         heads, weights = data.head_counts, raw_weights(data)
         answers = data.tally(heads)
         return cls(
-            *(data.items, data.group_names),
-            *(answers, answers if weights is heads else data.tally(weights)),
-            *(_by_group(data, heads), _by_group(data, weights)),
-            *(data.set_aside, data.notes, data.settings),
+            items=data.items,
+            group_names=data.group_names,
+            answers=answers,
+            weighted_answers=answers if weights is heads else data.tally(weights),
+            people=_by_group(data, heads),
+            weighted_people=_by_group(data, weights),
+            set_aside=data.set_aside,
+            notes=data.notes,
+            settings=data.settings,
         )
 
     def weight_factors(self, senate: bool) -> Floats:

@@ -9,9 +9,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic as typed_intrinsic
+from numba.extending import models, register_model
 
 WIDTH = 8
+
+# Kernels call an intrinsic without its first argument, which a type checker cannot follow.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = typed_intrinsic
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _FLAGS = ("reassoc", "contract", "nsz")

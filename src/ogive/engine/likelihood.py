@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from ogive.engine.sample import Population
 from ogive.engine.shard import Counts, Tables
 from ogive.models import ability
 from ogive.models.family import Family
+
+Matrix = TypeVar("Matrix", Floats, Integers)
 
 GROUP_WIDTH = len(ability.VALUE_NAMES)
 
@@ -53,7 +55,7 @@ class Problem:
     def n_items(self) -> int:
         return len(self.proportions)
 
-    def group_values(self, values: Floats) -> Floats:
+    def group_values(self, values: Matrix) -> Matrix:
         return values[self.n_items :, :GROUP_WIDTH]
 
     @cached_property

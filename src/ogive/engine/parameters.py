@@ -97,7 +97,7 @@ class ParameterMap:
         return self.index.ravel() + 1
 
     def _sums(self, cells: Floats) -> Floats:
-        return np.bincount(self._bins, cells.ravel(), self.n_free + 1)[1:]
+        return np.bincount(self._bins, cells.ravel(), self.n_free + 1)[1:].astype(float, copy=False)
 
     def _padded(self, free: Floats) -> Floats:
         return np.concatenate((free, _ZERO))

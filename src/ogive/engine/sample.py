@@ -62,6 +62,10 @@ class Sample(Population):
 
         return cls(thread_map(shard, _split(data)), int(data.n_answers.max(initial=0)))
 
+    def __sizeof__(self) -> int:
+        """Dask moves small things between workers freely, so it must know that this is large."""
+        return sum(shard.patterns.of_persons.members.nbytes for shard in self.shards)
+
     def reweighted(self, weights: Floats) -> "Sample":
         shards = [replace(s, weights=np.array(weights[s.rows], dtype=float)) for s in self.shards]
         return Sample(shards, self.longest_test)

@@ -44,7 +44,9 @@ class Counts(NamedTuple):
     """The expected number of persons: groups × nodes."""
 
     def plus(self, other: "Counts") -> "Counts":
-        return Counts(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+        return Counts(
+            self.loglik + other.loglik, self.items + other.items, self.groups + other.groups
+        )
 
 
 class _Bench(NamedTuple):

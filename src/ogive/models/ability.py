@@ -1,4 +1,9 @@
-"""Ability distributions: normal, or smoothly bent away from it."""
+"""Ability distributions: normal, or smoothly bent away from it.
+
+A bent distribution starts from z with log-density −z²/2 + peak·H₄(z)·exp(−z²/8), where H₄ is the
+normalised Hermite polynomial: a positive `peak` sharpens it, and a negative one flattens it and
+then splits it in two. It is skewed by u = sinh(asinh(z) + skew), and then given its mean and SD.
+"""
 
 import numpy as np
 
@@ -9,8 +14,8 @@ from ogive.models.family import Parameter
 PARAMETERS = (
     Parameter("mean", -15.0, 15.0),
     Parameter("sd", 0.05, 10.0, start=1.0, stride=0.5),
-    Parameter("shape3", -6.0, 6.0),
-    Parameter("shape4", -6.0, 6.0),
+    Parameter("skew", -2.0, 2.0, stride=0.5),
+    Parameter("peak", -4.0, 4.0),
 )
 VALUE_NAMES = tuple(parameter.name for parameter in PARAMETERS)
 
@@ -24,11 +29,13 @@ def log_density(values: Floats, theta: Floats) -> Floats:
     shapes = values[:, 2:]
     if not shapes.any():
         return -0.5 * standard**2
+    skew, peak = shapes[:, :1], shapes[:, 1:]
     # Standardise the bent curve, so that mean and SD keep their meaning whatever the shape.
-    mass = _normalised(_bent(shapes, _REFERENCE))
-    centre = (mass * _REFERENCE).sum(axis=1, keepdims=True)
-    spread = np.sqrt((mass * (_REFERENCE - centre) ** 2).sum(axis=1, keepdims=True))
-    return _bent(shapes, centre + spread * standard)
+    mass, places = _normalised(_peaked(peak, _REFERENCE)), np.sinh(np.arcsinh(_REFERENCE) + skew)
+    centre = (mass * places).sum(axis=1, keepdims=True)
+    u = centre + standard * np.sqrt((mass * (places - centre) ** 2).sum(axis=1, keepdims=True))
+    z = np.sinh(np.arcsinh(u) - skew)
+    return _peaked(peak, z) + 0.5 * np.log((1.0 + z**2) / (1.0 + u**2))
 
 
 def node_weights(values: Floats, theta: Floats) -> Floats:
@@ -47,10 +54,9 @@ def scores(values: Floats, theta: Floats, columns: Integers) -> Floats:
     return slopes - (slopes * node_weights(values, theta)[:, None]).sum(axis=2, keepdims=True)
 
 
-def _bent(shapes: Floats, u: Floats) -> Floats:
-    """A normal log-density plus the third and fourth Hermite polynomials, damped in the tails."""
-    third, fourth = (u**3 - 3.0 * u) / np.sqrt(6.0), (u**4 - 6.0 * u**2 + 3.0) / np.sqrt(24.0)
-    return -0.5 * u**2 + (shapes[:, :1] * third + shapes[:, 1:] * fourth) * np.exp(-(u**2) / 8.0)
+def _peaked(peak: Floats, z: Floats) -> Floats:
+    hermite = (z**4 - 6.0 * z**2 + 3.0) / np.sqrt(24.0)
+    return -0.5 * z**2 + peak * hermite * np.exp(-(z**2) / 8.0)
 
 
 def _normalised(logs: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The built-in models by name, and which curve an item gets under each."""
 
+import copyreg
 from dataclasses import replace
 from functools import cache
 
@@ -61,3 +62,8 @@ def family_of_its_own(item: str, named: str, categories: int, model: str | Famil
             "1. Give it GPCM, PCM or GRM, or recode with full_credit=True (--full-credit)."
         )
     return family_for(model if is_curve else name, None, categories)
+
+
+# Families compare by identity, so a copy in another process must be that process's own.
+for _kind in {*map(type, _BINARY.values()), PartialCredit, Graded}:
+    copyreg.pickle(_kind, lambda family: (family_named, (family.name, family.categories)))

@@ -34,7 +34,7 @@ class Group(NamedTuple):
     sd: float = 1.0
     n: float | None = None
     shape: tuple[float, float] = (0.0, 0.0)
-    """The coefficients of `models.ability`; zeros for a normal distribution."""
+    """Skew and peak, as in `models.ability`; zeros for a normal distribution."""
 
     @property
     def values(self) -> tuple[float, ...]:

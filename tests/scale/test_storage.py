@@ -1,0 +1,64 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ogive
+
+VERSION_1 = Path(__file__).with_name("version_1.json")
+
+
+def test_format_version_1_opens_whole():
+    scale = ogive.load(VERSION_1)
+    items = scale.items
+    assert items["model"].tolist() == ["2PL", "2PL", "4PGL", "3PLRH", "GRM", "GPCM"]
+    assert items["group"][1] == "Süd"
+    assert items[["slope", "difficulty", "guess"]].iloc[2].tolist() == pytest.approx([2, 0.5, 0.05])
+    assert items[["step1", "step2"]].iloc[4].tolist() == pytest.approx([-1, 0.5])
+    assert scale.groups.iloc[1].tolist() == ["Süd", 80, 0.5, 1.25, 0.5, -0.25]
+
+
+def test_saving_loses_nothing(tmp_path):
+    scale = ogive.load(VERSION_1).rescaled(np.pi, np.e)
+    scale.save(tmp_path / "new" / "scale.json")
+    assert ogive.load(tmp_path / "new" / "scale.json") == scale
+
+
+def test_a_scale_cannot_be_changed():
+    scale = ogive.load(VERSION_1)
+    table = scale.items
+    table.loc[0, "slope"] = 99
+    assert scale.items["slope"][0] == 1.5
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        scale.entries = ()
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda c: c.update(format_version=2), "version 2.*Upgrade"),
+        (lambda c: c.pop("format"), "not a saved Scale"),
+        (lambda c: c["items"][0]["values"].pop("slope"), "lacks 'slope'"),
+        (lambda c: c["items"][0].update(model="os.system"), "Unknown model"),
+        (lambda c: c["items"][2]["values"].update(guessers=-2), "give no probabilities"),
+        (lambda c: c["items"].append(c["items"][0]), "stand twice"),
+        (lambda c: c["groups"][0].update(sd=0), "positive SD"),
+        (lambda c: c.update(items=[]), "at least one item"),
+    ],
+)
+def test_a_damaged_file_is_refused(tmp_path, damage, message):
+    content = json.loads(VERSION_1.read_text(encoding="utf-8"))
+    damage(content)
+    (tmp_path / "scale.json").write_text(json.dumps(content))
+    with pytest.raises(ogive.OgiveError, match=message):
+        ogive.load(tmp_path / "scale.json")
+
+
+def test_a_missing_or_cut_file_is_refused(tmp_path):
+    with pytest.raises(ogive.OgiveError, match="Cannot read"):
+        ogive.load(tmp_path / "scale.json")
+    (tmp_path / "scale.json").write_bytes(VERSION_1.read_bytes()[:200])
+    with pytest.raises(ogive.OgiveError, match="damaged"):
+        ogive.load(tmp_path / "scale.json")
