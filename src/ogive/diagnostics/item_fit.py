@@ -11,8 +11,9 @@ from ogive.data.booklets import whole_number
 from ogive.data.responses import ONE_GROUP
 from ogive.diagnostics.bootstrap import cutoffs_and_p_values, null_distribution, replications
 from ogive.diagnostics.rmsd import Observed, by_group, together
-from ogive.diagnostics.significance import level
+from ogive.diagnostics.significance import chi_square_p, level
 from ogive.diagnostics.subject import Subject, examine
+from ogive.diagnostics.sum_score_fit import sum_score_totals
 from ogive.scale import Scale
 
 
@@ -50,6 +51,10 @@ def item_fit(
     columns = dict(
         zip(("rmsd", "md", "infit", "outfit"), statistics[groups, :, entries].T, strict=True)
     )
+    totals = sum_score_totals(subject)
+    s_x2, df = (totals.sum(axis=1, keepdims=True) if pooled else totals)[:, groups, entries]
+    s_x2[df <= 0] = df[df <= 0] = np.nan
+    columns |= {"s_x2": s_x2, "s_x2_df": df, "s_x2_p": chi_square_p(s_x2, df)}
     if count:
 
         def rmsd(sample: Subject) -> Floats:
@@ -73,14 +78,14 @@ def observed_curves(
     """
     count = whole_number(bands, "bands")
     scale, subject = examine(source, data, reading)
-    sums = _each(subject, pooled, lambda seen: _in_bands(seen, count))
-    entries, groups, band = np.nonzero(sums[:, 0].transpose(1, 0, 2) > 1e-6)
-    weight, *totals = sums[groups, :, entries, band].T
-    theta, observed, expected, variance = (total / weight for total in totals)
-    n = weight * _sizes(subject, pooled)[groups, entries] / sums[:, 0].sum(axis=2)[groups, entries]
+    means = _each(subject, pooled, lambda seen: seen.in_bands(count))
+    answers = means[:, 0]
+    entries, groups, band = np.nonzero(answers.transpose(1, 0, 2) > 1e-6)
+    weight, theta, observed, expected, variance = means[groups, :, entries, band].T
+    n = weight * _sizes(subject, pooled)[groups, entries] / answers.sum(axis=2)[groups, entries]
     columns = {"band": band + 1, "theta": theta, "n": n, "observed": observed, "expected": expected}
     labels = _labels(scale, subject, pooled, entries, groups)
-    return pd.DataFrame({**labels, **columns, "se": np.sqrt(variance.clip(min=0.0) / n)})
+    return pd.DataFrame({**labels, **columns, "se": np.sqrt(variance / n)})
 
 
 def _each(subject: Subject, pooled: bool, statistic: Callable[[Observed], Any]) -> Floats:
@@ -101,24 +106,3 @@ def _labels(
     else:
         names = np.array(subject.data.group_names, object)[groups]
     return {"item": np.array(scale.item_names, object)[entries], "group": names}
-
-
-def _in_bands(seen: Observed, count: int) -> list[Floats]:
-    """Entries × bands: the answers, and their sums of ability, score, expectation and variance."""
-    people = seen.counts.groups.sum(axis=0) + 1e-9
-    edges = np.append(0.0, people.cumsum()) / people.sum() * count
-    # A node that straddles two bands is shared between them.
-    shares = (
-        np.diff((edges[:, None] - np.arange(count)).clip(0, 1), axis=0) / np.diff(edges)[:, None]
-    )
-    scores = np.einsum("ikq,k->iq", seen.counts.items, seen.points)
-    means, squares = (np.einsum("ikq,k->iq", seen.model, seen.points**power) for power in (1, 2))
-    answers = seen.seen
-    totals = (
-        answers,
-        answers * seen.grid.nodes,
-        scores,
-        answers * means,
-        answers * (squares - means**2),
-    )
-    return [total @ shares for total in totals]

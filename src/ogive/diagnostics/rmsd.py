@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,16 @@ Statistic = TypeVar("Statistic")
 _PEOPLE_TO_A_WINDOW = 150
 _WIDEST_WINDOW = 0.25
 _TINY = 1e-300
+
+
+class Bands(NamedTuple):
+    """Entries × bands of ability: the weighted number of answers, and means over those answers."""
+
+    answers: Floats
+    theta: Floats
+    observed: Floats
+    expected: Floats
+    variance: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +69,30 @@ class Observed:
 
     def mean_squares(self) -> tuple[Floats, Floats]:
         """Each entry's infit and outfit; NaN without answers."""
-        means = np.einsum("ikq,k->iq", self.model, self.points)
-        squares = np.square(self.points[:, None] - means[:, None])
-        variances = np.einsum("ikq,ikq->iq", self.model, squares)
+        _, squares, variances = self._moments()
         observed = np.einsum("ikq,ikq->iq", self.counts.items, squares)
         with np.errstate(invalid="ignore"):
             infit = observed.sum(axis=1) / (self.seen * variances).sum(axis=1)
             return infit, (observed / (variances + _TINY)).sum(axis=1) / self.seen.sum(axis=1)
+
+    def in_bands(self, count: int) -> Bands:
+        """The curves in `count` bands of ability that hold equally many people."""
+        people = self.counts.groups.sum(axis=0) + 1e-9
+        edges = np.append(0.0, people.cumsum()) / people.sum() * count
+        # A node that straddles two bands is shared between them.
+        shares = np.diff((edges[:, None] - np.arange(count)).clip(0, 1), axis=0)
+        shares /= np.diff(edges)[:, None]
+        means, _, variances = self._moments()
+        scores, answers = np.einsum("ikq,k->iq", self.counts.items, self.points), self.seen @ shares
+        totals = (self.seen * self.grid.nodes, scores, self.seen * means, self.seen * variances)
+        with np.errstate(invalid="ignore"):
+            return Bands(answers, *(total @ shares / answers for total in totals))
+
+    def _moments(self) -> tuple[Floats, Floats, Floats]:
+        """The expected score, each category's squared distance from it, and their mean."""
+        means = np.einsum("ikq,k->iq", self.model, self.points)
+        squares = np.square(self.points[:, None] - means[:, None])
+        return means, squares, np.einsum("ikq,ikq->iq", self.model, squares)
 
     def _window(self) -> Floats | None:
         """Nodes × nodes: the blur that posteriors lack where they are narrower than the sample
@@ -98,7 +125,12 @@ def together(subject: Subject) -> Observed:
 
 
 def pooled_deviations(fit: Fit) -> tuple[Floats, Floats]:
-    """Each entry's RMSD and MD over all groups together. The responses may be on a cluster."""
+    """Each entry's RMSD and MD over all groups together."""
+    return pooled_curves(fit).deviations()
+
+
+def pooled_curves(fit: Fit) -> Observed:
+    """As `together`, from a fit alone, whose responses may be on a cluster."""
     solution, census, sizes = fit.solution, fit.plan.census, None
     if len(census.group_names) > 1:
         factors = census.weight_factors(fit.plan.settings.senate)[:, None]
@@ -108,7 +140,7 @@ def pooled_deviations(fit: Fit) -> tuple[Floats, Floats]:
         np.put_along_axis(sizes, fit.plan.roster.recoding.new_index, answers, axis=1)
         sizes = sizes[:, :-1]
     grid = solution.grid.finer()
-    return _pooled(solution.problem, solution.values, grid, solution.counts, sizes).deviations()
+    return _pooled(solution.problem, solution.values, grid, solution.counts, sizes)
 
 
 def _pooled(

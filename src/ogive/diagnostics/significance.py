@@ -5,6 +5,7 @@ from numbers import Real
 import numpy as np
 
 from ogive.common.arrays import Floats
+from ogive.data.responses import Responses
 from ogive.errors import OgiveError
 
 
@@ -14,6 +15,16 @@ def level(alpha: float) -> float:
             f"alpha (--alpha) is {alpha!r}. Give a number over 0 and up to 0.5, such as 0.05."
         )
     return float(alpha)
+
+
+def squared_weights(data: Responses) -> Floats:
+    """What each row adds to the variance of a weighted sum: frequency times weight squared."""
+    return data.case_weights**2 / (data.head_counts + 1e-300)
+
+
+def efficiency(data: Responses) -> float:
+    """What a person is worth under unequal weights (Kish)."""
+    return float(data.head_counts.sum() / squared_weights(data).sum())
 
 
 def chi_square_p(statistic: Floats, df: Floats) -> Floats:

@@ -14,6 +14,7 @@ from ogive.calibration.roster import Seat
 from ogive.calibration.settings import Settings
 from ogive.common.arrays import Floats, Integers
 from ogive.data.responses import Responses
+from ogive.diagnostics.booklets import positions_by_code
 from ogive.engine.grid import Grid, Resolution
 from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Problem, in_parts
 from ogive.engine.penalty import Term
@@ -21,7 +22,7 @@ from ogive.engine.sample import Sample
 from ogive.engine.shard import Counts
 from ogive.engine.solve import Solution, solve
 from ogive.errors import OgiveError
-from ogive.scale import Scale
+from ogive.scale import Group, Scale
 from ogive.scoring.inputs import answers_for
 
 # The items' squared standardised residuals average about 1 in new data, and 0 in those fitted.
@@ -40,6 +41,8 @@ class Subject:
     counts: Counts
     """An E-step over everyone, on `grid`."""
     grid: Grid
+    at_maximum: bool = True
+    """False where the items' values were given, though the problem would estimate them."""
 
     @classmethod
     def at(cls, solution: Solution, data: Responses) -> "Subject":
@@ -50,11 +53,17 @@ class Subject:
     def group_values(self) -> Floats:
         return self.problem.group_values(self.values)
 
+    @property
+    def populations(self) -> tuple[Group, ...]:
+        data = self.data
+        people = np.bincount(data.groups, data.head_counts, len(data.group_names))
+        rows = zip(data.group_names, self.group_values.tolist(), people.tolist(), strict=True)
+        return tuple(Group(name, v[0], v[1], n, (v[2], v[3])) for name, v, n in rows)
+
     @cached_property
     def members(self) -> list[Integers]:
         """The persons of each group."""
-        sizes = np.bincount(self.data.groups, minlength=len(self.data.group_names))
-        return np.split(np.argsort(self.data.groups, kind="stable"), sizes.cumsum()[:-1])
+        return positions_by_code(self.data.groups, len(self.data.group_names))
 
     @cached_property
     def sizes(self) -> Floats:
@@ -76,6 +85,11 @@ def scale_and_responses(source: Any, data: Any, reading: dict[str, Any]) -> tupl
     """The Scale of `source`, and `data` or else a fit's own responses, numbered by its entries."""
     if data is None and isinstance(source, Fit) and reading.keys() <= {"group"}:
         return source.scale, _regrouped(source.data, reading.get("group"))
+    if data is None and not isinstance(source, Fit):
+        raise OgiveError(
+            "This needs a model and responses. Pass the result of ogive.fit, or a Scale and then "
+            "the responses."
+        )
     scale, responses = answers_for(source, data, reading)
     return scale, scale.align(responses)
 
@@ -89,7 +103,8 @@ def examine(
     items if these responses calibrated them, or if `free_items` says so.
     """
     scale, responses = scale_and_responses(source, data, reading)
-    if isinstance(source, Fit) and data is None and responses is source.data:
+    as_fitted = data is None and responses is source.data
+    if as_fitted and not (free_items and source.plan.settings.anchors):
         return scale, Subject.at(source.solution, responses)
     if not responses.head_counts.any():
         raise OgiveError("There are no answers to examine. Check the responses and their weights.")
@@ -99,10 +114,10 @@ def examine(
     sample = Sample.of(responses, scale.most_categories)
     held, start = _problem(scale, responses, sample, anchored=True)
     subject = Subject.at(solve(held, start, search=False), responses)
-    rows = zip(groups, subject.group_values.tolist(), strict=True)
-    scale = Scale(scale.entries, tuple(g._replace(mean=v[0], sd=v[1]) for g, v in rows))
+    scale = Scale(scale.entries, subject.populations)
     if free_items or data is None or _was_fitted(subject):
-        subject = replace(subject, problem=_problem(scale, responses, sample, anchored=False)[0])
+        released, _ = _problem(scale, responses, sample, anchored=False)
+        subject = replace(subject, problem=released, at_maximum=False)
     return scale, subject
 
 

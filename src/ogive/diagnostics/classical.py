@@ -1,0 +1,150 @@
+"""Classical statistics from sums over answers, for any design.
+
+A person's total is the sum of their scores, each less its item's mean. With one booklet that is the
+sum score up to a constant; with several it leaves out how hard each booklet is.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.common.arrays import Floats, Integers
+from ogive.common.jit import kernel
+from ogive.data.responses import Responses
+
+
+class Sums(NamedTuple):
+    """Weighted sums over the answers in each stratum × item × code."""
+
+    weight: Floats
+    total: Floats
+    total_squared: Floats
+    score: Floats
+    """The answers with one code have one score."""
+
+    def together(self) -> "Sums":
+        return Sums(*(sums.sum(axis=0, keepdims=True) for sums in self))
+
+    def mean(self, sums: Floats) -> Floats:
+        """Over all of an item's answers, with an axis of length 1 for the codes."""
+        return ratio(sums.sum(axis=2, keepdims=True), self.weight.sum(axis=2, keepdims=True))
+
+    @property
+    def scores(self) -> Floats:
+        return np.nan_to_num(ratio(self.score, self.weight))
+
+    @property
+    def shares(self) -> Floats:
+        return ratio(self.weight, self.weight.sum(axis=2, keepdims=True))
+
+    @property
+    def item_variance(self) -> Floats:
+        return self.mean(self.score * self.scores) - self.mean(self.score) ** 2
+
+    @property
+    def total_variance(self) -> Floats:
+        return self.mean(self.total_squared) - self.mean(self.total) ** 2
+
+    @property
+    def covariance(self) -> Floats:
+        """Of the item with the total."""
+        return self.mean(self.total * self.scores) - self.mean(self.total) * self.mean(self.score)
+
+    @property
+    def rest_variance(self) -> Floats:
+        return self.total_variance - 2 * self.covariance + self.item_variance
+
+    @property
+    def rit(self) -> Floats:
+        return _correlation(self.covariance, self.item_variance, self.total_variance)
+
+    @property
+    def rir(self) -> Floats:
+        covariance = self.covariance - self.item_variance
+        return _correlation(covariance, self.item_variance, self.rest_variance)
+
+    @property
+    def rir_of_codes(self) -> Floats:
+        """How choosing each code correlates with the total of the other items."""
+        rest, shares = self.total - self.score, self.shares
+        covariance = shares * (ratio(rest, self.weight) - self.mean(rest))
+        return _correlation(covariance, shares * (1 - shares), self.rest_variance)
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """Each person's total, from which every statistic is summed up."""
+
+    data: Responses
+
+    @cached_property
+    def values(self) -> Floats:
+        data = self.data
+        counts = data.tally(data.case_weights).sum(axis=0)
+        means = np.nan_to_num(ratio(counts @ np.arange(counts.shape[1]), counts.sum(axis=1)))
+        totals = np.empty(data.n_persons)
+        _add_up(data.starts, data.item_index, data.scores, means, totals)
+        return totals
+
+    def bands(self, count: int) -> Integers:
+        """Each person's band by total per answer. Bands are about equal, and ties stay together."""
+        level = (self.values / self.data.n_answers.clip(min=1)).round(9)
+        _, ties = np.unique(level, return_inverse=True)
+        weights = np.bincount(ties, self.data.case_weights)
+        middles = (weights.cumsum() - weights / 2) / weights.sum()
+        bands = (middles * count).astype(np.int32).clip(max=count - 1)
+        return np.unique(bands, return_inverse=True)[1].astype(np.int32)[ties]
+
+    def sums(self, codes: Integers, n_codes: int, strata: Integers, persons: Integers) -> Sums:
+        """By the `strata` of some persons, and by `codes` for the answers, which may be −1."""
+        data = self.data
+        sums = np.zeros((strata.max(initial=0) + 1, data.n_items, n_codes, len(Sums._fields)))
+        answers = (data.starts, data.item_index, data.scores, codes)
+        _tally(*answers, persons, strata, data.case_weights, self.values, sums)
+        return Sums(*np.moveaxis(sums, 3, 0))
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """NaN where the denominator is not positive."""
+    return numerator / np.where(denominator > 0, denominator, np.nan)
+
+
+def _correlation(covariance: Floats, first: Floats, second: Floats) -> Floats:
+    varies = (first > 1e-12) & (second > 1e-10)
+    return covariance / np.sqrt(np.where(varies, first * second, np.nan))
+
+
+@kernel
+def _add_up(
+    starts: Integers, item_index: Integers, scores: Integers, means: Floats, totals: Floats
+) -> None:
+    for person in range(len(totals)):
+        total = 0.0
+        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            total += scores[answer] - means[item_index[answer]]
+        totals[person] = total
+
+
+@kernel
+def _tally(
+    starts: Integers,
+    item_index: Integers,
+    scores: Integers,
+    codes: Integers,
+    persons: Integers,
+    strata: Integers,
+    weights: Floats,
+    totals: Floats,
+    sums: Floats,
+) -> None:
+    for k in range(len(persons)):
+        person, own = persons[k], sums[strata[k]]
+        weight, total = weights[person], totals[person]
+        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            item, code = item_index[answer], codes[answer]
+            own[item, code, 0] += weight
+            own[item, code, 1] += weight * total
+            own[item, code, 2] += weight * total * total
+            own[item, code, 3] += weight * scores[answer]

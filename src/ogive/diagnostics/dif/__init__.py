@@ -1,0 +1,1 @@
+"""Differential item functioning: items that work differently in some groups."""

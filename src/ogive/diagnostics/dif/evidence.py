@@ -1,0 +1,215 @@
+"""Score tests of whether an item's parameters are the same in two groups.
+
+An answer is judged given the person's other answers. Its scores then have a known variance, and
+depend little on the other items' parameters or on how able the group is.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.common.arrays import Floats, Integers, Mask
+from ogive.common.jit import kernel
+from ogive.diagnostics.dif.versions import NOT_TESTED, Comparisons, Versions
+from ogive.diagnostics.significance import squared_weights
+from ogive.engine.grid import Grid
+from ogive.engine.shard import Shard, Tables
+from ogive.models import ability
+
+_NEGLIGIBLE = 1e-10
+_NUDGE = 1e-5
+
+
+class Evidence(NamedTuple):
+    """Sums over the answers of each group × item, for each slot or pair of slots."""
+
+    scores: Floats
+    information: Floats
+    variance: Floats
+    """Of the scores. It is the information, unless there are sampling weights."""
+
+    def plus(self, other: "Evidence") -> "Evidence":
+        return Evidence(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+    def steps(self) -> Floats:
+        """Where each group's own maximum lies, to first order."""
+        return np.einsum("giab,gib->gia", inverse(self.information), self.scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """The entries of a fitted model on a grid, with their derivatives in the tested parameters."""
+
+    comparisons: Comparisons
+    versions: Versions
+
+    @cached_property
+    def grid(self) -> Grid:
+        subject = self.versions.subject
+        return (
+            subject.grid
+            if subject.grid.interpolated
+            else subject.resolution.grid(subject.group_values)
+        )
+
+    @cached_property
+    def weights(self) -> Floats:
+        return ability.node_weights(self.versions.subject.group_values, self.grid.nodes)
+
+    @cached_property
+    def table(self) -> Floats:
+        """Entries × (probabilities, then their derivative in each slot) × categories × nodes."""
+        subject, comparisons = self.versions.subject, self.comparisons
+        n_entries, categories = subject.problem.proportions.shape
+        table = np.zeros((n_entries, 1 + comparisons.columns.shape[1], categories, self.grid.size))
+        for part in subject.problem.parts:
+            items, used = self.versions.items[part.items], part.family.categories
+            chances, slopes = part.family.evaluate(part.values(subject.values), self.grid.nodes)
+            columns = comparisons.columns[items].clip(max=slopes.shape[1] - 1)
+            slopes = slopes[np.arange(len(items))[:, None], columns]
+            slopes[comparisons.kind_of_slot[items] == NOT_TESTED] = 0.0
+            table[part.items, 0, :used], table[part.items, 1:, 1:used] = chances, slopes
+            table[part.items, 1:, 0] = -slopes.sum(axis=2)
+        return table
+
+    def evidence(self, at: Integers) -> Evidence:
+        """With the parameters of the entries `at`, groups × items, in the item under test."""
+        subject, table = self.versions.subject, self.table
+        data, chances = subject.data, np.ascontiguousarray(table[:, 0])
+        tables, squares = Tables.of(self.grid, chances, self.weights), squared_weights(data)
+        shape = (*at.shape, table.shape[1] - 1)
+        model = (
+            1.0 / (chances + 1e-300),
+            table,
+            chances.any(axis=2).sum(axis=1),
+            self.versions.items,
+            at,
+        )
+
+        def of_shard(shard: Shard) -> Evidence:
+            sums = Evidence(np.zeros(shape), *np.zeros((2, *shape, shape[2])))
+            for rows, posteriors, _ in shard.posteriors(tables, positive=True):
+                persons = (
+                    data.starts[rows.start :],
+                    data.groups[rows],
+                    data.case_weights[rows],
+                    squares[rows],
+                )
+                _add_evidence(posteriors, *persons, data.item_index, data.scores, *model, *sums)
+            return sums
+
+        return subject.problem.sample.total(of_shard, Evidence.plus)
+
+    def moves(self) -> Floats:
+        """Items × slots × 2: how the parameters follow the origin and the unit of the scale."""
+        subject, comparisons = self.versions.subject, self.comparisons
+        moves = np.zeros((*subject.values.shape, 2))
+        for part in subject.problem.parts:
+            values = part.values(subject.values)
+            for k, change in enumerate([(1.0, _NUDGE), (1.0 + _NUDGE, 0.0)]):
+                moved = part.family.rescaled(values, *change)
+                moves[part.items, : values.shape[1], k] = (moved - values) / _NUDGE
+        moves = moves[np.arange(len(comparisons.columns))[:, None], comparisons.columns]
+        return moves * (comparisons.kind_of_slot != NOT_TESTED)[:, :, None]
+
+
+def chi_squares(curves: Curves, at: Integers) -> tuple[Floats, Floats]:
+    """χ² and its degrees of freedom, each kinds × groups × items: what each kind of parameter
+    adds to those before it.
+    """
+    comparisons, own = curves.comparisons, curves.evidence(at)
+    other = Evidence(*(sums[comparisons.references, np.arange(at.shape[1])] for sums in own))
+    # The contrast that is blind to an error in the parameters that both groups share.
+    both = inverse(own.information + other.information)
+    to_own, to_other = other.information @ both, own.information @ both
+    contrast = (to_own @ own.scores[..., None] - to_other @ other.scores[..., None])[..., 0]
+    variance = to_own @ own.variance @ to_own.mT + to_other @ other.variance @ to_other.mT
+    if (freed := curves.versions.freed).any():
+        loadings = to_own @ own.information @ curves.moves()
+        anchors = comparisons.compared & ~freed
+        variance[freed] += _linking_variance(loadings, variance, anchors)[freed]
+    squares, counted = _one_after_another(contrast, variance)
+    of_kind = comparisons.kind_of_slot == np.arange(len(comparisons.kinds))[:, None, None]
+    chi2, df = (np.einsum("gia,kia->kgi", cells, of_kind) for cells in (squares, counted))
+    return chi2, df
+
+
+def inverse(matrices: Floats) -> Floats:
+    return np.linalg.pinv(matrices, rcond=1e-11, hermitian=True)
+
+
+def _linking_variance(loadings: Floats, variance: Floats, anchors: Mask) -> Floats:
+    """A freed item is compared on a scale that the group's anchors set, with an error of theirs."""
+    precision = (loadings.mT @ inverse(variance) @ loadings * anchors[..., None, None]).sum(axis=1)
+    return loadings @ inverse(precision)[:, None] @ loadings.mT
+
+
+def _one_after_another(contrast: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """Each slot's squared z given those before it, and 1 if it has any information of its own."""
+    squares, counted = np.zeros((2, *contrast.shape))
+    least = 1e-9 * (np.einsum("giaa->gia", variance) + 1.0)
+    for slot in range(contrast.shape[2]):
+        counted[..., slot] = usable = variance[..., slot, slot] > least[..., slot]
+        precision = usable / np.where(usable, variance[..., slot, slot], 1.0)
+        squares[..., slot] = contrast[..., slot] ** 2 * precision
+        regression = variance[..., slot] * precision[..., None]
+        contrast = contrast - regression * contrast[..., slot, None]
+        variance = variance - regression[..., None] * variance[..., slot, None, :]
+    return squares, counted
+
+
+@kernel
+def _add_evidence(
+    posteriors: Floats,
+    starts: Integers,
+    groups: Integers,
+    weights: Floats,
+    squares: Floats,
+    entries: Integers,
+    answers: Integers,
+    reciprocals: Floats,
+    table: Floats,
+    categories: Integers,
+    items: Integers,
+    at: Integers,
+    scores: Floats,
+    information: Floats,
+    variance: Floats,
+) -> None:
+    n_rows, n_nodes = table.shape[1], table.shape[3]
+    rest, means = np.empty(n_nodes), np.empty((table.shape[2], n_rows))
+    for person in range(len(groups)):
+        group, low, high = groups[person], 0, n_nodes
+        while low < high and posteriors[person, low] < _NEGLIGIBLE:
+            low += 1
+        while low < high and posteriors[person, high - 1] < _NEGLIGIBLE:
+            high -= 1
+        nodes = range(np.uint64(low), np.uint64(high))
+        for answer in range(starts[person], starts[person + 1]):
+            entry, given = entries[answer], answers[answer]
+            item = items[entry]
+            tested, mass = at[group, item], 1e-300
+            # The posterior without this answer, and under it the mean of each row of the table.
+            for node in nodes:
+                rest[node] = posteriors[person, node] * reciprocals[entry, given, node]
+                mass += rest[node]
+            for row in range(n_rows):
+                means[0, row] = 1.0 if row == 0 else 0.0
+                for score in range(1, categories[tested]):
+                    total = 0.0
+                    for node in nodes:
+                        total += rest[node] * table[tested, row, score, node]
+                    means[score, row] = total / mass
+                    means[0, row] -= total / mass
+            for score in range(categories[tested]):
+                means[score, 0] = 1.0 / max(means[score, 0], 1e-12)
+            for a in range(1, n_rows):
+                scores[group, item, a - 1] += weights[person] * means[given, a] * means[given, 0]
+                for b in range(1, n_rows):
+                    total = 0.0
+                    for score in range(categories[tested]):
+                        total += means[score, a] * means[score, b] * means[score, 0]
+                    information[group, item, a - 1, b - 1] += weights[person] * total
+                    variance[group, item, a - 1, b - 1] += squares[person] * total

@@ -1,0 +1,222 @@
+"""The verb `item_analysis`: classical statistics, options by ability, and wrong keys."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.calibration.result import Fit
+from ogive.common.arrays import Floats, Integers, Mask
+from ogive.common.display import Section
+from ogive.common.results import Result
+from ogive.data.booklets import whole_number
+from ogive.data.read import read
+from ogive.data.responses import Responses
+from ogive.diagnostics.booklets import Taken, booklets_in
+from ogive.diagnostics.classical import Sums, Totals, ratio
+from ogive.diagnostics.significance import efficiency
+from ogive.errors import OgiveError, listing
+from ogive.generate import by_item_name
+
+OMITTED = "omitted"
+
+# In standard errors: how clearly the answers must speak against a key.
+_EVIDENCE = 2.0
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ItemAnalysis(Result):
+    """Classical statistics. Without raw choices, an item's options are its scores."""
+
+    items: pd.DataFrame
+    """item, n, points, mean, p, rit, rir, alpha_without, key, suggested, flag."""
+    options: pd.DataFrame
+    """item, option, is_key, share, rir."""
+    bands: pd.DataFrame
+    """item, option, is_key, band, n, share: the options from the weakest people to the ablest."""
+    groups: pd.DataFrame
+    """item, group, n, mean, p, rit, rir."""
+    booklets: pd.DataFrame
+    """booklet, n, items, mean, sd, alpha, sem."""
+    notes: tuple[str, ...]
+
+    def files(self) -> Mapping[str, Any]:
+        files = {
+            "item_analysis.csv": self.items,
+            "options.csv": self.options,
+            "options_by_ability.csv": self.bands,
+            "booklets.csv": self.booklets,
+        }
+        if self.groups["group"].nunique() > 1:
+            files["item_analysis_by_group.csv"] = self.groups
+        return files
+
+    def sections(self) -> Iterator[Section]:
+        hidden = ["flag", *(["points", "mean"] if (self.items["points"] == 1).all() else [])]
+        yield "Classical statistics", self.items.drop(columns=hidden).dropna(axis=1, how="all")
+        if len(self.booklets):
+            yield "Sum scores", self.booklets
+        yield from self.notes
+
+
+def item_analysis(data: Any, *, bands: int = 5, **reading: Any) -> ItemAnalysis:
+    """Each item's p and correlations, its options by ability, and whether its key looks wrong.
+
+        ogive.item_analysis("answers.csv", items="items.csv").items
+
+    `data` is a fit, or anything that `ogive.read` takes with the keywords `reading`. No model is
+    used. People are cut into `bands` of about equal size by their total score.
+    """
+    count = whole_number(bands, "bands (--bands)")
+    data = read(by_item_name(data.data) if isinstance(data, Fit) else data, **reading)
+    if not data.head_counts.any():
+        raise OgiveError("There are no answers to analyse. Check the responses and their weights.")
+    totals, everyone = Totals(data), np.arange(data.n_persons)
+    sizes = data.tally(data.head_counts)
+    by_group = totals.sums(data.scores, sizes.shape[2], data.groups, everyone)
+    points = (sizes.any(axis=0) * np.arange(sizes.shape[2])).max(axis=1).clip(min=1)
+    sizes, overall = sizes.sum(axis=2), by_group.together()
+    codes, labels, is_key = _options(data, points)
+    by_band = totals.sums(codes, len(labels), totals.bands(count), everyone)
+    effective = sizes.sum(axis=0) * efficiency(data)
+    suggested = _better_keys(by_band.together(), is_key, labels, effective)
+    booklets = booklets_in(data)
+    items = pd.DataFrame({"item": data.item_names, "n": sizes.sum(axis=0).round().astype(int)})
+    items = items.assign(points=points, **_statistics(overall, points, 0, slice(None)))
+    items["alpha_without"] = _alpha_without(overall) if _is_complete(data) else np.nan
+    items["key"] = [",".join(item.key) or None for item in data.items]
+    items["suggested"] = suggested
+    items["flag"] = items["suggested"].notna() | (items["rir"] * np.sqrt(effective) < -_EVIDENCE)
+    return ItemAnalysis(
+        items,
+        *_option_tables(data, by_band, is_key, labels, sizes.sum(axis=0)),
+        _group_table(data, by_group, points, sizes),
+        _booklet_table(totals, booklets, by_group.weight.shape[2]),
+        tuple(_notes(items)),
+    )
+
+
+def _statistics(sums: Sums, points: Integers, strata: Any, items: Any) -> dict[str, Floats]:
+    mean, rit, rir = (
+        cells[strata, items, 0] for cells in (sums.mean(sums.score), sums.rit, sums.rir)
+    )
+    return {"mean": mean, "p": mean / points[items], "rit": rit, "rir": rir}
+
+
+def _is_complete(data: Responses) -> bool:
+    return bool((data.n_answers[data.head_counts > 0] == data.n_items).all())
+
+
+def _alpha(count: int, item_variances: Floats, total_variance: Floats) -> Floats:
+    return (
+        count
+        / (count - 1 if count > 1 else np.nan)
+        * (1 - ratio(item_variances, total_variance.round(10)))
+    )
+
+
+def _alpha_without(sums: Sums) -> Floats:
+    variances = sums.item_variance.ravel()
+    return _alpha(len(variances) - 1, variances.sum() - variances, sums.rest_variance.ravel())
+
+
+def _options(data: Responses, points: Integers) -> tuple[Integers, list[str], Mask]:
+    """A code for each answer, what each code is called, and items × codes: which are right.
+
+    The scores come first, then an omission and the choices for the items that have a key.
+    """
+    labels = [str(score) for score in range(points.max() + 1)]
+    full_credit = np.arange(len(labels)) == points[:, None]
+    if data.choices is None:
+        return data.scores, labels, full_credit
+    keyed = np.array([bool(item.key) for item in data.items])
+    chosen = data.choices.chosen.astype(np.int32) + len(labels) + 1
+    named = [OMITTED, *data.choices.labels]
+    keys = np.array([[label in item.key for label in named] for item in data.items])
+    codes = np.where(keyed[data.item_index], chosen, data.scores)
+    return codes, labels + named, np.hstack([full_credit & ~keyed[:, None], keys])
+
+
+def _better_keys(sums: Sums, is_key: Mask, labels: list[str], n: Floats) -> list[str | None]:
+    """The distractor that abler people choose, where it clearly outdoes the key in that."""
+    if OMITTED not in labels:
+        return [None] * len(n)
+    distractors = ~is_key & (np.arange(len(labels)) > labels.index(OMITTED))
+    candidates = np.where(distractors, np.nan_to_num(sums.rir_of_codes[0]), -1.0)
+    best, items = candidates.argmax(axis=1), np.arange(len(n))
+    rival, own = candidates[items, best], np.nan_to_num(sums.rir[0, :, 0])
+    # Choosing one option rules out the other, which makes the two correlations less alike.
+    shares = np.nan_to_num([sums.shares[0, items, best], (sums.shares[0] * is_key).sum(axis=1)])
+    opposition = np.sqrt((shares / (1 - shares + 1e-12)).prod(axis=0))
+    evidence = np.minimum(rival, (rival - own) / np.sqrt(2 + 2 * opposition)) * np.sqrt(n)
+    return [labels[code] if z > _EVIDENCE else None for code, z in zip(best, evidence, strict=True)]
+
+
+def _option_tables(
+    data: Responses, by_band: Sums, is_key: Mask, labels: list[str], sizes: Floats
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    overall = by_band.together()
+    items, codes = np.nonzero(((overall.weight[0] > 0) | is_key) & (sizes[:, None] > 0))
+    options = pd.DataFrame(
+        {
+            "item": np.array(data.item_names, object)[items],
+            "option": np.array(labels, object)[codes],
+            "is_key": is_key[items, codes],
+        }
+    )
+    count, weights = len(by_band.weight), by_band.weight.sum(axis=2)
+    bands = options.loc[options.index.repeat(count)].assign(
+        band=np.tile(np.arange(1, count + 1), len(options)),
+        n=(ratio(weights, weights.sum(axis=0)) * sizes)[:, items].T.ravel(),
+        share=by_band.shares[:, items, codes].T.ravel(),
+    )
+    figures = {
+        "share": overall.shares[0, items, codes],
+        "rir": overall.rir_of_codes[0, items, codes],
+    }
+    return options.assign(**figures), bands[bands["n"] > 0].reset_index(drop=True)
+
+
+def _group_table(data: Responses, sums: Sums, points: Integers, sizes: Floats) -> pd.DataFrame:
+    items, groups = np.nonzero(sizes.T)
+    return pd.DataFrame(
+        {
+            "item": np.array(data.item_names, object)[items],
+            "group": np.array(data.group_names, object)[groups],
+            "n": sizes[groups, items].round().astype(int),
+            **_statistics(sums, points, groups, items),
+        }
+    )
+
+
+def _booklet_table(totals: Totals, booklets: list[Taken], categories: int) -> pd.DataFrame:
+    data, rows = totals.data, []
+    for name, items, persons in booklets:
+        sums = totals.sums(data.scores, categories, np.zeros(len(persons), np.int32), persons)
+        sums = Sums(*(cells[:, items] for cells in sums))
+        variance = sums.total_variance[0, 0, 0].clip(min=0.0)
+        alpha = float(_alpha(len(items), sums.item_variance.sum(), variance))
+        figures = (
+            sums.mean(sums.score).sum(),
+            variance**0.5,
+            alpha,
+            abs(variance * (1 - alpha)) ** 0.5,
+        )
+        rows.append((name, round(data.head_counts[persons].sum()), len(items), *figures))
+    return pd.DataFrame(rows, columns=["booklet", "n", "items", "mean", "sd", "alpha", "sem"])
+
+
+def _notes(items: pd.DataFrame) -> Iterator[str]:
+    rekeyed = items[items["suggested"].notna()]
+    if len(rekeyed):
+        changes = (
+            f"{row.item} (keyed {row.key}, suggested {row.suggested})"
+            for row in rekeyed.itertuples()
+        )
+        yield f"Likely wrong key, since abler people prefer another option: {listing(changes)}."
+    if negative := items.loc[items["flag"] & items["suggested"].isna(), "item"].tolist():
+        yield f"Abler people do worse on {listing(negative)}. Check the key or the scoring."
+    if not items["flag"].any():
+        yield "No key looks wrong."

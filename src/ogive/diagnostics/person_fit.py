@@ -1,0 +1,86 @@
+"""The verb `person_fit`: lz, and Snijders' lz*, which allows for the ability being estimated."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.common.arrays import Floats
+from ogive.common.threads import thread_map
+from ogive.diagnostics.at_ability import stencils
+from ogive.diagnostics.significance import level
+from ogive.engine.shard import Shard
+from ogive.errors import one_of
+from ogive.scale import Scale
+from ogive.scoring.estimates import Scorer
+from ogive.scoring.grids import likelihood_nodes
+from ogive.scoring.information import curve_slopes
+from ogive.scoring.inputs import aligned, answers_for, indexed_like, person_table
+
+# Under this variance, every pattern with the same estimate is as likely as any other.
+_LEAST_VARIANCE = 1e-5
+
+
+def person_fit(
+    source: Any, data: Any = None, *, method: str = "wle", alpha: float = 0.05, **reading: Any
+) -> pd.DataFrame:
+    """How unusual each person's answers are for their ability, in the order of the input.
+
+        ogive.person_fit(fit).query("flag")
+
+    The columns are the ID and group where there are any, n, theta, lz, lz_star, p and flag.
+    `lz_star` is about standard normal where the model holds, and negative for answers that are
+    too unlikely, such as easy items failed and hard ones passed; `flag` is p < `alpha`. `method`
+    estimates the ability: wle, map or ml. `source`, `data` and `reading` are as in `ogive.score`.
+    """
+    from scipy.special import ndtr
+
+    method, alpha = one_of(method, ("wle", "map", "ml"), "method"), level(alpha)
+    scale, responses = answers_for(source, data, reading)
+    scorer = Scorer(scale, aligned(scale, responses))
+    theta, _ = scorer.modes(method, np.array([scale.pooled.values]))
+    lz, lz_star = _standardised(*_sums_at(scorer, theta))
+    lz[~np.isfinite(theta)] = lz_star[~np.isfinite(theta)] = np.nan
+    p = ndtr(lz_star)
+    columns = {"theta": theta, "lz": lz, "lz_star": lz_star, "p": p, "flag": p < alpha}
+    return indexed_like(data, person_table(scorer.data, {"n": scorer.data.n_answers, **columns}))
+
+
+def _standardised(
+    surprise: Floats, score: Floats, variance: Floats, covariance: Floats, information: Floats
+) -> tuple[Floats, Floats]:
+    """lz* is the part of the log-likelihood that its derivative in θ does not predict."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        slope = covariance / information
+        left = variance - slope * covariance
+        left[~(left > _LEAST_VARIANCE)] = np.nan
+        return surprise / np.sqrt(variance), (surprise - slope * score) / np.sqrt(left)
+
+
+def _terms(scale: Scale, nodes: Floats) -> Floats:
+    """Entries × categories × terms × nodes: an answer's log-probability less its expectation,
+    the derivative of that, and their variances and covariance.
+    """
+    chances, slopes = curve_slopes(scale, nodes)
+    logs, scores = np.log(chances + (chances == 0.0)), slopes / (chances + 1e-300)
+    logs -= (chances * logs).sum(axis=1, keepdims=True)
+    moments = (logs * logs, logs * scores, scores * scores)
+    expected = ((chances * moment).sum(axis=1, keepdims=True) for moment in moments)
+    return np.stack(np.broadcast_arrays(logs, scores, *expected), axis=2)
+
+
+def _sums_at(scorer: Scorer, theta: Floats) -> Floats:
+    """Terms × persons: the sums over each person's answers, at their own ability."""
+    curve = likelihood_nodes(scorer.scale, np.array([scorer.scale.pooled.values]))
+    terms = _terms(scorer.scale, curve.nodes)
+    totals = np.empty((terms.shape[2], len(theta)))
+
+    def fill(shard: Shard) -> None:
+        for rows, sums in shard.sums(terms.reshape(*terms.shape[:2], -1)):
+            first, weights = stencils(curve, theta[rows])
+            around = first[:, None, None] + np.arange(weights.shape[1])
+            near = np.take_along_axis(sums.reshape(len(sums), len(totals), -1), around, axis=2)
+            totals[:, rows] = np.einsum("ptk,pk->tp", near, weights)
+
+    thread_map(fill, scorer.sample.shards)
+    return totals
