@@ -103,7 +103,7 @@ def model_notes(fit: "Fit") -> Iterator[str]:
         if finding.advice:
             flagged = listing(dict.fromkeys(names[finding.entries]), 12)
             yield f"{finding.flag.capitalize()}: {flagged}. {finding.advice}"
-    yield from _group_notes(fit)
+    yield from group_notes(fit)
     if fit.solution.problem.terms:
         strength = f" The ridge's strength is {plan.ridge:.4g}." if plan.ridge else ""
         yield (
@@ -113,7 +113,7 @@ def model_notes(fit: "Fit") -> Iterator[str]:
         )
 
 
-def _group_notes(fit: "Fit") -> Iterator[str]:
+def group_notes(fit: "Fit") -> Iterator[str]:
     problem, free = fit.solution.problem, fit.solution.free
     limited = (free == problem.parameters.lower) | (free == problem.parameters.upper)
     index = problem.group_values(problem.parameters.index)

@@ -8,6 +8,7 @@ from typing import NoReturn
 from cyclopts import App, Parameter
 
 from ogive import __version__
+from ogive.cli.output_options import command_line
 from ogive.errors import OgiveError
 
 # Each command's name, and the module and function behind it.
@@ -41,6 +42,7 @@ def application() -> App:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    command_line.set(sys.argv[1:] if arguments is None else arguments)
     try:
         application()(arguments)
     except OgiveError as error:

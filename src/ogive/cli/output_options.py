@@ -1,6 +1,8 @@
 """The options that say where a command's result goes."""
 
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +13,9 @@ from ogive.errors import OgiveError
 
 if TYPE_CHECKING:
     from ogive.common.results import Result
+
+# The arguments of this run, for its report.
+command_line: ContextVar[Sequence[str]] = ContextVar("command_line", default=())
 
 
 @Parameter(name="*", group="Output")
@@ -26,25 +31,57 @@ class Output:
         from ogive.common.files import to_json
 
         if self.out is not None:
-            result.save(self.out, inputs=inputs)
+            self._write(result, self.out, list(inputs))
         print(to_json(result.record()) if self.as_json else repr(result))
         if self.out is not None and not self.as_json:
-            print(f"\nFiles are in {self.out}")
+            print(f"\n{self._closing_line(self.out)}")
+
+    def _write(self, result: "Result", folder: Path, inputs: list[object]) -> None:
+        result.save(folder, inputs=inputs)
+
+    def _closing_line(self, folder: Path) -> str:
+        return f"Files are in {folder}"
 
 
 @Parameter(name="*", group="Output")
 @dataclass(frozen=True, kw_only=True)
-class ReportedOutput(Output):
-    report: bool = False
-    """Also write report.html, a page to read and pass on. Needs --out."""
+class StudyOutput(Output):
+    """For a command that can write a report, and has a folder of its own without --out."""
 
+    report: bool = False
+    """Also write report.html in that folder: a page to read and pass on."""
+
+    def _write(self, result: "Result", folder: Path, inputs: list[object]) -> None:
+        if not self.report:
+            return super()._write(result, folder, inputs)
+        from ogive.common.results import refuse_to_overwrite
+        from ogive.output.report import report_files, write_reports
+
+        refuse_to_overwrite(report_files(result, folder), inputs)
+        super()._write(result, folder, inputs)
+        write_reports(result, folder, _shareable(command_line.get(), [folder, *inputs]))
+
+    def _closing_line(self, folder: Path) -> str:
+        start = f"\nThe report is {folder / 'report.html'}" if self.report else ""
+        return super()._closing_line(folder) + start
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class ReportedOutput(StudyOutput):
     def __post_init__(self) -> None:
         if self.report and self.out is None:
             raise OgiveError("--report needs a folder to write to. Add --out FOLDER.")
 
-    def deliver(self, result: "Result", inputs: Iterable[object]) -> None:
-        super().deliver(result, inputs)
-        if self.report and self.out is not None:
-            from ogive.output.report import report
 
-            report(result, self.out / "report.html")
+def _shareable(arguments: Sequence[str], files: list[object]) -> str:
+    """The command, without the folders and addresses of the user's machines."""
+    words = ["ogive"]
+    for argument in arguments:
+        for word in argument.split("=", 1) if argument.startswith("--") else [argument]:
+            if words[-1] == "--scheduler":
+                word = "ADDRESS"
+            elif Path(word) in files:
+                word = Path(word).name or word
+            words.append(word)
+    return shlex.join(words)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ogive.cli.output_options import Output
+from ogive.cli.output_options import Output, StudyOutput
 from ogive.errors import OgiveError
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Running:
         asked = {"replications": self.replications, "seed": self.seed}
         return {key: value for key, value in asked.items() if value is not None}
 
-    def run(self, design: "Design", name: str, output: Output) -> tuple["Study", Output]:
+    def run(self, design: "Design", name: str, output: StudyOutput) -> tuple["Study", StudyOutput]:
         """Run in the output folder. The default one is the design's own, so a rerun resumes."""
         from ogive.studies.design import digest
         from ogive.studies.study import run
@@ -77,7 +77,9 @@ def simulate(
     replace(output, out=folder).deliver(data, [scale, booklets, theta])
 
 
-def study(design: Path, /, *, running: Running = Running(), output: Output = Output()) -> None:
+def study(
+    design: Path, /, *, running: Running = Running(), output: StudyOutput = StudyOutput()
+) -> None:
     """Run a simulation study: how well do models recover a true Scale, at each sample size?
 
     The design has the keys scale, sizes and models, and optionally replications, seed, booklets
@@ -103,7 +105,7 @@ def replicate(
     /,
     *,
     running: Running = Running(),
-    output: Output = Output(),
+    output: StudyOutput = StudyOutput(),
 ) -> None:
     """Run a paper's simulation study, and set the results beside the published ones.
 

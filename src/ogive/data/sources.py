@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
+from os.path import abspath, commonpath, relpath
 from pathlib import Path
 from typing import Any
 
@@ -54,9 +55,11 @@ def _named_sources(source: Any) -> Mapping[str, Any]:
     if len({path.resolve() for path in paths}) < len(paths):
         raise OgiveError("The same file is given twice. Name each file once.")
     names = [path.name.partition("#")[2] or path.stem for path in paths]
-    return dict(
-        zip(names if len(set(names)) == len(names) else map(str, paths), paths, strict=True)
-    )
+    if len(set(names)) < len(names):
+        # The names can end up in a report, where the user's own folders do not belong.
+        shared = commonpath(list(map(abspath, paths)))
+        names = [relpath(path, shared) for path in paths]
+    return dict(zip(names, paths, strict=True))
 
 
 def _is_table(source: Any) -> bool:

@@ -65,6 +65,10 @@ def best_model(criteria: Mapping[str, float], sizes: Mapping[str, Any], tie: flo
     )
 
 
+def folder_of(model: str) -> str:
+    return re.sub(r"[^\w+-]", "_", model)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Result):
     fits: Mapping[str, Fit]
@@ -114,7 +118,7 @@ class Comparison(Result):
             "bounds.csv": self.bounds,
         }
         for model, fit in self.fits.items():
-            folder = re.sub(r"[^\w+-]", "_", model)
+            folder = folder_of(model)
             files |= {f"{folder}/{name}": content for name, content in fit.files().items()}
         return files
 

@@ -1,0 +1,55 @@
+"""Pictures of a bank: how its forms are linked, and how two sets of its items compare."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ogive.output.charts.chart import (
+    MAIN,
+    Axis,
+    Chart,
+    Label,
+    Marks,
+    ability_axis,
+    dot_size,
+    row_axis,
+    segments,
+    spaced,
+    spanning,
+)
+
+_MOST_ARCS = 600
+_MOST_COUNTS = 30
+_WIDTHS = 4
+_HALF_TURN = np.append(np.linspace(0.0, np.pi, 25), np.nan)
+
+
+def links(sittings: Sequence[str], shared: pd.DataFrame) -> Chart:
+    """An arc between each two sittings, as thick as the number of items that they share."""
+    shown, names = shared.nlargest(_MOST_ARCS, "items"), pd.Index(sittings)
+    first, second = (names.get_indexer(shown[side]) for side in ("first", "second"))
+    counts, middle, radius = shown["items"].to_numpy(), (first + second) / 2, (second - first) / 2
+    reach = np.sqrt(np.abs(radius) / np.abs(radius).max(initial=0.5))
+    x = reach[:, None] * np.sin(_HALF_TURN)
+    y = middle[:, None] + radius[:, None] * np.cos(_HALF_TURN)
+    widths, size = np.ceil(_WIDTHS * counts / counts.max(initial=1)), dot_size(4 * len(counts))
+    marks = [
+        Marks("line", x[widths == w].ravel(), y[widths == w].ravel(), MAIN, size=0.3 * w * size)
+        for w in np.unique(widths)
+    ]
+    rows = np.arange(float(len(names)))
+    marks.append(Marks("points", 0 * rows, rows, size=dot_size(len(rows)), names=list(sittings)))
+    which = "" if len(shown) == len(shared) else f", for the {len(shown):,} strongest links"
+    across, (up, height) = Axis(f"Shared items{which}", -0.03, 1.1, []), row_axis(sittings)
+    apexes = map(Label, reach, middle, map(str, counts)) if len(counts) <= _MOST_COUNTS else ()
+    labels = spaced(apexes, across, up, _MOST_COUNTS)
+    return Chart("Links between forms", across, up, marks, labels, height)
+
+
+def compare_sets(table: pd.DataFrame) -> Chart:
+    """Figure 1 of De Gruijter (1986)."""
+    theta, difference = table["theta"].to_numpy(), table["difference"].to_numpy()
+    marks = [segments((theta[0], theta[-1]), (0, 0)), Marks("line", theta, difference)]
+    up = spanning("First set minus second", difference, -0.05, 0.05)
+    return Chart("Difference in relative true score", ability_axis(theta), up, marks)

@@ -1,0 +1,164 @@
+"""A picture as data: two axes, marks and labels."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ogive.common.arrays import Floats
+from ogive.scale import Scale
+
+
+class Style(NamedTuple):
+    """Colour never stands alone: each comes with its own dashes and marker."""
+
+    colour: str
+    dashes: tuple[float, ...] = ()
+    """In line widths."""
+    marker: str = "o"
+
+
+# The palette of Okabe and Ito, without its yellow, which is too pale for a line.
+_STYLES = (
+    Style("#0072b2"),
+    Style("#d55e00", (4, 2), "D"),
+    Style("#009e73", (1, 1.6), "s"),
+    Style("#cc79a7", (5, 1.6, 1, 1.6), "^"),
+    Style("#e69f00", (8, 2), "v"),
+    Style("#56b4e9", (2.2, 1.6), "o"),
+    Style("#000000", (4, 1.4, 1, 1.4, 1, 1.4), "D"),
+)
+MOST_STYLES = len(_STYLES)
+MAIN, ALERT = _STYLES[:2]
+INK, GUIDE = Style("#333a42"), Style("#8a939c")
+
+THETA = "Ability θ"
+
+# About how many letters and lines of text fit between the axes.
+_LETTERS, _LINES = 56, 17
+_MOST_LABELS = 12
+_MOST_NAMED_ROWS = 90
+
+
+class Marks(NamedTuple):
+    """NaN breaks a line. An area is the polygon through its points."""
+
+    kind: Literal["line", "points", "area"]
+    x: Floats
+    y: Floats
+    style: Style = MAIN
+    legend: str | None = None
+    size: float = 1.0
+    """Of a line's width or a marker, as a multiple of the usual."""
+    names: Sequence[str] = ()
+    """Of each point."""
+
+
+class Label(NamedTuple):
+    x: float
+    y: float
+    text: str
+    side: Literal[-1, 0, 1] = 1
+    """The text stands left of the point, on it, or right of it."""
+
+
+class Axis(NamedTuple):
+    label: str
+    low: float
+    high: float
+    ticks: Sequence[tuple[float, str]] | None = None
+    """Round numbers, unless given."""
+    log: bool = False
+
+    def share(self, values: ArrayLike) -> Floats:
+        """How far along the axis these values lie."""
+        warp = np.log if self.log else np.asarray
+        return (warp(values) - warp(self.low)) / (warp(self.high) - warp(self.low))
+
+
+class Chart(NamedTuple):
+    title: str
+    x: Axis
+    y: Axis
+    marks: Sequence[Marks] = ()
+    labels: Sequence[Label] = ()
+    height: float = 1.0
+    """As a multiple of the usual."""
+
+
+def style(position: int) -> Style:
+    return _STYLES[position % MOST_STYLES]
+
+
+def solid(look: Style) -> Style:
+    return look._replace(dashes=())
+
+
+def spanning(label: str, *values: ArrayLike) -> Axis:
+    """An axis with room for all the finite values. One that starts at 0 gets no margin there."""
+    every = np.concatenate([np.ravel(cells) for cells in values]).astype(float)
+    finite = every[np.isfinite(every)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
+    margin = 0.06 * (high - low) or 0.5
+    return Axis(label, low - margin if low else 0.0, high + margin)
+
+
+def unit_axis(label: str, top: float = 1.0) -> Axis:
+    return Axis(label, -0.02 * top, 1.02 * top)
+
+
+def row_axis(names: Sequence[str]) -> tuple[Axis, float]:
+    """An axis that lists names from the top down, at 0, 1, 2, …, and the height that it needs."""
+    named = len(names) <= _MOST_NAMED_ROWS
+    ticks = [(float(row), short(name, 20)) for row, name in enumerate(names)] if named else []
+    height = max(1.0, (len(ticks) + 4) / (_LINES + 1))
+    return Axis("", len(names) - 0.4, -0.6, ticks), height
+
+
+def abilities(scale: Scale, reach: float = 3.0, count: int = 121) -> Floats:
+    """So many SDs either side of everyone's mean."""
+    return scale.pooled.mean + scale.pooled.sd * np.linspace(-reach, reach, count)
+
+
+def ability_axis(theta: Floats) -> Axis:
+    return Axis(THETA, theta[0], theta[-1])
+
+
+def segments(
+    x: tuple[ArrayLike, ArrayLike],
+    y: tuple[ArrayLike, ArrayLike],
+    look: Style = GUIDE,
+    size: float = 0.5,
+    legend: str | None = None,
+) -> Marks:
+    """Straight lines, each from a first x and y to a second."""
+    ends = np.array(np.broadcast_arrays(*map(np.atleast_1d, (*x, np.nan, *y, np.nan))), float)
+    return Marks("line", ends[:3].T.ravel(), ends[3:].T.ravel(), look, legend, size)
+
+
+def dot_size(count: int) -> float:
+    return float(np.clip((60 / max(count, 1)) ** 0.25, 0.35, 1.0))
+
+
+def spaced(labels: Iterable[Label], x: Axis, y: Axis, most: int = _MOST_LABELS) -> list[Label]:
+    """The first few labels, without any that would cover an earlier one or leave the chart."""
+    kept: list[Label] = []
+    taken: list[tuple[float, float, float]] = []
+    for label in labels:
+        text, across, up = short(label.text, 18), float(x.share(label.x)), float(y.share(label.y))
+        width = (len(text) + 2) / _LETTERS
+        side = -1 if label.side and across + width > 1 else label.side
+        left = across + width * (side - 1) / 2
+        if not any(abs(up - v) < 1 / _LINES and a < left + width and left < b for a, b, v in taken):
+            kept.append(label._replace(text=text, side=side))
+            taken.append((left, left + width, up))
+        if len(kept) == most:
+            break
+    return kept
+
+
+def short(name: object, most: int = 40) -> str:
+    """A user's text on one line. A long one keeps both its ends, where names tend to differ."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(name))
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - (most + 1) // 2 :]}"

@@ -1,0 +1,117 @@
+"""Pictures of one item."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from ogive.calibration.result import Fit
+from ogive.common.arrays import Floats
+from ogive.data.responses import ONE_GROUP
+from ogive.diagnostics.item_fit import observed_curves
+from ogive.errors import OgiveError, listing
+from ogive.output.charts.chart import (
+    INK,
+    Axis,
+    Chart,
+    Marks,
+    Style,
+    abilities,
+    ability_axis,
+    segments,
+    short,
+    solid,
+    spanning,
+    style,
+    unit_axis,
+)
+from ogive.scale import Item, Scale, as_scale
+from ogive.scoring.forms import one_form
+
+
+def item_curve(source: Any, item: str, data: Any, group: str | None, bands: int) -> Chart:
+    form = as_scale(source).select([str(item)], group)
+    theta, seen = abilities(form), _observed(source, str(item), data, group, bands)
+    marks: list[Marks] = []
+    curves = zip(form.entries, form.expected_scores(theta), strict=True)
+    for position, (entry, curve) in enumerate(curves):
+        marks.append(Marks("line", theta, curve, style(position), _version(form, entry)))
+        if seen is not None and len(form.entries) == 1:
+            marks += _dots(seen, INK, "Observed")
+        elif seen is not None:
+            marks += _dots(seen[seen["group"] == (entry.group or ONE_GROUP)], style(position))
+    title = short(item) if group is None else f"{short(item)} in {short(group, 20)}"
+    return Chart(title, _room_for(theta, marks), _score_axis(form), marks)
+
+
+def model_curves(fits: Mapping[str, Any], item: str, group: str | None, bands: int) -> Chart:
+    """Each model's ability is brought to the first one's mean and SD."""
+    forms = {name: one_form(fit, [str(item)], group) for name, fit in fits.items()}
+    first = next(iter(forms.values()))
+    theta, seen = abilities(first), _observed(next(iter(fits.values())), item, None, group, bands)
+    marks = [
+        Marks("line", theta, form.expected_scores(abilities(form))[0], style(position), short(name))
+        for position, (name, form) in enumerate(forms.items())
+    ]
+    marks += [] if seen is None else _dots(seen, INK, "Observed")
+    return Chart(short(item), _room_for(theta, marks), _score_axis(first), marks)
+
+
+def category_curves(source: Any, item: str, group: str | None) -> Chart:
+    form = one_form(source, [str(item)], group)
+    theta = abilities(form)
+    marks = [
+        Marks("line", theta, curve, style(score), f"Score {score}")
+        for score, curve in enumerate(form.probabilities(theta)[0])
+    ]
+    return Chart(short(item), ability_axis(theta), unit_axis("Probability"), marks)
+
+
+def option_curves(bands: pd.DataFrame, item: str) -> Chart:
+    """From the `bands` of an item analysis."""
+    own = bands[bands["item"] == str(item)]
+    if own.empty:
+        known = listing(bands["item"].unique())
+        raise OgiveError(f"The responses have no item {item!r}. They have: {known}.")
+    marks = []
+    for position, (option, rows) in enumerate(own.groupby("option", sort=False, observed=True)):
+        x, y, is_key = rows["band"].to_numpy(), rows["share"].to_numpy(), rows["is_key"].any()
+        legend = short(option, 16) + (" (key)" if is_key else "")
+        marks.append(Marks("line", x, y, style(position), legend, 1.5 if is_key else 0.8))
+        marks.append(Marks("points", x, y, style(position), size=0.8))
+    ticks = [(band, str(band)) for band in range(1, own["band"].max() + 1)]
+    across = Axis("Band of ability, from low to high", 0.7, len(ticks) + 0.3, ticks)
+    return Chart(short(item), across, unit_axis("Share who chose it"), marks)
+
+
+def _observed(
+    source: Any, item: str, data: Any, group: str | None, bands: int
+) -> pd.DataFrame | None:
+    if data is None and not (isinstance(source, Fit) and source.local_data is not None):
+        return None
+    table = observed_curves(source, data, bands=bands, pooled=group is None)
+    rows = table[table["item"] == str(item)]
+    return rows if group is None else rows[rows["group"] == str(group)]
+
+
+def _dots(seen: pd.DataFrame, look: Style, legend: str | None = None) -> Iterator[Marks]:
+    theta, observed, se = seen[["theta", "observed", "se"]].to_numpy().T
+    yield segments((theta, theta), (observed - se, observed + se), solid(look))
+    yield Marks("points", theta, observed, look, legend)
+
+
+def _version(form: Scale, entry: Item) -> str:
+    if len(form.entries) == 1:
+        return short(entry.family.name)
+    return "Other groups" if entry.group is None else short(entry.group, 24)
+
+
+def _room_for(theta: Floats, marks: list[Marks]) -> Axis:
+    axis, dots = ability_axis(theta), [mark.x for mark in marks if mark.kind == "points"]
+    wide = spanning("", theta[len(theta) // 2], *dots)
+    return axis._replace(low=min(axis.low, wide.low), high=max(axis.high, wide.high))
+
+
+def _score_axis(form: Scale) -> Axis:
+    top = form.most_categories - 1
+    return unit_axis("Probability of a right answer" if top == 1 else "Expected score", top)

@@ -1,0 +1,1 @@
+"""What the report says of each kind of result, as plain data for its template."""

@@ -1,0 +1,123 @@
+"""The report of an item bank."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ogive.bank.result import Bank
+from ogive.bank.summary import ADVICE
+from ogive.output.charts import banks, misfit, scales
+from ogive.output.charts.chart import abilities
+from ogive.output.pages.fits import scale_figures
+from ogive.output.pages.page import (
+    Block,
+    Concern,
+    Figure,
+    Figures,
+    Page,
+    Part,
+    Table,
+    View,
+    counted,
+    equations,
+    informative,
+    repeating,
+    to_look_at,
+)
+from ogive.scoring.information import fisher_information
+
+
+def bank_page(bank: Bank, command: str | None) -> Page:
+    view = View(
+        "Bank", bank.scale, informative(bank.items.drop(columns="flags")), [*_concerns(bank)]
+    )
+    overview, *notes = (note for note in bank.notes if not note[:-1].endswith((*ADVICE.values(),)))
+    alarms = [note for note in notes if "did not converge" in note]
+    reliability = _reliabilities(bank)
+    anchors = bank.settings["anchors"] and f"a Scale of {bank.settings['anchors']:,} items" or None
+    settings = {k: v for k, v in {**bank.settings, "anchors": anchors}.items() if v is not None}
+    return Page(
+        title="Item bank",
+        subtitle=f"{counted(len(bank.items), 'item')} in {counted(len(bank.groups), 'sitting')}, "
+        f"{counted(bank.groups['n'].sum(), 'examinee')}",
+        alarms=alarms,
+        summary=[
+            *(["The calibration converged."] if bank.converged else []),
+            *(note for note in notes if note not in alarms),
+            _reliability(reliability),
+            to_look_at(view),
+        ],
+        before_items=[
+            Part("The bank", [Figures([*_figures(bank)])]),
+            Part("Sittings", [*_sittings(bank, reliability)]),
+        ],
+        views=[view],
+        about_items="Each curve runs from 3 SDs below the mean ability to 3 above. Under each "
+        "estimate is its standard error, where it has one.",
+        after_items=[
+            Part("The model", [overview, *equations([bank.scale])]),
+            Part("Data and missing answers", [*_data(bank)]),
+            repeating("calibrate_bank", "statistics,", settings, command),
+        ],
+    )
+
+
+def _concerns(bank: Bank) -> Iterator[Concern]:
+    flags = "; " + bank.items["flags"] + "; "
+    for flag, advice in ADVICE.items():
+        if len(rows := np.flatnonzero(flags.str.contains(f"; {flag}; ", regex=False))):
+            own = advice if advice.startswith(("p ", "r ")) else advice[0].upper() + advice[1:]
+            yield Concern(flag, rows, f"{own}.")
+
+
+def _reliabilities(bank: Bank) -> pd.Series:
+    """For each sitting, the marginal reliability of its form in its group."""
+    scale, theta = bank.scale, abilities(bank.scale, 7.0, 85)
+    information = fisher_information(scale, theta)
+    entries = pd.Series(scale.versions(None)).reindex(bank.residuals["item"]).dropna().astype(int)
+    sittings = bank.residuals["group"][bank.residuals["item"].isin(scale.item_names)]
+    forms = entries.groupby(sittings.to_numpy()).agg(list).to_dict()
+    totals = np.array([information[forms.get(name, [])].sum(0) for name in scale.group_names])
+    shares = totals / (totals + scale.group_values[:, 1:2] ** -2)
+    return pd.Series((shares * scale.node_weights(theta)).sum(axis=1), name="reliability")
+
+
+def _reliability(shares: pd.Series) -> str:
+    low, high = f"{shares.min():.2f}", f"{shares.max():.2f}"
+    extent = f"is {low}" if low == high else f"runs from {low} to {high}"
+    return f"The reliability of {'the form' if len(shares) == 1 else 'the forms'} {extent}."
+
+
+def _figures(bank: Bank) -> Iterator[Figure]:
+    yield from scale_figures(bank.scale)
+    caption = "A dot for each item in each sitting. Off the line, it differs from the bank's curve."
+    yield Figure(misfit.bank_fit(bank.residuals, "p"), caption)
+    yield Figure(misfit.bank_fit(bank.residuals, "r"), "The same for the correlations.")
+
+
+def _sittings(bank: Bank, reliability: pd.Series) -> Iterator[Block]:
+    if len(bank.groups) > 1:
+        links = banks.links(bank.scale.group_names, bank.links)
+        caption = "Shared items tie the sittings to one scale. A thicker arc has more of them."
+        groups = Figure(scales.groups(bank.scale.populations), "As the model estimates it.")
+        yield Figures([Figure(links, caption), groups])
+    table = bank.groups.join(reliability)
+    form = [] if table["form"].equals(table["group"]) else ["form"]
+    columns = ["group", *form, "n", "mean", "mean_se", "sd", "sd_se", "reliability"]
+    yield Table("", table[columns], "Standard errors are in brackets.")
+    if len(odd := bank.residuals[bank.residuals["flags"].str.contains("differs")]):
+        columns = ["item", "group", "p", "p_fitted", "r", "r_fitted", "used"]
+        yield Table("Items that behave differently in one sitting", odd[columns])
+
+
+def _data(bank: Bank) -> Iterator[str]:
+    yield (
+        "The bank rests on each item's p and r in each sitting, not on anyone's answers. Missing "
+        "answers count as they did when those statistics were worked out."
+    )
+    if unused := int((~bank.residuals["used"]).sum()):
+        yield (
+            f"{unused:,} of the {len(bank.residuals):,} rows of statistics were kept apart from "
+            "the items' curves. The bank's table of residuals says which, and why."
+        )

@@ -1,0 +1,231 @@
+"""The reports of a fit and of a comparison."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.calibration.findings import data_notes
+from ogive.calibration.result import Fit
+from ogive.diagnostics.uncertainty.request import METHODS
+from ogive.diagnostics.uncertainty.result import FitWithErrors
+from ogive.errors import listing
+from ogive.output.charts import items, misfit, scales
+from ogive.output.pages.page import (
+    FEWEST_PEOPLE,
+    Block,
+    Figure,
+    Figures,
+    Page,
+    Part,
+    Table,
+    as_blocks,
+    counted,
+    equations,
+    informative,
+    repeating,
+    to_look_at,
+)
+from ogive.output.pages.review import Review
+from ogive.scale import Scale
+from ogive.studies import comparison_tables, likelihood_ratio
+from ogive.studies.comparison import NOTABLE_GHP, Comparison
+
+_MOST_KEY_FIGURES = 4
+
+
+def fit_page(review: Review, command: str | None) -> Page:
+    fit = review.fit
+    converged = [f"The {fit.model} converged."] if fit.converged else []
+    criteria = (
+        f"The log-likelihood is {fit.loglik:.2f}, with {counted(fit.n_parameters, 'parameter')}. "
+        f"AIC is {fit.aic:.1f}, BIC {fit.bic:.1f} and GHP {fit.ghp:.4f}."
+    )
+    model = [_models_used(fit), *equations([fit.scale]), criteria, *review.notes]
+    return Page(
+        title=f"{fit.model} calibration",
+        subtitle=_sample(fit),
+        alarms=review.alarms,
+        summary=[*converged, _reliability(review), to_look_at(review.view), *_set_aside(fit)],
+        before_items=[Part("The test", [Figures([*_figures(review)])]), *_groups(review)],
+        views=[review.view],
+        about_items=_about_items(fit),
+        after_items=[Part("The model", model), _data(fit), _repeating("fit", fit, {}, command)],
+    )
+
+
+def comparison_page(result: Comparison, reviews: Mapping[str, Review], command: str | None) -> Page:
+    best = reviews[result.best["aic"]]
+    under, fit = f"Under the {best.fit.model}, ", best.fit
+    notes = [f"{model}: {note}" for model, review in reviews.items() for note in review.notes]
+    models = [*equations(each.scale for each in result.fits.values()), *notes]
+    figures = [f"These are for the {fit.model}.", Figures([*_figures(best, reviews)])]
+    return Page(
+        title=f"Comparison of {counted(len(reviews), 'model')}",
+        subtitle=_sample(fit),
+        alarms=[alarm for review in reviews.values() for alarm in review.alarms],
+        summary=[
+            *_converged(result),
+            result.verdict(),
+            under + _continued(_reliability(best)),
+            under + _continued(to_look_at(best.view)),
+            *_set_aside(fit),
+        ],
+        before_items=[_criteria(result, reviews), Part("The test", figures), *_groups(best)],
+        views=[review.view for review in reviews.values()],
+        first_view=list(reviews).index(fit.model),
+        about_items=_about_items(fit),
+        after_items=[
+            Part("The models", models),
+            _data(fit),
+            _repeating("compare", fit, {"model": None, "models": list(reviews)}, command),
+        ],
+    )
+
+
+def scale_figures(scale: Scale) -> Iterator[Figure]:
+    """What any calibration can show. With booklets the test is that of the average person."""
+    shares, test = np.ones(len(scale.entries)), "all the items together"
+    if scale.pooled.n and all(item.n is not None for item in scale.entries):
+        shares = scales.shares_answered(scale)
+    if shares.mean() < 0.98:
+        test = f"the average person's {counted(shares.sum(), 'item')}"
+    yield Figure(scales.standard_error(scale, shares), f"Lower is more precise. For {test}.")
+    if np.isfinite(scale.columns()["difficulty"]).any():
+        caption = "Items measure best near their difficulty. Those beyond 3 SDs stand at the ends."
+        yield Figure(scales.person_item_map(scale), caption)
+
+
+def _figures(review: Review, rivals: Mapping[str, Review] | None = None) -> Iterator[Figure]:
+    yield from scale_figures(review.fit.scale)
+    if "rmsd" in review.table:
+        caption = "How far each item's answers lie from its curve. The cutoff allows for chance."
+        yield Figure(misfit.item_fit(review.table.dropna(subset="rmsd")), caption)
+    yield from _guessing_figures([each.fit for each in (review, *(rivals or {}).values())])
+    answers = review.table.groupby("item")["n"].sum()
+    for item in list(review.wrong_keys)[:_MOST_KEY_FIGURES]:
+        if review.analysis is not None and answers[item] >= 10 * FEWEST_PEOPLE:
+            caption = f"Who chose each option: {review.wrong_keys[item]}."
+            yield Figure(items.option_curves(review.analysis.bands, item), caption)
+
+
+def _guessing_figures(fits: list[Fit]) -> Iterator[Figure]:
+    """The guessing paper's two figures, each from the model that estimates what it shows."""
+
+    def estimating(parameter: str) -> list[Fit]:
+        return [fit for fit in fits if parameter in fit.plan.layout.parameter_names()]
+
+    for fit in estimating("guessers")[:1]:
+        caption = f"The share of people who guess at each item, under the {fit.model}."
+        yield Figure(scales.guessers(fit.scale), caption)
+    for fit in (estimating("slip") or estimating("guess"))[:1]:
+        if any(scales.has_asymptotes(fit.scale)):
+            slip = ", and that of failure at the highest" if estimating("slip") else ""
+            caption = f"The chance of success at the lowest abilities{slip}, under the {fit.model}."
+            yield Figure(scales.guess_and_slip(fit.scale), caption)
+
+
+def _sample(fit: Fit) -> str:
+    groups, n_items = len(fit.scale.populations), len(set(fit.scale.item_names))
+    among = f" in {groups:,} groups" if groups > 1 else ""
+    return f"{counted(fit.n_persons, 'person')}{among}, {counted(n_items, 'item')}"
+
+
+def _continued(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
+
+
+def _converged(result: Comparison) -> list[str]:
+    done = [model for model, fit in result.fits.items() if fit.converged]
+    if len(done) == len(result.fits):
+        return ["Every model converged."]
+    return [f"These converged: {listing(done, 20)}."] if done else []
+
+
+def _reliability(review: Review) -> str:
+    if review.reliability is None:
+        return "Reliability is not known here, as the responses stayed on the cluster."
+    share, se = review.reliability[["reliability", "se"]].iloc[0]
+    return (
+        f"Reliability is {share:.2f}: a person's ability is measured with a standard error of "
+        f"about {se:.2f}, where abilities have an SD of {review.fit.scale.pooled.sd:.2f}."
+    )
+
+
+def _set_aside(fit: Fit) -> Iterator[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in fit.plan.roster.set_aside.items():
+        by_reason.setdefault(reason, []).append(name)
+    for reason, names in by_reason.items():
+        yield f"{counted(len(names), 'item')} could not be fitted, as {reason}: {listing(names)}."
+
+
+def _criteria(result: Comparison, reviews: Mapping[str, Review]) -> Part:
+    criteria = comparison_tables.shown_criteria(result.table, result.best)
+    criteria["items to look at"] = [review.view.n_flagged for review in reviews.values()]
+    note = (
+        "Lower is better, and * marks the best. GHP is AIC over twice the number of answers; a "
+        f"model is notably worse when its GHP is more than {NOTABLE_GHP} above the best. A guess "
+        "or slip of exactly 0 does not count as a parameter."
+    )
+    blocks: list[Block] = [Table("Criteria", criteria, note)]
+    blocks += as_blocks(likelihood_ratio.shown(result.tests))
+    blocks.append(Table("RMSD by item type", comparison_tables.shown_rmsd(result.rmsd)))
+    return Part("Which model", blocks)
+
+
+def _groups(review: Review) -> Iterator[Part]:
+    fit, small = review.fit, review.small_groups
+    if not len(fit.solution.problem.free_group_columns):
+        return
+    table, blocks = fit.groups[~fit.groups["group"].isin(small)], list[Block]()
+    if review.reliability is not None and len(review.reliability) > 1:
+        table = table.merge(review.reliability[["group", "reliability"]][1:], how="left")
+    if len(table) > 1:
+        shown = [group for group in fit.scale.populations if group.name not in small]
+        blocks.append(Figures([Figure(scales.groups(shown), "As the model estimates it.")]))
+    if len(table):
+        errors = "Standard errors are in brackets." if "mean_se" in table else ""
+        blocks.append(
+            Table("", table[["group", *informative(table).columns.drop("group")]], errors)
+        )
+    if small:
+        blocks.append(
+            f"Left out, to protect their members: {counted(len(small), 'group')} of fewer than "
+            f"{FEWEST_PEOPLE} people."
+        )
+    yield Part("Groups", blocks)
+
+
+def _about_items(fit: Fit) -> str:
+    errors = "ogive.standard_errors gives the standard errors, which are left out here."
+    if isinstance(fit, FitWithErrors):
+        errors = (
+            f"Under each estimate is its standard error, from {METHODS[fit.errors.method]}; one "
+            "that is fixed, on a bound or not identified has none."
+        )
+    return (
+        "Each curve runs from 3 SDs below the mean ability to 3 above, and its dots are what was "
+        "observed. p is the share of the points that people earned. RMSD is the typical distance "
+        f"between the observed curve and the model's, and MD the signed one. {errors}"
+    )
+
+
+def _models_used(fit: Fit) -> str:
+    counts = Counter(item.family.name for item in fit.scale.entries)
+    used = ", ".join(f"the {name} for {counted(count, 'item')}" for name, count in counts.items())
+    return f"Fitted by marginal maximum likelihood: {used}."
+
+
+def _data(fit: Fit) -> Part:
+    rule = "An item that a person was not given counts neither for nor against them."
+    weight = fit.settings.get("weight")
+    weighted = ["Sampling weights were scaled to sum to the number of persons."] if weight else []
+    return Part("Data and missing answers", [rule, *data_notes(fit), *weighted])
+
+
+def _repeating(function: str, fit: Fit, changes: Mapping[str, Any], command: str | None) -> Part:
+    settings = pd.Series({**changes, **fit.settings, **changes}, dtype=object).dropna()
+    return repeating(function, "responses,", settings.to_dict(), command)

@@ -1,0 +1,144 @@
+"""The parts that every report is made of."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ogive.common.arrays import Floats, Integers
+from ogive.common.display import Section
+from ogive.output.charts.chart import Chart
+from ogive.scale import Scale
+
+# No figure in a report rests on fewer people than this, who could otherwise be told from it.
+FEWEST_PEOPLE = 10
+
+# How results record an argument that was not plain data: "(DataFrame)", "a Scale of 12 items".
+_DESCRIBED = re.compile(r"\(\w+\)|a Scale of .*")
+
+
+class Table(NamedTuple):
+    title: str
+    rows: pd.DataFrame
+    note: str = ""
+
+
+class Figure(NamedTuple):
+    chart: Chart
+    caption: str
+
+
+class Figures(NamedTuple):
+    figures: Sequence[Figure]
+
+
+class Code(NamedTuple):
+    text: str
+
+
+class Equations(NamedTuple):
+    rows: Sequence[tuple[str, str]]
+    """The items that each is for, and the equation."""
+
+
+Block = str | Table | Figures | Code | Equations
+
+
+class Part(NamedTuple):
+    title: str
+    blocks: Sequence[Block]
+
+
+class Concern(NamedTuple):
+    """A reason to look at some items."""
+
+    reason: str
+    rows: Integers
+    """Of the item table."""
+    advice: str
+    details: Mapping[int, str] = {}
+
+
+class View(NamedTuple):
+    """The item table under one model."""
+
+    name: str
+    scale: Scale
+    table: pd.DataFrame
+    """A row for each entry of the Scale, then any items without a curve."""
+    concerns: Sequence[Concern] = ()
+    dots: Floats | None = None
+    """Entries × bands × (ability, observed mean score), with NaN where there is none."""
+
+    @property
+    def n_flagged(self) -> int:
+        return len({row for concern in self.concerns for row in concern.rows.tolist()})
+
+
+class Page(NamedTuple):
+    title: str
+    subtitle: str
+    summary: Sequence[str]
+    before_items: Sequence[Part]
+    views: Sequence[View]
+    about_items: str
+    after_items: Sequence[Part]
+    first_view: int = 0
+    """The one that the page opens with, and whose concerns it lists."""
+    alarms: Sequence[str] = ()
+    """What must be read before anything else."""
+    curves_differ: bool = True
+    """Each view has curves of its own, to be drawn together."""
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def to_look_at(view: View) -> str:
+    """The sentence that leads to the list of concerns."""
+    if not view.n_flagged:
+        return "No item needs a look."
+    verb = "needs" if view.n_flagged == 1 else "need"
+    return f"{view.n_flagged:,} of the {len(view.table):,} items {verb} a look."
+
+
+def as_blocks(sections: Iterable[Section]) -> list[Block]:
+    return [section if isinstance(section, str) else Table(*section) for section in sections]
+
+
+def informative(items: pd.DataFrame) -> pd.DataFrame:
+    """An item table without the columns that say nothing, or nothing new."""
+    kept = items.filter(regex="^(?!intercept|options$|origin$|unit$)")
+    return kept.loc[:, (kept.notna() & (kept != 0) & (kept != "")).any()]
+
+
+def equations(scales: Iterable[Scale]) -> list[Block]:
+    formulas = {item.family.name: item.family.equation for s in scales for item in s.entries}
+    return [
+        Equations(list(formulas.items())),
+        "P is the probability of a right answer, or of a score k, at the ability θ. Ψ is the "
+        "logistic function, 1 / (1 + exp(−z)). Slopes are on the logistic metric: divide them by "
+        "1.7 to compare them with parameters that were published with D = 1.7.",
+    ]
+
+
+def repeating(function: str, first: str, keywords: Mapping[str, Any], command: str | None) -> Part:
+    """The command that made a result, or else the call that would make it again."""
+    if command is not None:
+        return Part("To repeat this run", [Code(command), "Files are named without their folders."])
+    lines = [first, *(_argument(name, value) for name, value in keywords.items())]
+    call = f"ogive.{function}(\n" + "".join(f"    {line}\n" for line in lines) + ")"
+    return Part("To repeat this run", [Code(call), "Files are named without their folders."])
+
+
+def _argument(name: str, value: Any) -> str:
+    if isinstance(value, str) and _DESCRIBED.fullmatch(value):
+        return f"{name}=...,  # {value.strip('()')}"
+    if isinstance(value, PurePath) or (name in ("items", "scale") and isinstance(value, str)):
+        value = PurePath(value).name
+    with np.printoptions(legacy="1.25"):
+        return f"{name}={value!r},"

@@ -1,0 +1,177 @@
+"""The reports of a simulation study, and of a paper's study run again."""
+
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.output.charts import studies
+from ogive.output.pages.page import (
+    Concern,
+    Figure,
+    Figures,
+    Page,
+    Part,
+    View,
+    as_blocks,
+    counted,
+    equations,
+    informative,
+    repeating,
+    to_look_at,
+)
+from ogive.scoring.reliability import reliability
+from ogive.studies.design import Design
+from ogive.studies.papers.replicated import Replicated
+from ogive.studies.result import Study
+
+_SHOWN_PARAMETERS = ("slope", "difficulty", "guess", "guessers", "slip", "asymmetry")
+# An item stands out when its RMSE is this many times that of the median item.
+_STANDS_OUT = 3.0
+
+
+def study_page(study: Study, command: str | None) -> Page:
+    design, largest = study.design, study.design.sizes[-1]
+    views = [_view(study, model, n) for n in design.sizes[::-1] for model in design.model_names]
+    closest = _closest(study, largest)
+    first = design.model_names.index(closest.iloc[0]["model"]) if len(closest) else 0
+    headline, *tables = study.sections()
+    return Page(
+        title="Simulation study",
+        subtitle=f"{counted(len(design.models), 'model')}, {_sizes(design)} simulated persons",
+        summary=[
+            str(headline),
+            *_findings(study, closest),
+            _reliability(design),
+            f"With the {views[first].name}: {to_look_at(views[first]).lower()}",
+        ],
+        before_items=[
+            Part("Error and sample size", [Figures([*_figures(study)])]),
+            Part("Results", as_blocks(tables)),
+        ],
+        views=views,
+        first_view=first,
+        curves_differ=False,
+        about_items="The true parameters and curve of each item, and the RMSE of its estimates.",
+        after_items=[
+            Part("The true model", equations([design.scale])),
+            Part("Data and missing answers", [_data(design)]),
+            repeating("study", _truth(design), _settings(design), command),
+        ],
+    )
+
+
+def replication_page(result: Replicated, command: str | None) -> Page:
+    page = study_page(result.study, command)
+    beside = Part("Beside the paper", as_blocks(result.paper.sections(result.results)))
+    return page._replace(subtitle=result.paper.citation, before_items=[beside, *page.before_items])
+
+
+def _view(study: Study, model: str, n: int) -> View:
+    scale, errors = study.design.scale, study.item_errors
+    own = errors[(errors["n"] == n) & (errors["model"] == model) & (errors["type"] != "group")]
+    table, concerns = informative(scale.items.drop(columns="n")), []
+    entries = {(item.name, item.group or ""): row for row, item in enumerate(scale.entries)}
+    for parameter, rows in own[own["parameter"].isin(_SHOWN_PARAMETERS)].groupby(
+        "parameter", sort=False
+    ):
+        rmse = np.full(len(table), np.nan)
+        rmse[[entries[k] for k in zip(rows["item"], rows["group"].fillna(""), strict=True)]] = rows[
+            "rmse"
+        ]
+        table[f"{parameter}_rmse"] = rmse
+        if parameter in _SHOWN_PARAMETERS[:2] and np.isfinite(rmse).any():
+            concerns.append(_poorly_recovered(parameter, rmse))
+    found = [concern for concern in concerns if len(concern.rows)]
+    return View(f"{model} and {n:,} persons", scale, table, found)
+
+
+def _poorly_recovered(parameter: str, rmse: Any) -> Concern:
+    rows = np.flatnonzero(rmse > _STANDS_OUT * np.nanmedian(rmse))
+    advice = (
+        f"The RMSE of the {parameter} is over {_STANDS_OUT:g} times that of the median item. The "
+        "item needs more people, a prior or another model."
+    )
+    details = {row: f"RMSE {rmse[row]:.2f}" for row in rows.tolist()}
+    return Concern(f"{parameter} poorly recovered", rows, advice, details)
+
+
+def _closest(study: Study, n: int) -> pd.DataFrame:
+    """The models by their RISE over all items, the best first."""
+    records = study.records[study.records["n"] == n]
+    return records.groupby("model")["rise"].mean().dropna().sort_values().reset_index()
+
+
+def _findings(study: Study, closest: pd.DataFrame) -> Iterator[str]:
+    sizes = study.design.sizes
+    for n in dict.fromkeys((sizes[0], sizes[-1])):
+        if (ranked := closest if n == sizes[-1] else _closest(study, n)).empty:
+            continue
+        model, rise = ranked.iloc[0]
+        rates = study.selection.query("n == @n and criterion != 'RMSD'")
+        if len(ranked) == 1:
+            yield f"With {n:,} persons, the {model}'s curves lie {rise:.3f} from the truth (RISE)."
+            continue
+        picks = rates.sort_values("rate").groupby("criterion").last()
+        picked = (f"{name} picks the {p.model} in {p.rate:.0%}" for name, p in picks.iterrows())
+        choice = f" {' and '.join(picked)} of the samples." if rates["model"].nunique() > 1 else ""
+        yield (
+            f"With {n:,} persons, the {model} comes closest to the true curves (RISE {rise:.3f})."
+            + choice
+        )
+
+
+def _reliability(design: Design) -> str:
+    forms = [design.scale.select(booklet.items) for booklet in design.booklets] or [design.scale]
+    share = np.mean([reliability(form)["reliability"].iloc[0] for form in forms])
+    return (
+        f"The true reliability of the {'average booklet' if forms[1:] else 'test'} is {share:.2f}."
+    )
+
+
+def _figures(study: Study) -> Iterator[Figure]:
+    bars = "Bars are two Monte Carlo errors."
+    for kind in study.curves.dropna(subset="rise")["type"].unique():
+        chart = studies.study_error(study, studies.CURVE, "rmse", kind)
+        yield Figure(chart, f"How far the fitted curves lie from the true ones. {bars}")
+    for parameter in _SHOWN_PARAMETERS[:3]:
+        if parameter in set(study.errors["parameter"]):
+            chart = studies.study_error(study, parameter, "rmse", None)
+            yield Figure(chart, f"The typical error of an estimate. {bars}")
+    if study.selection["model"].nunique() > 1:
+        for criterion in ("AIC", "BIC"):
+            yield Figure(studies.selection(study, criterion), bars)
+
+
+def _sizes(design: Design) -> str:
+    return " to ".join(f"{n:,}" for n in dict.fromkeys((design.sizes[0], design.sizes[-1])))
+
+
+def _data(design: Design) -> str:
+    if not design.booklets:
+        return "All responses were simulated. Every person answered every item."
+    return (
+        f"All responses were simulated, in {counted(len(design.booklets), 'booklet')}. An item "
+        "outside a person's booklet counts neither for nor against them."
+    )
+
+
+def _truth(design: Design) -> str:
+    given = design.inputs[1]
+    return f"{PurePath(given).name!r}," if isinstance(given, str | PathLike) else "scale,"
+
+
+def _settings(design: Design) -> dict[str, Any]:
+    given = design.inputs[2]
+    booklets = PurePath(given) if isinstance(given, str | PathLike) else "(booklets)"
+    return {
+        "sizes": list(design.sizes),
+        "models": list(design.model_names),
+        "replications": design.replications,
+        "seed": design.seed,
+        **({"booklets": booklets} if design.booklets else {}),
+        **design.fitting,
+    }

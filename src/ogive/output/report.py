@@ -1,0 +1,118 @@
+"""The verb `report`."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ogive import __version__
+from ogive.bank.result import Bank
+from ogive.calibration.result import Fit
+from ogive.common.files import FilePath, write_text
+from ogive.errors import OgiveError
+from ogive.output import svg, tables
+from ogive.output.charts.chart import INK, Chart, abilities, ability_axis, style, unit_axis
+from ogive.output.pages.banks import bank_page
+from ogive.output.pages.fits import comparison_page, fit_page
+from ogive.output.pages.page import Page, View
+from ogive.output.pages.review import Review, key_analysis, with_cheap_errors
+from ogive.output.pages.studies import replication_page, study_page
+from ogive.studies.comparison import Comparison, folder_of
+from ogive.studies.papers.replicated import Replicated
+from ogive.studies.result import Study
+
+FILE_NAME = "report.html"
+
+
+def report(result: Any, path: FilePath, *, title: str | None = None) -> Path:
+    """Write one HTML file about a fit, a comparison, a bank or a study, and return its path.
+
+        ogive.report(fit, "report.html", title="Mathematics, grade 4")
+
+    It works offline, prints well and holds no person's data. A folder as `path` gets report.html.
+    """
+    target = Path(path, FILE_NAME) if Path(path).is_dir() or not Path(path).suffix else Path(path)
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise OgiveError(
+            f"A report is a web page, so it cannot be {target}. End the name in .html."
+        )
+    page = next(_pages(result, None))
+    if title is not None:
+        page = page._replace(title=str(title), subtitle=f"{page.title}: {page.subtitle}")
+    _write(page, target)
+    return target
+
+
+def report_files(result: Any, folder: Path) -> list[Path]:
+    """What `--report` writes: for a comparison, also a report in each model's folder."""
+    models = result.fits if isinstance(result, Comparison) else ()
+    return [folder / FILE_NAME, *(folder / folder_of(model) / FILE_NAME for model in models)]
+
+
+def write_reports(result: Any, folder: Path, command: str) -> None:
+    for path, page in zip(report_files(result, folder), _pages(result, command), strict=True):
+        _write(page, path)
+
+
+def _pages(result: Any, command: str | None) -> Iterator[Page]:
+    """The result's page, and then any for its parts."""
+    if isinstance(result, Fit):
+        yield fit_page(_review(result, key_analysis(result), command), command)
+    elif isinstance(result, Comparison):
+        analysis = key_analysis(next(iter(result.fits.values())))
+        reviews = {name: _review(fit, analysis, command) for name, fit in result.fits.items()}
+        yield comparison_page(result, reviews, command)
+        yield from (fit_page(review, command) for review in reviews.values())
+    elif isinstance(result, Bank):
+        yield bank_page(result, command)
+    elif isinstance(result, Study):
+        yield study_page(result, command)
+    elif isinstance(result, Replicated):
+        yield replication_page(result, command)
+    else:
+        raise OgiveError(
+            f"There is no report for a {type(result).__name__}. Pass what ogive.fit, compare, "
+            "calibrate_bank or study returned."
+        )
+
+
+def _review(fit: Fit, analysis: Any, command: str | None) -> Review:
+    # A command has already worked out the standard errors, or was told not to.
+    return Review(with_cheap_errors(fit) if command is None else fit, analysis)
+
+
+def _write(page: Page, path: Path) -> None:
+    looks = [style(position if page.curves_differ else 0) for position in range(len(page.views))]
+    data = {
+        "views": [
+            {**tables.as_data(view), "colour": look.colour, "dashes": look.dashes}
+            for view, look in zip(page.views, looks, strict=True)
+        ],
+        "first": page.first_view,
+        "together": page.curves_differ,
+        "ink": INK.colour,
+    }
+    write_text(path, _template().render(page=page, data=data, frames=map(_frame, page.views)))
+
+
+def _frame(view: View) -> Chart:
+    """The axes on which the page's script draws an item."""
+    binary = view.scale.most_categories == 2
+    up = unit_axis("Probability of a right answer" if binary else "Expected share of the points")
+    return Chart("Item curve", ability_axis(abilities(view.scale)), up._replace(low=0.0, high=1.0))
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ogive.output"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.globals.update(svg=svg, tables=tables, version=__version__, zip=zip)
+    return environment.get_template("report.html")

@@ -1,0 +1,216 @@
+"""Pictures of items, tests, banks and studies, drawn with Matplotlib.
+
+Each function draws on `ax`, or on a new figure, and returns the axes:
+
+    ogive.plot.item_curve(fit, "A1").figure.savefig("A1.png")
+
+`scale` is a fit, a bank, a Scale, its file or an item table. The colours are safe for colour-blind
+readers, and lines differ in their dashes too.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+import ogive
+from ogive.bank import prediction
+from ogive.bank.result import Bank
+from ogive.common.arrays import Floats
+from ogive.errors import OgiveError, one_of
+from ogive.output.axes import draw
+from ogive.output.charts import banks, misfit, scales, studies
+from ogive.output.charts import items as of_item
+from ogive.scale import Scale, as_scale
+from ogive.scoring.forms import one_form
+from ogive.studies.result import Study
+
+Names = Iterable[str] | None
+
+
+def item_curve(
+    scale: Any,
+    item: str,
+    *,
+    data: Any = None,
+    group: str | None = None,
+    bands: int = 10,
+    ax: Axes | None = None,
+) -> Axes:
+    """An item's curve over what was observed in equally large `bands` of ability, ± one SE.
+
+    A fit brings its responses; for a Scale they are `data`. An item with several points shows its
+    expected score, and one that was freed for some groups shows each version.
+    """
+    return draw(of_item.item_curve(scale, item, data, group, bands), ax)
+
+
+def model_curves(
+    fits: Any, item: str, *, group: str | None = None, bands: int = 10, ax: Axes | None = None
+) -> Axes:
+    """One item's curve under each model of a comparison, or of a mapping from names to fits."""
+    named = getattr(fits, "fits", fits)
+    if not (isinstance(named, Mapping) and named):
+        raise _wrong_kind(fits, 'what ogive.compare returned, or a mapping like {"2PL": fit}')
+    return draw(of_item.model_curves(named, item, group, bands), ax)
+
+
+def category_curves(
+    scale: Any, item: str, *, group: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """The model's probability of each score of an item."""
+    return draw(of_item.category_curves(scale, item, group), ax)
+
+
+def option_curves(
+    data: Any, item: str, *, bands: int = 5, ax: Axes | None = None, **reading: Any
+) -> Axes:
+    """The share who chose each option of an item, by ability. A wrong key shows at a glance.
+
+    `data` is a fit, an item analysis, or anything that `ogive.read` takes with `reading`.
+    """
+    analysis = data if hasattr(data, "bands") else ogive.item_analysis(data, bands=bands, **reading)
+    return draw(of_item.option_curves(analysis.bands, item), ax)
+
+
+def item_information(
+    scale: Any, items: Names = None, *, group: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """The information of each item, or of some `items`."""
+    return draw(scales.item_information(one_form(scale, items, group)), ax)
+
+
+def test_information(
+    scale: Any,
+    items: Names = None,
+    *,
+    group: str | None = None,
+    typical: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """The information of all the items together, or of some `items`.
+
+    With booklets no one takes them all. `typical` counts each by the share who answered it.
+    """
+    return draw(scales.test_information(*_test(scale, items, group, typical)), ax)
+
+
+def standard_error(
+    scale: Any,
+    items: Names = None,
+    *,
+    group: str | None = None,
+    typical: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """The standard error of measurement at each ability, for a test as in `test_information`."""
+    return draw(scales.standard_error(*_test(scale, items, group, typical)), ax)
+
+
+def test_curve(
+    scale: Any,
+    items: Names = None,
+    *,
+    group: str | None = None,
+    typical: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """The test characteristic curve: the expected total, for a test as in `test_information`."""
+    return draw(scales.test_curve(*_test(scale, items, group, typical)), ax)
+
+
+def person_item_map(scale: Any, items: Names = None, *, ax: Axes | None = None) -> Axes:
+    """The distribution of ability beside the items' difficulties, by name where there is room."""
+    return draw(scales.person_item_map(as_scale(scale).select(items)), ax)
+
+
+def item_fit(fit: Any, *, ax: Axes | None = None) -> Axes:
+    """Each item's RMSD against its cutoff, from a fit or from the table of `ogive.item_fit`.
+
+    The cutoffs are the bootstrap's if the table has them, and otherwise max(0.05, 1.5/√n).
+    """
+    table = fit if isinstance(fit, pd.DataFrame) else ogive.item_fit(fit, pooled=True)
+    return draw(misfit.item_fit(table), ax)
+
+
+def groups(scale: Any, *, ax: Axes | None = None) -> Axes:
+    """Each group's distribution of ability; with more than five, each one's mean ± SD."""
+    return draw(scales.groups(as_scale(scale).populations), ax)
+
+
+def guessers(scale: Any, *, ax: Axes | None = None) -> Axes:
+    """Each item's share of guessers under the 4PGL or R4PL: Figure 1 of Robitzsch (2022)."""
+    return draw(scales.guessers(as_scale(scale)), ax)
+
+
+def guess_and_slip(scale: Any, *, ax: Axes | None = None) -> Axes:
+    """Each item's guess and slip: Figure 2 of Robitzsch (2022). Under the 3PL, its guess."""
+    return draw(scales.guess_and_slip(as_scale(scale)), ax)
+
+
+def links(bank: Bank, *, ax: Axes | None = None) -> Axes:
+    """Which sittings of a bank share items, and how many."""
+    return draw(banks.links(_bank(bank).scale.group_names, bank.links), ax)
+
+
+def bank_fit(bank: Bank, statistic: str = "p", *, ax: Axes | None = None) -> Axes:
+    """Each item's observed "p" or "r" in each sitting, against what the bank's curves give."""
+    name = one_of(statistic, ("p", "r"), "statistic")
+    return draw(misfit.bank_fit(_bank(bank).residuals, name), ax)
+
+
+def compare_sets(
+    scale: Any, first: Iterable[str], second: Iterable[str], *, ax: Axes | None = None
+) -> Axes:
+    """How much more of one set's points each ability earns: Figure 1 of De Gruijter (1986)."""
+    return draw(banks.compare_sets(prediction.compare_sets(as_scale(scale), first, second)), ax)
+
+
+def study_error(
+    study: Study,
+    parameter: str = "slope",
+    *,
+    statistic: str = "rmse",
+    type: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each model's error against the sample size, ± two Monte Carlo errors.
+
+    `statistic` is "rmse", "bias" or "abs_bias"; the parameter "curve" gives RISE. `type` is the
+    type of the items, by default MC where there are any.
+    """
+    return draw(studies.study_error(_study(study), parameter, statistic, type), ax)
+
+
+def selection(study: Study, criterion: str = "AIC", *, ax: Axes | None = None) -> Axes:
+    """How often "AIC", "BIC" or "RMSD" picks each model, against the sample size."""
+    return draw(studies.selection(_study(study), criterion), ax)
+
+
+def _test(scale: Any, items: Names, group: str | None, typical: bool) -> tuple[Scale, Floats]:
+    """The entries of a test, and how much each counts."""
+    if not typical:
+        form = one_form(scale, items, group)
+        return form, np.ones(len(form.entries))
+    if group is not None:
+        raise OgiveError("The typical test is that of all groups together. Leave out group=.")
+    form = as_scale(scale).select(items)
+    return form, scales.shares_answered(form)
+
+
+def _bank(bank: Any) -> Bank:
+    if not isinstance(bank, Bank):
+        raise _wrong_kind(bank, "what ogive.calibrate_bank returned")
+    return bank
+
+
+def _study(study: Any) -> Study:
+    if not isinstance(study, Study):
+        raise _wrong_kind(study, "what ogive.study returned")
+    return study
+
+
+def _wrong_kind(given: Any, wanted: str) -> OgiveError:
+    return OgiveError(f"This plot cannot use a {type(given).__name__}. Pass {wanted}.")
