@@ -39,6 +39,8 @@ class Scoring:
     """Give the information of the test and its items. It needs no responses."""
     booklet: str | None = None
     """Column of booklets, to give those tables for each."""
+    scheduler: str | None = None
+    """Address of a Dask scheduler; the responses are then a folder of Parquet files."""
 
     def keywords(self) -> dict[str, Any]:
         """Those of `ogive.score`."""
@@ -70,11 +72,18 @@ def score(
     from ogive.scoring.forms import items_given
     from ogive.scoring.inputs import answers_for
     from ogive.scoring.result import Scores
+    from ogive.scoring.score import score
 
     _check(scoring, bool(responses))
     known, data = as_scale(scale), None
     result = Scores({**asdict(scoring), "reading": reading.keywords()})
-    if responses:
+    if scoring.prior == "pooled" and scoring.method in ("eap", "map"):
+        mean, sd = known.pooled.mean, known.pooled.sd
+        result.notes.append(f"The prior has mean {mean:z.3f} and SD {sd:.3f}.")
+    if scoring.scheduler is not None:
+        keywords = {**scoring.keywords(), **reading.keywords(), "scheduler": scoring.scheduler}
+        result.tables["persons"] = score(known, responses, **keywords)
+    elif responses:
         data = answers_for(known, responses, reading.keywords())[1]
         _add_persons(result, known, data, scoring)
     if scoring.sum_scores or scoring.information:
@@ -92,6 +101,10 @@ def _check(scoring: Scoring, has_responses: bool) -> None:
     needs_persons = scoring.plausible_values is not None or scoring.booklet
     if not has_responses and (needs_persons or not (scoring.sum_scores or scoring.information)):
         raise OgiveError("Name the file of responses after the scale: ogive score SCALE RESPONSES.")
+    if needs_persons and scoring.scheduler is not None:
+        raise OgiveError(
+            "--plausible-values and --booklet need all the responses here. Leave out --scheduler."
+        )
     if scoring.plausible_values is None and (scoring.cluster or scoring.seed is not None):
         raise OgiveError("--seed and --cluster are for plausible values. Add --plausible-values 5.")
     if scoring.booklet and not (scoring.sum_scores or scoring.information):
@@ -107,10 +120,6 @@ def _add_persons(result: "Scores", scale: "Scale", data: "Responses", scoring: S
 
     keywords = scoring.keywords()
     result.notes.extend(data.notes)
-    if scoring.prior == "pooled" and scoring.method in ("eap", "map"):
-        result.notes.append(
-            f"The prior has mean {scale.pooled.mean:z.3f} and SD {scale.pooled.sd:.3f}."
-        )
     result.tables["persons"] = score_responses(scale, data, **keywords)
     result.tables["reliability"] = reliability(scale, data)
     if scoring.plausible_values is not None:

@@ -1,13 +1,16 @@
 """Ability estimates as arrays, for answers that are numbered by a Scale's entries."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from ogive.common.arrays import Floats
+from ogive.common.arrays import Floats, Integers
+from ogive.common.jit import kernel
 from ogive.common.progress import progress
 from ogive.common.threads import thread_map
 from ogive.data.responses import Responses
+from ogive.engine.lanes import WIDTH, load, plus, spread, times, total
 from ogive.engine.sample import Sample
 from ogive.engine.shard import Shard, Tables
 from ogive.models import ability
@@ -19,28 +22,36 @@ METHODS = ("eap", "map", "ml", "wle")
 
 # Far in the tails, information is smaller than the rounding in its derivatives.
 _LEAST_INFORMATION = 1e-18
+_TOLERANCE_OF_DRAWS = 3e-5
 
 Columns = Iterable[Floats]
 
 
 def estimate(
-    scale: Scale, data: Responses, method: str = "eap", priors: Floats | None = None
+    scale: Scale,
+    data: Responses,
+    method: str = "eap",
+    priors: Floats | None = None,
+    longest: int = 0,
 ) -> tuple[Floats, Floats]:
     """Each person's ability and its standard error; NaN for a person without answers.
 
     `priors` has a row of `models.ability` values for everyone, or one for each group of `data`.
-    By default it is the Scale's pooled distribution.
+    By default it is the Scale's pooled distribution. The parts of a larger sample get the very same
+    grid if each is told the most answers that anyone gave, as `longest`.
     """
     priors = np.array([scale.pooled.values]) if priors is None else priors
     scorer = Scorer(scale, data)
-    return scorer.moments(priors) if method == "eap" else scorer.modes(method, priors)
+    return scorer.moments(priors, longest) if method == "eap" else scorer.modes(method, priors)
 
 
-def moments_of(weights: Floats, nodes: Floats) -> tuple[Floats, Floats]:
-    """The mean and SD of each row of weights that add up to 1."""
-    centre = nodes.mean()
-    first, second = np.vander(nodes - centre, 3, increasing=True).T[1:] @ weights.T
-    return centre + first, np.sqrt((second - first**2).clip(min=0.0))
+def moments_of(
+    likelihoods: Floats, nodes: Floats, priors: Floats, groups: Integers
+) -> tuple[Floats, Floats]:
+    """The mean and SD of each row of likelihoods times its group's row of `priors`."""
+    centre, (mean, sd) = nodes.mean(), np.empty((2, len(likelihoods)))
+    _moments(likelihoods, priors, groups, (nodes - centre)[None], mean, sd)
+    return centre + mean, sd
 
 
 def warm_weight(information: Floats) -> Floats:
@@ -55,19 +66,26 @@ class Scorer:
         self.scale, self.data = scale, data
         self.sample = Sample.of(data, scale.most_categories, np.ones(data.n_persons))
 
-    def moments(self, priors: Floats) -> tuple[Floats, Floats]:
+    def moments(self, priors: Floats, longest: int = 0) -> tuple[Floats, Floats]:
         """The mean and SD of each posterior."""
-        grid = posterior_grid(self.scale, priors, self.sample.longest_test)
-        weights = ability.node_weights(priors, grid.nodes)
-        tables = Tables.of(grid, self.scale.probabilities(grid.nodes), weights)
-        if grid.interpolated:
-            # Far from its mean a narrow prior's weights would underflow.
-            tables = tables._replace(groups=ability.log_density(priors, grid.nodes))
+        grid = posterior_grid(self.scale, priors, max(self.sample.longest_test, longest))
+        items = grid.entries(self.scale.probabilities(grid.nodes))
+        groups = self.data.groups if len(priors) > 1 else np.zeros_like(self.data.groups)
 
-        def work(shard: Shard) -> Iterator[tuple[slice, Columns]]:
+        def from_products(shard: Shard) -> Iterator[tuple[slice, Columns]]:
+            weights = ability.node_weights(priors, grid.nodes)
+            for rows, likelihoods in shard.sums(items, multiply=True):
+                yield rows, moments_of(likelihoods, grid.nodes, weights, groups[rows])
+
+        def from_logarithms(shard: Shard) -> Iterator[tuple[slice, Columns]]:
+            tables = Tables(grid, items, ability.log_density(priors, grid.nodes))
             for rows, posteriors, _ in shard.posteriors(tables):
-                yield rows, moments_of(posteriors, grid.nodes)
+                yield (
+                    rows,
+                    moments_of(posteriors, grid.nodes, np.ones_like(tables.groups), groups[rows]),
+                )
 
+        work = from_logarithms if grid.interpolated else from_products
         theta, se = self._collect(work, 2)
         return theta, se
 
@@ -96,7 +114,7 @@ class Scorer:
 
     def draws(self, priors: Floats, shares: Floats) -> Floats:
         """Draws × persons: posterior quantiles at `shares`, each draw under its own `priors`."""
-        curve = likelihood_nodes(self.scale, priors[0])
+        curve = likelihood_nodes(self.scale, priors[0], _TOLERANCE_OF_DRAWS)
         logs = log_probabilities(self.scale, curve.nodes)
         densities = [ability.log_density(own, curve.nodes) for own in priors]
 
@@ -125,3 +143,20 @@ class Scorer:
             thread_map(fill, self.sample.shards)
         results[:, self.data.n_answers == 0] = np.nan
         return results
+
+
+@kernel
+def _moments(
+    rows: Floats, priors: Floats, groups: Integers, nodes: Floats, mean: Floats, sd: Floats
+) -> None:
+    for person in range(len(rows)):
+        mass = first = second = spread(0.0)
+        for node in range(0, rows.shape[1], WIDTH):
+            here = times(load(rows, person, node), load(priors, groups[person], node))
+            theta = load(nodes, 0, node)
+            mass, first = plus(mass, here), plus(first, times(here, theta))
+            second = plus(second, times(times(here, theta), theta))
+        share = 1.0 / total(mass)
+        mean[person] = total(first) * share
+        variance = total(second) * share - mean[person] ** 2
+        sd[person] = 0.0 if variance < 0.0 else math.sqrt(variance)

@@ -10,7 +10,19 @@ from ogive.common.results import stacked
 from ogive.data.booklets import as_booklets
 from ogive.data.responses import Responses
 from ogive.errors import OgiveError, listing
-from ogive.scale import Scale
+from ogive.scale import Scale, as_scale
+
+
+def one_form(scale: Any, items: Iterable[str] | None, group: str | None) -> Scale:
+    form = as_scale(scale)
+    if items is not None or group is not None:
+        form = form.select([items] if isinstance(items, str) else items, group)
+    if freed := sorted({item.name for item in form.entries if item.group is not None}):
+        raise OgiveError(
+            f"The parameters of {listing(freed)} differ between groups. "
+            f"Choose one with group=: {listing(form.group_names)}."
+        )
+    return form
 
 
 def for_each_form(
@@ -22,7 +34,7 @@ def for_each_form(
 ) -> pd.DataFrame:
     """The table of one test, or those of several booklets under each other."""
     if booklets is None:
-        return table_of(_form(scale, [items] if isinstance(items, str) else items, group))
+        return table_of(one_form(scale, items, group))
     if items is not None:
         raise OgiveError("Both items and booklets say which items to take. Give one of them.")
     own = [booklet for booklet in as_booklets(booklets) if booklet.group in (None, group)]
@@ -32,7 +44,7 @@ def for_each_form(
             "List the items of one, or choose a group with group=."
         )
     return stacked(
-        {name: table_of(_form(scale, names, group)) for name, names, _ in own}, "booklet"
+        {name: table_of(one_form(scale, names, group)) for name, names, _ in own}, "booklet"
     )
 
 
@@ -45,13 +57,3 @@ def items_given(data: Responses, column: str | None) -> dict[str, list[str]]:
     given[codes.astype(np.int32).repeat(data.n_answers), data.item_index] = True
     lists = (np.array(data.item_names)[row].tolist() for row in given)
     return {str(name): items for name, items in zip(names, lists, strict=False) if items}
-
-
-def _form(scale: Scale, items: Iterable[str] | None, group: str | None) -> Scale:
-    form = scale if items is None and group is None else scale.select(items, group)
-    if freed := sorted({item.name for item in form.entries if item.group is not None}):
-        raise OgiveError(
-            f"The parameters of {listing(freed)} differ between groups. "
-            f"Choose one with group=: {listing(form.group_names)}."
-        )
-    return form

@@ -16,7 +16,6 @@ _NEGLIGIBLE_LOG = -14.0
 _SAFE_LOG = -550.0
 _MOST_NODES = 2048
 
-_TOLERANCE = 3e-7
 _MOST_HALVINGS = 7
 # Curves are clipped far in their tails, and no spacing would follow that kink.
 _RELEVANT_LOG = -25.0
@@ -55,8 +54,11 @@ def posterior_grid(scale: Scale, priors: Floats, longest: int, interpolate: bool
     return Grid(low, high, min(vectors * WIDTH, _MOST_NODES), interpolated)
 
 
-def likelihood_nodes(scale: Scale, priors: Floats) -> Interpolant:
-    """Nodes that reach to where every curve is flat, as dense as the curves need at each place."""
+def likelihood_nodes(scale: Scale, priors: Floats, tolerance: float = 3e-7) -> Interpolant:
+    """Nodes that reach to where every curve is flat, as dense as the curves need at each place.
+
+    An interval is halved until the logarithm of every curve is interpolated within `tolerance`.
+    """
     centre, unit = _centre_and_unit(priors)
     ends = np.arcsinh(_reach(scale, centre, unit))
     nodes = centre + unit * np.sinh(np.linspace(-ends, ends, 2 * math.ceil(3.5 * ends) + 1))
@@ -68,14 +70,14 @@ def likelihood_nodes(scale: Scale, priors: Floats) -> Interpolant:
     values = curves(nodes)
     errors = np.full(len(nodes) - 1, np.inf)
     for _ in range(_MOST_HALVINGS):
-        doubtful = np.flatnonzero(errors > _TOLERANCE)
+        doubtful = np.flatnonzero(errors > tolerance)
         if not len(doubtful):
             break
         middles = (nodes[doubtful] + nodes[doubtful + 1]) / 2
         exact = curves(middles)
         missed = np.abs(Interpolant.on(nodes).halfway(values, doubtful) - exact)
         errors[doubtful] = missed.max(axis=1, where=exact > _RELEVANT_LOG, initial=0.0)
-        split = errors[doubtful] > _TOLERANCE
+        split = errors[doubtful] > tolerance
         after = doubtful[split] + 1
         nodes = np.insert(nodes, after, middles[split])
         values = np.insert(values, after, exact[split], axis=0)

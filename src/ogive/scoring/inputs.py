@@ -26,11 +26,15 @@ def answers_for(source: Any, data: Any, reading: Mapping[str, Any]) -> tuple[Sca
             raise OgiveError(f"{listing(reading)} can only go with responses. Give those too.")
     if isinstance(data, Responses) and not reading:
         return scale, data
+    return scale, read_answers(scale, data, **reading)
+
+
+def read_answers(scale: Scale, source: Any, /, **reading: Any) -> Responses:
     items = {
         item.name: ItemInfo(item.name, item.type, item.options, points=item.family.categories - 1)
         for item in scale.entries
     }
-    return scale, read_for(data, tuple(items.values()), **reading)
+    return read_for(source, tuple(items.values()), **reading)
 
 
 def aligned(scale: Scale, data: Responses) -> Responses:

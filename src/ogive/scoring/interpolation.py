@@ -12,7 +12,7 @@ _STENCIL = 8
 _FLAT = 1e-9
 # A finite peak must stand this far above the likelihood's limit at either end.
 _CLEAR_OF_LIMIT = 1e-6
-_NEGLIGIBLE_LOG = -18.0
+_NEGLIGIBLE_LOG = -15.0
 _MOST_CELLS = 256
 
 
@@ -145,7 +145,7 @@ def _quantiles(
             for part in range(parts):
                 right = _evaluate(polynomial, (part + 1) / parts)[0]
                 climb = right - left if abs(right - left) > _FLAT else _FLAT
-                gain = density * math.expm1(climb)
+                gain = density * (math.exp(climb) - 1.0)
                 cells[count, 0], cells[count, 1] = mass, nodes[interval] + part * width
                 cells[count, 2], cells[count, 3] = width, climb
                 mass += width * gain / climb

@@ -1,5 +1,6 @@
 """The verb `score`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from ogive.common.arrays import Integers
 from ogive.common.jit import kernel
 from ogive.data.responses import Responses
 from ogive.errors import one_of
-from ogive.scale import Scale
+from ogive.scale import Scale, as_scale
 from ogive.scoring.estimates import METHODS, estimate
 from ogive.scoring.inputs import (
     Prior,
@@ -33,6 +34,7 @@ def score(
     *,
     prior: Prior = "pooled",
     reporting: Reporting = None,
+    scheduler: str | None = None,
     **reading: Any,
 ) -> pd.DataFrame:
     """Each person's ability `theta` and its `se`, in the order of the input.
@@ -47,11 +49,18 @@ def score(
     `reporting=(500, 100)` adds `scaled` = 500 + 100·theta and `scaled_se`.
 
     `flag` marks a person with no answers, whose score is missing, and an infinite ML estimate.
+    With the address of a Dask `scheduler`, its workers score a folder of Parquet files.
 
         ogive.score(fit, "responses.csv", method="wle", id="student")
         ogive.score("scale.json", {"A1": 1, "A2": 0, "A3": 1})
     """
     method = one_of(method, METHODS, "method")
+    if scheduler is not None:
+        from ogive.scoring.remote import score_on_cluster
+
+        scale = as_scale(scale)
+        scorer = partial(score_responses, scale, method=method, prior=prior, reporting=reporting)
+        return score_on_cluster(scorer, scale, data, scheduler, reading)
     persons = score_responses(*answers_for(scale, data, reading), method, prior, reporting)
     return indexed_like(data, persons)
 
@@ -62,10 +71,13 @@ def score_responses(
     method: str = "eap",
     prior: Prior = "pooled",
     reporting: Reporting = None,
+    longest: int = 0,
 ) -> pd.DataFrame:
     """The table of `score`. No person's row depends on the others, so data may come in parts."""
     answers = aligned(scale, data)
-    theta, se = estimate(scale, answers, method, priors_for(scale, groups_of(answers), prior))
+    theta, se = estimate(
+        scale, answers, method, priors_for(scale, groups_of(answers), prior), longest
+    )
     sums = np.empty(answers.n_persons, np.int64)
     _add_scores(answers.starts, answers.scores, sums)
     codes = np.isnan(theta).astype(np.int8) + 2 * np.isinf(theta).astype(np.int8)

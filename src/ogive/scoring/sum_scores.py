@@ -71,17 +71,15 @@ def _table(method: str, priors: Floats, reporting: Reporting, form: Scale) -> pd
             f"{MOST_POINTS:,}. Name the items of one test with items= (--pick)."
         )
     nodes = posterior_grid(form, priors, len(form.entries), interpolate=False).nodes
-    joint = sum_score_likelihoods(form.probabilities(nodes)) * ability.node_weights(priors, nodes)
-    shares = joint.sum(axis=1)
-    # A sum so unlikely that its probability underflows gets no estimate.
-    possible = shares > _TINY * 1e20
-    theta, se = np.full((2, len(shares)), np.nan)
+    likelihoods = sum_score_likelihoods(form.probabilities(nodes))
+    weights = ability.node_weights(priors, nodes)
+    shares = likelihoods @ weights[0]
     if method == "eap":
-        theta[possible], se[possible] = moments_of(joint[possible] / shares[possible, None], nodes)
+        estimates = moments_of(likelihoods, nodes, weights, np.zeros(len(shares), np.int32))
     else:
-        theta[possible], se[possible] = (
-            column[possible] for column in _modes(form, method, priors)
-        )
+        estimates = _modes(form, method, priors)
+    # A sum so unlikely that its probability underflows gets no estimate.
+    theta, se = np.where(shares > _TINY * 1e20, estimates, np.nan)
     sums = np.arange(len(shares))
     return pd.DataFrame({"sum_score": sums, **reported(theta, se, reporting), "share": shares})
 

@@ -1,0 +1,59 @@
+"""Scoring a folder of files on a Dask cluster. Only the Scale and the scores travel."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from ogive.common.cluster import connect
+from ogive.common.progress import progress
+from ogive.data.remote import read_on_workers, shared, submit
+from ogive.data.responses import Responses
+from ogive.errors import OgiveError, listing
+from ogive.scale import Scale
+from ogive.scoring.inputs import read_answers
+
+
+def score_on_cluster(
+    scorer: Callable[..., pd.DataFrame],
+    scale: Scale,
+    source: Any,
+    scheduler: str,
+    reading: Mapping[str, Any],
+) -> pd.DataFrame:
+    """`scorer(responses, longest=…)` for each file, as one table in the order of the files."""
+    # A file need not hold the reference group.
+    keywords = {key: value for key, value in reading.items() if key != "reference"}
+    with connect(scheduler) as client:
+        parts = read_on_workers(client, source, partial(read_answers, scale), keywords)
+        longest = max(client.gather([submit(client, _longest_test, part) for part in parts]))
+        task = shared(client, partial(scorer, longest=longest))
+        futures, tables = [submit(client, _apply, task, part) for part in parts], []
+        with progress("Scoring files", len(futures)) as advance:
+            for future in futures:
+                tables.append(future.result())
+                advance()
+    return _joined(tables, reading.get("reference"))
+
+
+def _longest_test(data: Responses) -> int:
+    return int((data.scoring or data).n_answers.max(initial=0))
+
+
+def _apply(task: Callable[[Responses], pd.DataFrame], data: Responses) -> pd.DataFrame:
+    return task(data)
+
+
+def _joined(tables: list[pd.DataFrame], reference: object) -> pd.DataFrame:
+    persons = pd.concat(tables, ignore_index=True)
+    if "group" in persons:
+        groups = union_categoricals([table["group"] for table in tables])
+        if reference is not None and str(reference) not in groups.categories:
+            raise OgiveError(
+                f"No group {reference!r}. The groups are {listing(groups.categories)}."
+            )
+        order = sorted(groups.categories, key=lambda name: name != str(reference))
+        persons["group"] = groups.reorder_categories(order)
+    return persons
