@@ -38,6 +38,11 @@ class Codebook:
         """What occurs and has no meaning yet."""
         return (self.meaning == UNDECIDED) & (self.counts > 0)
 
+    @property
+    def is_binary(self) -> bool:
+        """Whether nothing is open but 0s and 1s."""
+        return bool(self.numbers[self.open.any(axis=1)].max(initial=0) <= 1)
+
     def open_words(self, item: int) -> dict[str, int]:
         """How often each word of an item occurs that has no meaning yet."""
         counts = np.where(self.meaning[:, item] == UNDECIDED, self.counts[:, item], 0)

@@ -24,6 +24,9 @@ _FEW = 40
 
 def apply_keys(book: Codebook, options: Options) -> bool:
     """Score the items that have a key, unless they are scored already. Say whether it did."""
+    keys = {word for item in book.items for word in item.key}
+    if book.is_binary and "0" not in keys and options.coding != "options":
+        return False
     answers = {k: book.open_words(k) for k, item in enumerate(book.items) if item.key}
     for k, words in list(answers.items()):
         book.items[k] = item = book.items[k]._replace(key=_right_options(book.items[k], words))

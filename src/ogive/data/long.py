@@ -92,7 +92,7 @@ def long_cells(table: Table, layout: Layout, request: Request) -> tuple[Cells, l
     all_names = list(map(as_name, labels.to_pylist()))
     new_index, names, set_aside = _items(all_names, request, table.name)
     cells = Cells.from_rows(person, new_index[item], tokens, len(ids), names)
-    persons = _persons(table, layout, person, len(ids), request)
+    persons = _persons(table, layout, person, ids, request)
     note = "Read as long data: persons in {!r}, items in {!r}, answers in {!r}.".format(*headers)
     cells = replace(cells, persons=persons, ids=headers[0], set_aside=set_aside, notes=(note,))
     return cells, all_names
@@ -157,29 +157,32 @@ def _items(
 
 
 def _persons(
-    table: Table, layout: Layout, person: Integers, n_persons: int, request: Request
+    table: Table, layout: Layout, person: Integers, ids: Column, request: Request
 ) -> pd.DataFrame | None:
     """The ID, and the columns that have one value for each person."""
-    # Persons are numbered as they appear, so a person's first row is where the maximum rises.
-    first_rows = np.searchsorted(
-        np.maximum.accumulate(person), np.arange(n_persons, dtype=np.int32)
-    )
-    positions = [layout.person, *(k for k in range(len(table.headers)) if k not in layout)]
-    firsts = table.only(positions).rows(first_rows)
+    headers, columns = [table.headers[layout.person]], [ids]
+    others = [k for k in range(len(table.headers)) if k not in layout]
     roles = role_positions(table.headers, request.options, table.name).values()
-    constant = [0]
-    for k, position in enumerate(positions[1:], 1):
-        row = _first_change(table.columns[position], firsts.columns[k], person)
+    first_rows = _first_rows(person) if others else None
+    for position in others:
+        header, firsts = table.headers[position], table.columns[position].take(first_rows)
+        row = _first_change(table.columns[position], firsts, person)
         if row is None:
-            constant.append(k)
+            headers, columns = [*headers, header], [*columns, firsts]
         elif position in roles:
-            who = as_arrow(firsts.columns[0])[person[row]].as_py()
             raise OgiveError(
-                f"Column {table.headers[position]!r} has two values for person {as_name(who)}"
+                f"Column {header!r} has two values for person {as_name(ids[person[row]].as_py())}"
                 f" (row {row + 1:,} of {table.name}). Give each person one value, and an ID of"
                 " their own."
             )
-    return person_table(firsts, constant, replace(request.options, id=firsts.headers[0]))
+    persons = replace(table, headers=headers, columns=columns)
+    return person_table(persons, range(len(headers)), replace(request.options, id=headers[0]))
+
+
+def _first_rows(person: Integers) -> Integers:
+    """Persons are numbered as they appear, so their first rows are where the maximum rises."""
+    highest = np.maximum.accumulate(person)
+    return np.searchsorted(highest, np.arange(highest[-1] + 1, dtype=highest.dtype))
 
 
 def _first_change(column: Column, firsts: Column, person: Integers) -> int | None:

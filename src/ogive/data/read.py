@@ -136,10 +136,7 @@ def _described(cells: Cells, request: Request) -> list[ItemInfo]:
             items[k] = overlaid(items[k], iea.labelled_item(name, cells.variables[name]))
     if (sheet := request.sheet) is not None:
         rows = (sheet.by_name.get(sheet.name_for(name) or "") for name in cells.names)
-        items = [
-            overlaid(item, row)._replace(name=item.name)
-            for item, row in zip(items, rows, strict=True)
-        ]
+        items = list(map(overlaid, items, rows))
     if request.keys and len(request.keys) != len(items):
         raise OgiveError(
             f"The key ({option('key')}) has {len(request.keys):,} entries, but there are"

@@ -26,7 +26,7 @@ def accept_scores(book: Codebook, request: Request, raw: bool) -> None:
     """Take every word that is still open as a score, or refuse it. `raw`: keys were applied."""
     coding, cells = request.options.coding, book.open
     values = book.numbers - (coding == "from-1")
-    plainly_binary = values[cells.any(axis=1)].max(initial=0) <= 1
+    plainly_binary = book.is_binary
     if raw or coding == "from-1" or not plainly_binary:
         _check(book, values, request, raw)
     book.meaning[cells] = np.broadcast_to(values[:, None], cells.shape)[cells]

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
-from ogive.data.columns import BLANKS, Table, as_arrow, as_name, is_text, trimmed
+from ogive.data.columns import Table, as_arrow, as_name, is_text, trimmed
 from ogive.data.headers import ITEM, OPTIONS, TYPE, match_headers, plain
 from ogive.data.limits import HIGHEST_SCORE, check_size
 from ogive.data.responses import ItemInfo
@@ -79,7 +79,9 @@ def overlaid(item: ItemInfo, better: ItemInfo | None) -> ItemInfo:
     """What `better` says of an item, and otherwise what `item` does."""
     if better is None:
         return item
-    return ItemInfo._make(new or old for old, new in zip(item, better, strict=True))
+    if not any(item[1:]) and item.name == better.name:
+        return better
+    return ItemInfo(item.name, *(new or old for old, new in zip(item[1:], better[1:], strict=True)))
 
 
 def item_type(word: object, item: str = "") -> str | None:
@@ -95,6 +97,7 @@ def item_type(word: object, item: str = "") -> str | None:
     )
 
 
+@lru_cache(256)
 def parse_key(text: str) -> tuple[str, ...]:
     """The right options of one item: "a", "A|C", "1, 3"."""
     words = _BETWEEN_KEYS.split(text)
@@ -121,8 +124,10 @@ def _words(table: Table, header: Any, is_name: bool) -> list[str]:
     if header is None:
         return [""] * table.n_rows
     column = as_arrow(table.columns[table.headers.index(header)])
-    words = map(as_name, (trimmed(column) if is_text(column) else column).to_pylist())
-    return ["" if word.upper() in (BLANKS[:1] if is_name else EMPTY) else word for word in words]
+    cells = (trimmed(column) if is_text(column) else column).to_pylist()
+    words = {cell: as_name(cell) for cell in set(cells)}
+    empty = {word for word in words.values() if word.upper() in EMPTY and not is_name}
+    return ["" if words[cell] in empty else words[cell] for cell in cells]
 
 
 def _check_names(names: Sequence[str]) -> None:
@@ -151,7 +156,7 @@ def _item(name: str, kind: str, options: str, key: str, points: str, model: str)
 
 
 def _whole(word: str, item: str, column: str, lowest: int, highest: int) -> int:
-    digits = spelling(word)
+    digits = word if word.isdecimal() else spelling(word)
     if not digits.isdecimal() or not lowest <= int(digits) <= highest:
         raise OgiveError(
             f"The item sheet has {word!r} in column {column!r} of item {item}. Give a whole number"

@@ -65,7 +65,7 @@ def load_table(source: Any, encoding: str | None, stays_text: Callable[[str], bo
         if is_path:
             return _load_file(Path(source).expanduser(), encoding, stays_text).tidied()
         return memory.load(source)
-    except (OgiveError, MemoryError, KeyboardInterrupt, SystemExit):
+    except (OgiveError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:
         # Each library fails in its own way on damaged input; Rust's panics are no Exception.

@@ -1,48 +1,48 @@
 """SPSS, Stata and SAS files, with their labels."""
 
+import pickle
 import re
+import subprocess
+import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyreadstat
 
-from ogive.data.columns import Column, Table, Variable, as_arrow
+from ogive.data.columns import Column, Table, Variable, as_arrow, as_name
+from ogive.errors import OgiveError
 
-_READERS: dict[str, Any] = {
-    ".sav": pyreadstat.read_sav,
-    ".zsav": pyreadstat.read_sav,
-    ".dta": pyreadstat.read_dta,
-    ".sas7bdat": pyreadstat.read_sas7bdat,
-}
+_SCRIPT = Path(__file__).with_name("readstat_process.py")
+_XPT_RECORD = 80
 
 
 def load(path: Path) -> Table:
-    suffix = path.suffix.lower()
-    if suffix in _READERS:
-        # Without user_missing, omitted answers would look like items that were not given.
-        frame, about = _READERS[suffix](str(path), user_missing=True)
-    else:
-        frame, about = (pyreadstat.read_por if suffix == ".por" else pyreadstat.read_xport)(
-            str(path)
-        )
-    columns = [_column(cells, name in about.missing_user_values) for name, cells in frame.items()]
-    variables = {name: _variable(name, about) for name in frame.columns}
-    return Table(str(path), list(frame.columns), columns, variables)
+    # A transport file does not say how many rows it has, so the library cannot miss any.
+    if path.suffix.lower() == ".xpt" and path.stat().st_size % _XPT_RECORD:
+        raise OgiveError(f"{path} is truncated: it ends within a record. Export it again.")
+    done = subprocess.run([sys.executable, "-P", _SCRIPT, path], capture_output=True)
+    if done.returncode:
+        last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise OSError(last_line.partition(": ")[2] or "its structure is not valid")
+    cells, about = pickle.loads(done.stdout)
+    columns = [_column(cells[name], name in about["missing_user_values"]) for name in cells]
+    variables = {as_name(name): _variable(name, about) for name in cells}
+    return Table(str(path), list(map(as_name, cells)), columns, variables)
 
 
 def _column(cells: Any, has_letters: bool) -> Column:
-    if has_letters:
-        return as_arrow(cells.map(_dotted))
-    return cells.to_numpy() if cells.dtype == np.float64 else as_arrow(cells)
+    if isinstance(cells, np.ndarray):
+        return cells
+    return as_arrow(list(map(_dotted, cells)) if has_letters else cells)
 
 
-def _variable(name: str, about: Any) -> Variable:
-    labels = about.variable_value_labels.get(name, {})
-    if name in about.missing_user_values:
+def _variable(name: str, about: Mapping[str, Any]) -> Variable:
+    labels = about["variable_value_labels"].get(name, {})
+    if name in about["missing_user_values"]:
         labels = {_dotted(code): label for code, label in labels.items()}
-    ranges = [(span["lo"], span["hi"]) for span in about.missing_ranges.get(name, ())]
-    return Variable(about.column_names_to_labels.get(name) or "", labels, ranges)
+    ranges = [(span["lo"], span["hi"]) for span in about["missing_ranges"].get(name, ())]
+    return Variable(about["column_names_to_labels"].get(name) or "", labels, ranges)
 
 
 def _dotted(value: object) -> object:

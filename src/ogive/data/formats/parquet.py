@@ -28,6 +28,7 @@ def load(path: Path) -> Table:
     with pq.ParquetFile(path, metadata=metadata, read_dictionary=repeated) as file:
         for start in range(0, len(schema), step):
             part = file.read(schema.names[start : start + step], use_threads=thread_count() > 1)
+            part.validate(full=True)
             headers += part.column_names
             columns += map(_narrowed if large else without_views, part.columns)
     return Table(str(path), [header.strip() for header in headers], columns)
