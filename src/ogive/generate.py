@@ -80,8 +80,8 @@ def simulate(
     groups as in the calibration, or a number for each group by name. `theta` gives the abilities
     instead: an array, one for each group by name, or a table of `theta` and optionally `group`.
     `booklets` maps names to lists of items, or is a table of `booklet`, `item` and optionally
-    `group`; people get them in turn. Without it everyone gets every item. The same `seed` gives
-    the same data.
+    `group`, or Responses whose design to copy; people get booklets in turn. Without it everyone
+    gets every item. The same `seed` gives the same data.
 
         data = ogive.simulate(fit, 2000, seed=1)
         data.to_frame(), data.theta

@@ -116,6 +116,15 @@ def test_a_table_can_give_each_group_its_own_booklet():
     assert ogive.simulate(GROUPS, theta=people, booklets=table).n_answers.tolist() == [1, 2, 1, 2]
 
 
+def test_the_design_of_other_responses_is_copied_in_proportion():
+    model = ogive.simulate(GROUPS, 400, booklets=[["i0"], ["i0"], ["i0"], ["i1", "i2"]], seed=1)
+    data = ogive.simulate(GROUPS, {"A": 40, "B": 4000}, booklets=model, seed=1)
+    assert data.to_frame().groupby(data.groups).count().to_numpy().tolist() == [
+        [30, 10, 10],
+        [3000, 1000, 1000],
+    ]
+
+
 def test_simulated_data_go_straight_into_a_fit():
     data = ogive.simulate(GROUPS, 20_000, seed=1)
     fit = ogive.fit(data, "4PGL")

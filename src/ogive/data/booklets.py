@@ -1,5 +1,6 @@
 """Booklet designs: who is to be given which items."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from os import PathLike
@@ -17,6 +18,7 @@ from ogive.errors import OgiveError, listing
 
 MOST_ANSWERS = 2**31
 
+_MOST_TURNS = 20_000
 _COLUMNS = {"booklet": ("form",), "group": (), "item": ITEM}
 
 
@@ -28,9 +30,11 @@ class Booklet(NamedTuple):
 
 
 def as_booklets(source: Any) -> tuple[Booklet, ...]:
-    """From lists of items, by name or in order, or from a table of `booklet` and `item`."""
+    """From lists of items by name or in order, a table of `booklet` and `item`, or Responses."""
     if source is None:
         return ()
+    if isinstance(source, Responses):
+        return _as_given(source)
     if isinstance(source, str | PathLike | pd.DataFrame):
         return _from_table(source)
     try:
@@ -63,6 +67,22 @@ def _from_table(source: Any) -> tuple[Booklet, ...]:
     )
 
 
+def _as_given(data: Responses) -> tuple[Booklet, ...]:
+    """The sets of items that people answered, in turns that keep their shares at any size."""
+    rng, names = np.random.default_rng(0), np.array(data.item_names, dtype=object)
+    persons = rng.permutation(np.flatnonzero(data.n_answers))[:_MOST_TURNS]
+    counts: Counter[tuple[tuple[str, ...], str | None]] = Counter()
+    for person in np.sort(persons):
+        items = names[np.sort(data.item_index[data.starts[person] : data.starts[person + 1]])]
+        group = None if data.group_index is None else data.group_names[data.groups[person]]
+        counts[tuple(items), group] += 1
+    booklets = [Booklet(str(number), *key) for number, key in enumerate(counts, start=1)]
+    times = np.hstack([(np.arange(count) + rng.random()) / count for count in counts.values()])
+    return tuple(
+        booklets[k] for k in np.arange(len(counts)).repeat([*counts.values()])[times.argsort()]
+    )
+
+
 def whole_number(value: Any, what: str, least: int = 1) -> int:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not (is_number and float(value).is_integer() and value >= least):
@@ -90,9 +110,11 @@ def hand_out(
     The groups come one after another, unless `groups` gives each person's position in `sizes`.
     """
     positions = {item.name: position for position, item in enumerate(items)}
-    contents = [_positions(booklet, positions) for booklet in booklets] or [[*positions.values()]]
+    distinct = {booklet: k for k, booklet in enumerate(dict.fromkeys(booklets))}
+    contents = [_positions(booklet, positions) for booklet in distinct] or [[*positions.values()]]
     bounds = np.cumsum([0, *map(len, contents)])
-    turns = [_turns(group, booklets) for group in sizes]
+    sequence = [(distinct[booklet], booklet.group) for booklet in booklets]
+    turns = [_turns(group, sequence) for group in sizes]
     _check_size(sizes, [np.diff(bounds)[turn].mean() for turn in turns])
     given = np.hstack(
         [t[np.arange(n) % len(t)] for t, n in zip(turns, sizes.values(), strict=True)]
@@ -109,7 +131,7 @@ def hand_out(
     if len(sizes) > 1:
         persons["group"] = pd.Categorical.from_codes(groups, [*sizes])
     if booklets:
-        persons["booklet"] = pd.Categorical([booklet.name for booklet in booklets])[given]
+        persons["booklet"] = pd.Categorical([booklet.name for booklet in distinct])[given]
     return Responses(
         starts,
         item_index,
@@ -132,9 +154,9 @@ def _positions(booklet: Booklet, positions: Mapping[str, int]) -> list[int]:
     return sorted(positions[name] for name in booklet.items)
 
 
-def _turns(group: str, booklets: Sequence[Booklet]) -> Integers:
-    own = [k for k, booklet in enumerate(booklets) if booklet.group in (None, group)]
-    if booklets and not own:
+def _turns(group: str, sequence: Sequence[tuple[int, str | None]]) -> Integers:
+    own = [booklet for booklet, only_for in sequence if only_for in (None, group)]
+    if sequence and not own:
         raise OgiveError(f"No booklet is for group {group}. Add one, or leave the group out of n.")
     return np.array(own or [0])
 

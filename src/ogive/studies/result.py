@@ -201,8 +201,9 @@ class Study(Result):
 
     def headline(self) -> str:
         failed, converged = self.convergence[["failed", "converged"]].sum()
+        given = "in booklets" if self.design.booklets else "all given to everyone"
         return (
-            f"Simulation study of {len(set(self.design.scale.item_names)):,} items, with "
+            f"Simulation study of {len(set(self.design.scale.item_names)):,} items, {given}, with "
             f"{self.design.replications:,} replications of each size: {self.fits.size:,} fits, of "
             f"which {converged:,} converged and {failed:,} failed."
         )
@@ -245,8 +246,8 @@ def _table(rows: Any, labels: list[str], statistics: Iterable[str]) -> pd.DataFr
 
 
 def decimals(number: float, digits: int) -> str:
-    """Without the leading zero, so that four sizes fit on a line."""
-    return re.sub(r"^(-?)0\.", r"\1.", f"{number:z.{digits}f}")
+    """Long decimals lose their leading zero, so that four sizes fit on a line."""
+    return re.sub(r"^(-?)0(?=\.\d\d)", r"\1", f"{number:z.{digits}f}")
 
 
 def _by_size(
