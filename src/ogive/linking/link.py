@@ -61,8 +61,7 @@ def link(
     constants = _constants(named, shared, method, symmetric)
     anchors = _drift_table(named, shared, constants, together=method == "haberman")
     if drop_drifting:
-        dropped = {*anchors.loc[anchors["drifting"], ["scale", "item"]].itertuples(False, None)}
-        shared = {own: [n for n in shared[own] if (own, n) not in dropped] for own in shared}
+        shared = _without_drifting(shared, anchors)
         constants = _constants(named, shared, method, symmetric)
     notes = _notes(named, shared, anchors, unlike, drop_drifting)
     table = _constants_table(named, shared, constants)
@@ -108,6 +107,13 @@ def _shared(
     if not together:
         usable &= next(iter(held.values())).keys()
     return {name: [item for item in own if item in usable] for name, own in held.items()}, unlike
+
+
+def _without_drifting(anchors: Anchors, table: pd.DataFrame) -> Anchors:
+    dropped = set(table.loc[table["drifting"], ["scale", "item"]].itertuples(False, None))
+    kept = {own: [n for n in names if (own, n) not in dropped] for own, names in anchors.items()}
+    holders = Counter(name for names in kept.values() for name in names)
+    return {own: [name for name in names if holders[name] > 1] for own, names in kept.items()}
 
 
 def _listed(names: Iterable[str], known: Mapping[str, int]) -> set[str]:
