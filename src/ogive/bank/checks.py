@@ -1,7 +1,6 @@
 """Refusals of statistics that cannot be right."""
 
 import numpy as np
-import pandas as pd
 
 from ogive.bank.correlations import KINDS, totals
 from ogive.bank.sittings import Sittings
@@ -11,57 +10,8 @@ from ogive.errors import OgiveError, listing
 FEWEST_ITEMS = 3
 
 
-def _place(table: pd.DataFrame, row: int) -> str:
-    return f"item {table['item'].iloc[row]} in {table['group'].iloc[row]}"
-
-
 def _sittings_of(sittings: Sittings, rows: Mask) -> str:
     return listing(sittings.names[sitting] for sitting in np.unique(sittings.sitting[rows]))
-
-
-def refuse_blanks(table: pd.DataFrame, name: str) -> None:
-    if len(blank := np.flatnonzero(table[name].isna())):
-        raise OgiveError(
-            f"The column {name!r} is empty in row {listing(blank + 1)} under the header. "
-            "Fill it in on every row, and delete rows that hold no item."
-        )
-
-
-def refuse_duplicates(table: pd.DataFrame) -> None:
-    if len(repeated := np.flatnonzero(table.duplicated(["group", "item"]))):
-        raise OgiveError(
-            f"There are duplicate rows for {listing((_place(table, k) for k in repeated), 4)}. "
-            "Keep one of each, or add a column `group` if they are different sittings of a form."
-        )
-
-
-def within(
-    table: pd.DataFrame, name: str, values: Floats, low: float, high: float | Floats, meaning: str
-) -> Floats:
-    """The values of a column, all of which are present and in range."""
-    if len(wrong := np.flatnonzero(~((values >= low) & (values <= high)))):
-        value = values[wrong[0]]
-        more = f" ({len(wrong) - 1:,} more rows are out of range)" if len(wrong) > 1 else ""
-        span = f"{low:g} or more" if np.max(high) > 100 else f"from {low:g} to {np.max(high):g}"
-        raise OgiveError(
-            f"{name} is {'empty' if np.isnan(value) else f'{value:g}'} for "
-            f"{_place(table, wrong[0])}{more}. Give {meaning}, {span}."
-        )
-    return values
-
-
-def are_percentages(table: pd.DataFrame, p: Floats, marked: Mask) -> bool:
-    """Whether the cells without a percent sign are percentages. A mixture is refused."""
-    over, under = (p > 1.0) & ~marked, (p > 0.0) & (p <= 1.0) & ~marked
-    if over.any() and under.any():
-        odd, usual = sorted((over, under), key=np.count_nonzero)
-        row = int(odd.argmax())
-        raise OgiveError(
-            f"p is {p[row]:g} for {_place(table, row)}, but the other rows hold "
-            f"{'percentages' if usual is over else 'proportions'}, such as {p[usual][0]:g}. Write "
-            "them all from 0 to 1, or all from 0 to 100 and say so with percent=True (--percent)."
-        )
-    return bool(over.any())
 
 
 def refuse_short_forms(sittings: Sittings) -> None:

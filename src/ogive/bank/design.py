@@ -5,9 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from ogive.bank.links import Links
 from ogive.bank.sittings import Sittings
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.graph import connected_sets
@@ -18,7 +17,6 @@ HELD = -1
 # Ψ(1.7·z) is close to the normal ogive.
 D = 1.7
 FARTHEST_THRESHOLD = 6.0
-_MOST_BAND_CELLS = 10_000_000
 
 
 def factor_form(lines: Floats) -> Floats:
@@ -45,6 +43,7 @@ class Design:
     """For each item, the estimated guess that it shares, or HELD."""
     steepest: float
     """The largest slope, in the SD of the curve's home sitting."""
+    links: Links
 
     @property
     def limits(self) -> Floats:
@@ -117,27 +116,6 @@ class Design:
     def n_classes(self) -> int:
         return int(self.item_class.max()) + 1
 
-    @cached_property
-    def band(self) -> tuple[Integers, int]:
-        """A rank for each sitting that keeps linked ones close, and the widest gap of a link."""
-        rank = np.argsort(reverse_cuthill_mckee(self.shared_items(self.curve), symmetric_mode=True))
-        rows, starts = self.curve_rows
-        ranks, firsts = rank[self.sittings.sitting[rows]], starts[:-1]
-        gap = int((np.maximum.reduceat(ranks, firsts) - np.minimum.reduceat(ranks, firsts)).max())
-        if gap * len(rank) > _MOST_BAND_CELLS:
-            raise OgiveError(
-                f"{len(rank):,} sittings are linked too densely to be fitted at once; the limit is "
-                "about 3,000. Calibrate some, then add the others with anchors= (--anchors)."
-            )
-        return rank, gap
-
-    def shared_items(self, owner: Integers) -> csr_array:
-        """Sittings × sittings: how many owners (curves or items) have kept rows in both."""
-        kept = ~self.apart
-        cells = (np.ones(kept.sum()), (self.sittings.sitting[kept], owner[kept]))
-        holds = csr_array(cells, shape=(len(self.sittings.names), owner.max() + 1))
-        return holds @ holds.T
-
     def separate_sets(self) -> list[list[str]]:
         """The sets of sittings that hang together. The anchors count as one more sitting."""
         table, anchors = self.sittings, np.flatnonzero(self.anchor_items)
@@ -165,7 +143,7 @@ class State(NamedTuple):
     intercept: Floats
     guess: Floats
     groups: Floats
-    """Sittings × (mean, log SD, the covariance that speed adds between two dropped items)."""
+    """Sittings × (mean, log SD, speed as in `Sittings.speed_pattern`)."""
 
     @property
     def mean(self) -> Floats:

@@ -8,12 +8,13 @@ import numpy as np
 
 from ogive.bank import objectives
 from ogive.bank.anchors import Anchors
-from ogive.bank.design import D, HELD, Design, State
+from ogive.bank.design import HELD, D, Design, State
 from ogive.bank.guessing import Guesses
+from ogive.bank.links import Links
 from ogive.bank.moments import Grid, Moments
 from ogive.bank.objectives import Quadratic
 from ogive.bank.residuals import Residuals, residuals, worst_misfits
-from ogive.bank.shrinkage import SlopePrior, shrink
+from ogive.bank.shrinkage import shrink
 from ogive.bank.sittings import Sittings
 from ogive.bank.solver import Prior, minimise
 from ogive.bank.starts import linked, urry_lines
@@ -22,9 +23,11 @@ from ogive.bank.uncertainty import Variances, guess_covariance, variances
 from ogive.common.arrays import Floats, Integers, Mask
 
 # A guess with a larger standard error is known worse than by common sense.
-LARGEST_GUESS_ERROR = 0.08
+_LARGEST_GUESS_ERROR = 0.08
+# Between groups more alike than this, in mean or log SD, rounding would decide the guess.
+_LEAST_DIFFERENCE = 0.05
 # Weak priors on a sitting's mean (in SDs), log SD and speed. They steady thin links.
-_GROUP_SPREADS = np.array([2.0, 0.5, 0.05])
+_GROUP_SPREADS = np.array([2.0, 0.5, 1.0])
 _GUESS_SPREAD = 0.1
 # The paper has no priors. This much of them only chooses among equal minima.
 _ALL_BUT_FLAT = 1e-4
@@ -69,10 +72,10 @@ class Estimation:
         self.table, self.anchors, self.guesses = table, anchors, guesses
         self.estimator, self.grid = estimator, grid
         self.converged, self.cost = True, np.nan
-        self.slope_prior: SlopePrior | None = None
         left_out = table.omitted | table.speeded
         known = (table.by_item(table.varies & ~left_out) > 0) | anchors.mask
         self._left_out = left_out | ~known[table.item]
+        self._links = Links.through(table, ~self._left_out & ~anchors.mask[table.item])
         self.misfits = np.zeros(len(table.p), bool)
         self.below = self._below_guess()
         self.design = replace(self._design(), item_class=np.full(len(known), HELD))
@@ -85,6 +88,7 @@ class Estimation:
         if self.estimator.objective is None:
             self.guesses = self.guesses.holding_all_but(np.zeros(0, int))
             self._examine()
+            self.moments = Moments.at(self.design, self.state, self.grid)
             return self
         self._fit(tolerance=1e-2)
         self.guesses = self.guesses.holding_all_but(self._identified())
@@ -95,8 +99,9 @@ class Estimation:
             if not self._revise(self.estimator.adaptive and not keep_misfits):
                 break
         self.state = self.state.standardised(self.design)
-        if self.estimator.adaptive:
-            solution, self.slope_prior = shrink(self.design, self.state, self.grid, self._prior())
+        self._on_slope = np.zeros(len(self.design.home))
+        if self.estimator.adaptive and self.design.in_bank.any():
+            solution, self._on_slope = shrink(self.design, self.state, self.grid, self._prior())
             self.state, self.converged = solution.state, self.converged and solution.converged
         self.moments = Moments.at(self.design, self.state, self.grid)
         return self
@@ -104,18 +109,16 @@ class Estimation:
     def variances(self) -> Variances | None:
         if self.estimator.objective is None:
             return None
-        if self.slope_prior is None:
-            weights, flat = objectives.paper_weights(self.table), np.zeros(len(self.design.home))
-            return variances(self.moments, self.state, self._prior(_ALL_BUT_FLAT), weights, flat)
-        on_slope = self.slope_prior.curvature(self.state)
-        return variances(self.moments, self.state, self._prior(), None, on_slope)
+        weights = None if self.estimator.adaptive else objectives.paper_weights(self.table)
+        return variances(self.moments, self.state, self._prior(), weights, self._on_slope)
 
     def classes(self) -> tuple[Integers, Integers]:
         """As `Guesses.estimated`."""
         kept = self.table.by_item(~self._left_out & ~self.misfits) > 0
         return self.guesses.estimated(kept & ~self.anchors.mask & ~self.below)
 
-    def _prior(self, strength: float = 1.0) -> Prior:
+    def _prior(self, flat: bool = False) -> Prior:
+        strength = 1.0 if self.estimator.adaptive and not flat else _ALL_BUT_FLAT
         spreads = _GROUP_SPREADS * [np.exp(self._centre[1]), 1.0, 1.0]
         precision = np.tile([strength, strength, 1.0] / spreads**2, (len(self.table.names), 1))
         guesses = self._likely_guesses[self.classes()[0]][: self.design.n_classes]
@@ -124,7 +127,9 @@ class Estimation:
     def _design(self) -> Design:
         apart = self._left_out | self.misfits
         steepest = self.estimator.steepest
-        return Design(self.table, apart, self.anchors.batches, self.classes()[1], steepest)
+        return Design(
+            self.table, apart, self.anchors.batches, self.classes()[1], steepest, self._links
+        )
 
     def _below_guess(self) -> Mask:
         """Items that fewer pass than by guessing, beyond doubt. They would drag the guess down."""
@@ -161,7 +166,7 @@ class Estimation:
             design,
             self.state,
             lambda state: objective(Moments.at(design, state, self.grid), weights),
-            self._prior(1.0 if self.estimator.adaptive else _ALL_BUT_FLAT),
+            self._prior(),
             tolerance=tolerance,
         )
         if design.n_classes:
@@ -170,18 +175,19 @@ class Estimation:
     def _identified(self) -> Integers:
         """The classes whose guess the differences between the groups determine."""
         classes, design = self.classes()[0], self._design()
-        if not len(classes):
-            return classes
+        groups = self.state.groups[:, :2] / [self.state.sd.mean(), 1.0]
+        if not len(classes) or np.ptp(groups, axis=0).max() < _LEAST_DIFFERENCE:
+            return classes[:0]
         moments = Moments.at(design, self.state, self.grid)
         chain = Chain.at(design, self.state)
-        diagonal = chain.vector(self._prior(_ALL_BUT_FLAT).precision, _ALL_BUT_FLAT)
+        diagonal = chain.vector(self._prior(flat=True).precision, _ALL_BUT_FLAT)
         system = System(chain, moments.information(moments.precision), diagonal)
         variance = guess_covariance(moments, self.state, moments.precision, system).diagonal()
-        return classes[variance < LARGEST_GUESS_ERROR**2]
+        return classes[variance < _LARGEST_GUESS_ERROR**2]
 
     def _examine(self) -> None:
-        self.moments = Moments.at(self.design, self.state, self.grid)
-        self.residuals = residuals(self.moments, self.state, self.anchors.sizes)
+        moments = Moments.at(self.design, self.state, self.grid)
+        self.residuals = residuals(moments, self.state, self._prior(), self.anchors.sizes)
 
     def _revise(self, set_apart: bool) -> bool:
         """Whether there is cause to fit again."""

@@ -1,5 +1,6 @@
 """Which items share a guess (the paper's c), and whether it is estimated or held."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -36,7 +37,7 @@ class Guesses:
         if isinstance(rule, str):
             rule = one_of(rule, ("type", "common"), "rule for guess")
         labels = _class_names(table, common=rule == "common")
-        of_item, names = pd.factorize(pd.Series(labels))
+        of_item, names = pd.factorize(np.array(labels, dtype=object))
         first = np.unique(of_item, return_index=True)[1]
         fixed = _fixed_values(rule, [table.types[item] or _ANY_TYPE for item in first])
         if fixed.count(None) > _MOST_ESTIMATED:
@@ -54,7 +55,7 @@ class Guesses:
 
     def estimated(self, members: Mask) -> tuple[Integers, Integers]:
         """The classes to estimate from these items, and each item's place among them or HELD."""
-        free = members & (np.array(self.status) == ESTIMATED)[self.of_item]
+        free = members & np.array([word == ESTIMATED for word in self.status])[self.of_item]
         classes = np.unique(self.of_item[free])
         return classes, np.where(free, np.searchsorted(classes, self.of_item), HELD)
 
@@ -70,9 +71,8 @@ def _class_names(table: Sittings, common: bool) -> list[str]:
     if common:
         return [kind if kind == "CR" else _ANY_TYPE for kind in table.types]
     kinds = list(zip(table.types, table.options, strict=True))
-    counts = pd.Series([kind for kind, _ in set(kinds)]).value_counts(dropna=False)
+    mixed = {kind for kind, count in Counter(kind for kind, _ in set(kinds)).items() if count > 1}
     untyped = "untyped" if any(table.types) else _ANY_TYPE
-    mixed = {None if pd.isna(kind) else kind for kind in counts.index[counts > 1]}
     names = {
         (kind, options): (kind or untyped)
         + f", {options} options" * bool(options and kind in mixed)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import hermite_e
 
-from ogive.bank.correlations import totals
 from ogive.bank.design import Design, State
 from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import kernel
@@ -63,8 +62,7 @@ class Moments:
         fitted, jacobian = np.empty((len(curves), 2)), np.zeros((len(curves), 2, 4))
         total = np.zeros((len(table.names), len(grid.z)))
         _integrate(table.sitting, grid.weights, curves, slopes, total, fitted, jacobian)
-        # Those who run out of time miss several last items together, whatever their ability.
-        jacobian[:, 1, 3] = table.speeded * (totals(table.speeded * 1.0, table.starts) - 1.0)
+        jacobian[:, 1, 3] = table.speed_pattern
         fitted[:, 1] += jacobian[:, 1, 3] * state.groups[table.sitting, 2]
         return cls(design, grid, curves, slopes, total, fitted, jacobian)
 
@@ -74,7 +72,7 @@ class Moments:
         table = self.design.sittings
         return self.fitted - np.column_stack([table.p, table.rest])
 
-    @cached_property
+    @property
     def rest(self) -> Floats:
         """Rows × nodes: the expected score on the other items, less its mean."""
         return self.total[self.design.sittings.sitting] - self.centred
@@ -86,18 +84,15 @@ class Moments:
         The luck of which abilities were drawn moves all rows together, and the sitting's mean and
         SD take it up.
         """
-        table, weights = self.design.sittings, self.grid.weights
-        right = self.centred + self.fitted[:, :1]
-        # Half an answer either way, so that no row counts as certain.
-        chance = right * (1.0 - right) + 0.5 / table.n[:, None]
-        rest_squared = self.rest**2 + totals(chance, table.starts) - chance
-        cross = (chance * self.rest) @ weights
-        cells = [chance @ weights, cross, cross, (chance * rest_squared) @ weights]
-        return (np.column_stack(cells) / table.n[:, None]).reshape(-1, 2, 2)
+        table, noise = self.design.sittings, np.zeros((len(self.fitted), 2, 2))
+        _add_noise(
+            table.sitting, table.n, self.grid.weights, self.centred, self.total, self.fitted, noise
+        )
+        return noise
 
     @cached_property
     def precision(self) -> Floats:
-        return np.linalg.inv(self.noise)
+        return np.asarray(np.linalg.inv(self.noise))
 
     def information(self, weights: Floats) -> Floats:
         """Rows × coordinates × coordinates, for residuals with these 2 × 2 weights."""
@@ -118,6 +113,16 @@ def _curves(design: Design, state: State, z: Floats) -> tuple[Floats, Floats]:
         )
         rise = (above - below) / (2.0 * step)
         slopes[anchored] = rise[:, None] * np.array([z, np.ones_like(z), np.zeros_like(z)])
+    if (late := design.sittings.speeded).any():
+        odds, speed = (
+            design.sittings.lateness[late, None],
+            state.groups[design.sittings.sitting[late], 2:],
+        )
+        reach = 1.0 / (1.0 + odds * np.maximum(speed, 0.0))
+        right[late] *= reach
+        slopes[late] *= reach[:, :, None]
+        # A dropped row's guess is held, which leaves that coordinate for the speed.
+        slopes[late, 2] = -right[late] * reach * odds * (speed > 0.0)
     return right, slopes
 
 
@@ -153,3 +158,30 @@ def _integrate(
                 on_covariance += change * (total[own, k] - curves[row, k])
             jacobian[row, 0, coordinate] = on_p
             jacobian[row, 1, coordinate] = on_covariance
+
+
+@kernel
+def _add_noise(
+    sitting: Integers,
+    n: Floats,
+    weights: Floats,
+    centred: Floats,
+    total: Floats,
+    fitted: Floats,
+    noise: Floats,
+) -> None:
+    error_variance = np.zeros(total.shape)
+    for row in range(len(sitting)):
+        for k in range(len(weights)):
+            right = centred[row, k] + fitted[row, 0]
+            error_variance[sitting[row], k] += right * (1.0 - right)
+    for row in range(len(sitting)):
+        for k in range(len(weights)):
+            right, rest = centred[row, k] + fitted[row, 0], total[sitting[row], k] - centred[row, k]
+            of_rest = max(error_variance[sitting[row], k] - right * (1.0 - right), 0.01)
+            # Half an answer either way, so that no row counts as certain.
+            share = weights[k] * (right * (1.0 - right) + 0.5 / n[row]) / n[row]
+            noise[row, 0, 0] += share
+            noise[row, 0, 1] += share * rest
+            noise[row, 1, 1] += share * (rest * rest + of_rest)
+        noise[row, 1, 0] = noise[row, 0, 1]

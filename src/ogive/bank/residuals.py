@@ -8,7 +8,8 @@ import numpy as np
 from ogive.bank.correlations import totals
 from ogive.bank.design import Design, State
 from ogive.bank.moments import Moments
-from ogive.bank.system import Chain, inverse
+from ogive.bank.solver import Prior
+from ogive.bank.system import Chain, System
 from ogive.common.arrays import Floats, Mask
 
 # The chance that a bank without faults gets any flag.
@@ -24,12 +25,12 @@ class Residuals(NamedTuple):
     misfit: Mask
 
 
-def on_bank_curves(moments: Moments, state: State) -> tuple[Moments, State]:
+def on_bank_curves(moments: Moments, state: State) -> Moments:
     """The moments again, with the rows that were set apart on their items' curves, if any."""
     design, table = moments.design, moments.design.sittings
     rejoining = design.apart & (design.anchor_items | (design.item_curve >= 0))[table.item]
     if not rejoining.any():
-        return moments, state
+        return moments
     whole = replace(design, apart=design.apart & ~rejoining)
     source = np.where(
         whole.in_bank, design.item_curve[table.item[whole.home]], design.curve[whole.home]
@@ -40,18 +41,25 @@ def on_bank_curves(moments: Moments, state: State) -> tuple[Moments, State]:
     joined = Moments.at(whole, state, moments.grid)
     # The totals stay as they were observed, with the odd rows in them.
     joined.fitted[:, 1] = (joined.centred * moments.rest) @ moments.grid.weights
-    return joined, state
+    return joined
 
 
-def residuals(moments: Moments, state: State, anchor_sizes: Floats) -> Residuals:
+def residuals(moments: Moments, state: State, prior: Prior, anchor_sizes: Floats) -> Residuals:
     """`anchor_sizes` holds, for each item, the answers behind an anchor's own estimate."""
     table, kept = moments.design.sittings, ~moments.design.apart
-    moments, state = on_bank_curves(moments, state)
-    anchored = moments.design.anchored
-    left, covariance = _without_own_row(moments, state, kept)
-    covariance += moments.noise * (anchored * table.n / anchor_sizes[table.item])[:, None, None]
+    chain = Chain.at(moments.design, state)
+    system = System(chain, moments.information(moments.precision), prior.diagonal(chain))
+    left, covariance = _without_own_row(moments, system)
+    expected = on_bank_curves(moments, state)
+    anchored, (p, rest) = expected.design.anchored, expected.fitted.T
+    if not kept.all():
+        # A row that is set apart meets an estimate that is about as noisy as its other rows.
+        others = table.by_item(table.n * kept)[table.item]
+        inflation = 1.0 + ~anchored * table.n / np.maximum(others, 1.0)
+        left[~kept] = expected.residuals[~kept]
+        covariance[~kept] = (expected.noise * inflation[:, None, None])[~kept]
+    covariance *= 1.0 + (anchored * table.n / anchor_sizes[table.item])[:, None, None]
 
-    p, rest = moments.fitted.T
     variance = np.maximum(p * (1.0 - p), 0.01)
     # To first order, r is this combination of the two statistics.
     to_p_and_r = np.tile(np.eye(2), (len(p), 1, 1))
@@ -67,17 +75,25 @@ def residuals(moments: Moments, state: State, anchor_sizes: Floats) -> Residuals
     return Residuals(np.where(compared[:, None], difference / error, np.nan), chi_square, misfit)
 
 
-def _without_own_row(moments: Moments, state: State, kept: Mask) -> tuple[Floats, Floats]:
-    """The residuals, and their covariance, had each curve been fitted to its other rows alone."""
-    design = moments.design
-    jacobian = moments.jacobian @ Chain.at(design, state, items_only=True).derivatives[:, :, :2]
-    weighted = jacobian.transpose(0, 2, 1) @ moments.precision * kept[:, None, None]
-    own = weighted @ np.concatenate([jacobian, moments.residuals[:, :, None]], axis=2)
-    rows, starts = design.curve_rows
-    others = np.add.reduceat(own[rows], starts[:-1])[design.curve] - own
-    reach = jacobian @ inverse(others[:, :, :2] + 1e-2 * np.eye(2))
-    left = moments.residuals - np.einsum("rab,rb->ra", reach, others[:, :, 2])
-    return left, moments.noise + reach @ jacobian.transpose(0, 2, 1)
+def _without_own_row(moments: Moments, system: System) -> tuple[Floats, Floats]:
+    """Each row's residuals, and their covariance, had the fit been made without that row.
+
+    With few links a sitting's mean and SD bend to a bad row, and hide it from plain residuals.
+    """
+    chain, (inherited, of_sittings, shared) = system.chain, system.covariances()
+    pull = np.einsum("rac,rab,rb->rc", moments.jacobian, moments.precision, moments.residuals)
+    step = chain.expand(system.solve(chain.collect(pull)))
+    least = moments.residuals - np.einsum("rac,rc->ra", moments.jacobian, step)
+    design, links = moments.design, moments.jacobian @ chain.derivatives[:, :, :-1]
+    of_curve, of_sitting = (
+        (system.curve_inverse + inherited)[design.curve],
+        of_sittings[design.sittings.sitting],
+    )
+    joint = np.block([[of_curve, shared], [shared.transpose(0, 2, 1), of_sitting]])
+    # Where a row is fitted whatever it holds, only rounding would be left to divide by.
+    absorbed = 0.98 * links @ joint @ links.transpose(0, 2, 1)
+    gain = moments.noise @ np.linalg.inv(moments.noise - absorbed)
+    return np.einsum("rab,rb->ra", gain, least), gain @ moments.noise
 
 
 def worst_misfits(design: Design, found: Residuals) -> Mask:

@@ -54,6 +54,27 @@ class Sittings:
     def varies(self) -> Mask:
         return (self.p > 0.0) & (self.p < 1.0)
 
+    @cached_property
+    def lateness(self) -> Floats:
+        """The odds of not reaching a dropped item, per unit of speed. They rise evenly up to 1."""
+        dropped = np.bincount(self.sitting, self.speeded)[self.sitting]
+        later = self.starts[1:][self.sitting] - 1 - np.arange(len(self.p))
+        return self.speeded * (1.0 - later / np.maximum(dropped, 1.0))
+
+    @cached_property
+    def speed_pattern(self) -> Floats:
+        """What a unit of speed adds to a dropped item's covariance with the rest.
+
+        Whoever runs out of time misses all later items too. To the covariance of two items that
+        adds p·p′ times the odds of not reaching the earlier one.
+        """
+        pattern = np.zeros(len(self.p))
+        for sitting in np.unique(self.sitting[self.speeded]):
+            rows = self.spans[sitting]
+            p, odds = (self.p * self.speeded)[rows], self.lateness[rows]
+            pattern[rows] = p * ((odds * p).cumsum() + odds * (p.sum() - p.cumsum() - p))
+        return pattern
+
     def by_item(self, values: Floats | Mask) -> Floats:
         """The sum over each item's rows."""
         return np.bincount(self.item, values, len(self.item_names)).astype(float)

@@ -92,7 +92,7 @@ class _Point:
         offset = chain.vector(
             state.groups - prior.centre, state.guesses(design) - prior.guess_centre
         )
-        cost = quadratic.cost + diagonal @ offset**2
+        cost = quadratic.cost + float(diagonal @ offset**2)
         gradient = chain.collect(quadratic.gradient) + diagonal * offset
         lines, home = state.lines(design)[design.home], design.sittings.sitting[design.home]
         size = np.hypot(D, lines[:, 0])
@@ -164,7 +164,7 @@ def _conjugate_gradients(
 def _moved(point: _Point, step: Floats) -> State:
     chain, design = point.chain, point.chain.design
     shift = chain.expand(step)[design.home]
-    guess = (point.lines[:, 2] + shift[:, 2]).clip(0.0, HIGHEST_GUESS)
+    guess = (point.lines[:, 2] + shift[:, 2] * design.in_bank).clip(0.0, HIGHEST_GUESS)
     move = np.einsum("cij,cj->ci", point.to_factors, shift[:, :2])
     move /= np.maximum(np.abs(move / _STRIDES).max(axis=1, keepdims=True), 1.0)
     lines = line_form((factor_form(point.lines) + move).clip(-design.limits, design.limits))

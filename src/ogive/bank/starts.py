@@ -43,7 +43,9 @@ def linked(design: Design, lines: Floats, reference: Group) -> State:
     share /= np.bincount(design.curve, share)[design.curve]
     slope = np.bincount(design.curve, share * lines[:, 0] / sd)
     intercept = np.bincount(design.curve, share * (lines[:, 1] - slope[design.curve] * mean))
-    home = State(slope, intercept, lines[design.home, 2], groups).lines(design)[design.home]
+    home = State(slope.astype(float), intercept.astype(float), lines[design.home, 2], groups).lines(
+        design
+    )[design.home]
     return State.from_lines(design, design.within_limits(home), groups).standardised(design)
 
 

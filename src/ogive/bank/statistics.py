@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ogive.bank.columns import ONE_FORM, SITTING
 from ogive.bank.correlations import KINDS, correlations
-from ogive.bank.table import FORM_HEADERS, ONE_FORM
 from ogive.common.arrays import Floats, Integers
 from ogive.common.display import Section
 from ogive.common.jit import kernel
 from ogive.common.results import Result
-from ogive.data.booklets import whole_number
+from ogive.data.booklets import item_sets, whole_number
 from ogive.data.headers import match_headers
 from ogive.data.read import read
 from ogive.data.responses import Responses
@@ -116,19 +116,16 @@ def _forms(data: Responses, column: str | None, present: Integers) -> tuple[Inte
                 f"The column {column!r} is empty for {(forms < 0).sum():,} persons. Fill it in."
             )
         return forms, [str(name).removesuffix(".0") for name in names]
-    # Sums of random keys tell sets of items apart.
-    keys = np.random.default_rng(0).integers(2**64, size=data.n_items, dtype=np.uint64)
-    sums = np.zeros(data.n_persons, np.uint64)
-    _add_keys(data.starts, data.item_index, keys, sums)
-    forms, sets = pd.factorize(sums[present])
-    if len(sets) > 1 and np.bincount(forms).min() < _FEWEST_EXAMINEES:
+    forms = item_sets(data, present)
+    sets = np.bincount(forms)
+    if len(sets) > 1 and sets.min() < _FEWEST_EXAMINEES:
         raise OgiveError(
             f"People answered {len(sets):,} different sets of items, so the forms are unclear. "
             "Name the column of forms with form= (--form); or, if there is one form and a blank "
             "is an omitted answer, say blank='omitted' (--blank omitted)."
         )
     headers = [] if data.persons is None else data.persons.columns
-    if likely := match_headers(headers, {"form": FORM_HEADERS}).get("form"):
+    if likely := match_headers(headers, SITTING).get("form"):
         # A column that agrees with the sets of items lends them its names.
         named, names = pd.factorize(data.column(str(likely)).iloc[present])
         if (named == forms).all():
@@ -208,13 +205,6 @@ def _described(table: pd.DataFrame, data: Responses) -> pd.DataFrame:
         if known := {item.name: value for item in data.items if (value := getattr(item, name))}:
             table[name] = table["item"].map(known).convert_dtypes()
     return table
-
-
-@kernel
-def _add_keys(starts: Integers, item_index: Integers, keys: Integers, sums: Integers) -> None:
-    for person in range(len(sums)):
-        for answer in range(starts[person], starts[person + 1]):
-            sums[person] += keys[item_index[answer]]
 
 
 @kernel

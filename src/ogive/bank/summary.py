@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import triu
 
 from ogive.bank.correlations import KINDS, correlations
 from ogive.bank.design import factor_form
 from ogive.bank.estimation import Estimation
 from ogive.bank.guessing import ESTIMATED, FIXED
+from ogive.bank.links import shared_items
 from ogive.bank.residuals import on_bank_curves
 from ogive.bank.result import Bank
 from ogive.bank.uncertainty import Variances
@@ -20,7 +20,8 @@ from ogive.models.catalogue import family_named
 from ogive.scale import Group, Item, Scale
 
 _VAGUE_MEAN, _VAGUE_SD = 0.3, 0.25
-_ADVICE = {
+_TOO_ALIKE = "Only groups that differ in ability identify it, and these are too alike or too few."
+ADVICE = {
     "p is 0 or 1": "p is 0 or 1 in a sitting, which says little of an item",
     "negative r": "r is negative in a sitting, so check the key",
     "p below guess": "p is below the guess, so check the key; where it is far below, the item has "
@@ -80,16 +81,20 @@ def _row_flags(fit: Estimation) -> dict[str, Mask]:
 
 def _item_flags(fit: Estimation, row_flags: Mapping[str, Mask]) -> dict[str, Mask]:
     design, left_out = fit.design, row_flags["left out"]
-    extreme = (
-        np.abs(factor_form(fit.state.lines(design)[design.home])) > design.limits - 1e-6
-    ).any(1)
     return {
         **{flag: fit.table.by_item(rows & ~left_out) > 0 for flag, rows in row_flags.items()},
         "left out": fit.table.by_item(left_out) > 0,
-        "at a limit": extreme[design.item_curve] & (design.item_curve >= 0),
+        "at a limit": _at_limit(fit),
         "not calibrated": (design.item_curve < 0) & ~fit.anchors.mask,
         "anchor": fit.anchors.mask,
     }
+
+
+def _at_limit(fit: Estimation) -> Mask:
+    design = fit.design
+    factors = factor_form(fit.state.lines(design)[design.home])
+    extreme = np.max(np.abs(factors) - design.limits, axis=1) > -1e-6
+    return extreme[design.item_curve] & (design.item_curve >= 0)
 
 
 def _words(flags: Mapping[str, Mask]) -> Any:
@@ -113,7 +118,7 @@ def _items(
         items = pd.concat([items, pd.DataFrame({"item": lacking, "n": 0})], ignore_index=True)
     # An anchor that was not given again is in no row of the statistics.
     place = pd.Index(given.pop("item")).get_indexer(items["item"])
-    absent = {"sittings": 0, "flags": "anchor"}
+    absent: dict[str, Any] = {"sittings": 0, "flags": "anchor"}
     added = {n: np.where(place < 0, absent.get(n, np.nan), c[place]) for n, c in given.items()}
     return pd.concat([items, pd.DataFrame(added)], axis=1)
 
@@ -130,13 +135,15 @@ def _item_errors(fit: Estimation, variances: Variances | None) -> dict[str, Floa
         errors = np.sqrt(
             [variances.curves[:, 0, 0], of_difficulty, variances.curves[:, 1, 1], of_guess]
         )
-    return dict(zip(names, np.where(curve >= 0, errors[:, curve], np.nan), strict=True))
+    return dict(
+        zip(names, np.where((curve >= 0) & ~_at_limit(fit), errors[:, curve], np.nan), strict=True)
+    )
 
 
 def _groups(fit: Estimation, scale: Scale, variances: Variances | None) -> pd.DataFrame:
-    groups = scale.groups
     errors = np.sqrt(variances.groups.round(14).clip(0.0)).T if variances else (np.nan, np.nan)
-    return groups.assign(mean_se=errors[0], sd_se=errors[1] * fit.state.sd, form=fit.table.forms)
+    added = {"mean_se": errors[0], "sd_se": errors[1] * fit.state.sd, "form": fit.table.forms}
+    return pd.concat([scale.groups, pd.DataFrame(added)], axis=1)
 
 
 def _guesses(fit: Estimation, variances: Variances | None) -> pd.DataFrame:
@@ -144,12 +151,13 @@ def _guesses(fit: Estimation, variances: Variances | None) -> pd.DataFrame:
     if variances is not None:
         errors[fit.classes()[0]] = np.sqrt(variances.guesses)
     counts = np.bincount(guesses.of_item, fit.design.item_curve >= 0).astype(int)
-    table = {"type": guesses.names, "items": counts, "guess": guesses.values, "guess_se": errors}
-    return pd.DataFrame({**table, "status": guesses.status})[counts > 0].reset_index(drop=True)
+    cells = (guesses.names, counts, guesses.values, errors, guesses.status)
+    names = ("type", "items", "guess", "guess_se", "status")
+    return pd.DataFrame({n: np.array(c)[counts > 0] for n, c in zip(names, cells, strict=True)})
 
 
 def _residuals(fit: Estimation, flags: Mapping[str, Mask]) -> pd.DataFrame:
-    table, expected = fit.table, on_bank_curves(fit.moments, fit.state)[0]
+    table, expected = fit.table, on_bank_curves(fit.moments, fit.state)
     (p, rest), unknown = expected.fitted.T, np.where(expected.design.apart, np.nan, 0.0)
 
     def r(p: Floats, rest: Floats) -> Floats:
@@ -170,11 +178,10 @@ def _residuals(fit: Estimation, flags: Mapping[str, Mask]) -> pd.DataFrame:
 
 
 def _links(fit: Estimation) -> pd.DataFrame:
-    shared = triu(fit.design.shared_items(fit.table.item).sorted_indices(), k=1, format="coo")
-    names = pd.Index(fit.table.names)
-    return pd.DataFrame(
-        {"first": names[shared.row], "second": names[shared.col], "items": shared.data.astype(int)}
-    )
+    shared = shared_items(fit.table, ~fit.design.apart).sorted_indices().tocoo()
+    names, once = pd.Index(fit.table.names), shared.row < shared.col
+    first, second = names[shared.row[once]], names[shared.col[once]]
+    return pd.DataFrame({"first": first, "second": second, "items": shared.data[once]})
 
 
 def _overview(fit: Estimation, guesses: pd.DataFrame) -> Iterator[str]:
@@ -192,10 +199,9 @@ def _overview(fit: Estimation, guesses: pd.DataFrame) -> Iterator[str]:
         elif status == FIXED:
             yield f"The guess of {kind} items is fixed at {guess:.3g}."
         else:
-            cause = "Only groups that differ in ability identify it, and these are too alike or too few."
+            cause = _TOO_ALIKE if fit.estimator.objective else "This estimator needs a value."
             yield (
-                f"The guess of {kind} items is held at {guess:.3g}, not estimated. "
-                f"{cause if fit.estimator.objective else 'This estimator needs a value.'} Choose "
+                f"The guess of {kind} items is held at {guess:.3g}, not estimated. {cause} Choose "
                 "another with guess= (--guess); items without options to choose from need 0."
             )
 
@@ -212,7 +218,7 @@ def _warnings(fit: Estimation, groups: pd.DataFrame, flags: Mapping[str, Mask]) 
             f"The mean or SD of {listing(groups['group'][vague])} is poorly known, and so are "
             "their items. More shared items or more examinees would tie them to the others."
         )
-    for flag, advice in _ADVICE.items():
+    for flag, advice in ADVICE.items():
         if flags[flag].any():
             names = (fit.table.item_names[item] for item in np.flatnonzero(flags[flag]))
             yield f"{listing(names)}: {advice}."

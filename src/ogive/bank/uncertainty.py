@@ -101,14 +101,14 @@ class _Anchoring:
 
     def variances(self, system: System) -> tuple[Floats, Floats]:
         """What the curves inherit from the sittings, and the sittings' own."""
-        chain, (inherited, own) = self._chain, system.variances()
+        chain, (inherited, own, _) = self._chain, system.covariances()
         padded = np.pad(self._weights, ((0, 0), (0, 1)))
         solved = [system.solve(chain.vector(padded * unit)) for unit in np.eye(2, 3)]
         among = np.array([self._offsets(vector) for vector in solved])
         curves, groups = (np.stack([chain.split(v)[k][:, :2] for v in solved], -1) for k in (0, 1))
         return (
             inherited + _moved(self._on_curves, curves, among),
-            own[:, :2] + _moved(self._on_groups, groups, among).diagonal(axis1=1, axis2=2),
+            (own[:, :2, :2] + _moved(self._on_groups, groups, among)).diagonal(axis1=1, axis2=2),
         )
 
     def from_sampling(self) -> tuple[Floats, Floats]:
