@@ -15,11 +15,11 @@ from ogive.engine.penalty import Term
 from ogive.errors import OgiveError, one_of
 
 WEAK = {
-    "slope": ("normal", 1.3, 1.0),
-    "intercept": ("normal", 0.0, 3.0),
-    "guess": ("beta", 2.0, 8.0),
+    "slope": ("normal", 1.4, 0.7),
+    "intercept": ("normal", 0.0, 2.5),
+    "guess": ("beta", 1.2, 5.0),
     "slip": ("beta", 1.5, 15.0),
-    "guessers": ("beta", 2.0, 8.0),
+    "guessers": ("beta", 1.5, 6.0),
     "asymmetry": ("normal", 0.0, 1.0),
 }
 

@@ -1,9 +1,11 @@
 """The one way that kernels are compiled."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core import event
 
 # Sums may be reordered so that loops vectorise; infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {
@@ -11,6 +13,23 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
+
+
+class _FirstRunNotice(event.Listener):
+    """Explains the pause, once. Kernels that come from the disk raise no event."""
+
+    given = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        if not self.given and compiling.data["dispatcher"].__module__.startswith("ogive."):
+            self.given = True
+            print("ogive is compiling for this machine; later runs skip this.", file=sys.stderr)
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstRunNotice())
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
