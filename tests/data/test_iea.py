@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
+from helpers import REAL_DATA, needs_real_data, run_command
 from numpy.testing import assert_array_equal
 
 import ogive
-from helpers import REAL_DATA, needs_real_data, run_command
 from ogive import OgiveError
 
 NAN = np.nan

@@ -5,10 +5,10 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import binary_responses, run_command
 from numpy.testing import assert_array_equal
 
 import ogive
-from helpers import binary_responses, run_command
 from ogive import OgiveError
 from ogive.common.files import write_table
 from ogive.data.tables import numbers, read_table
@@ -146,6 +146,11 @@ def test_without_ids_an_empty_row_keeps_its_place(write):
 def test_cells_unlike_those_of_the_first_rows(write):
     data = ogive.read(write("x.csv", "a,b\n" + "1,0\n0,1\n" * 50 + "TRUE,999\n"), omitted=999)
     assert_array_equal(data.to_frame().tail(2), [[0, 1], [1, 0]])
+
+
+@pytest.mark.parametrize("name", ["θ", "½ + ¼", "é", "学生", "“x”"])
+def test_one_rare_letter_in_utf_8_is_not_garbled(write, name):
+    assert ogive.read(write("x.csv", f"id,a\ns,1\n{name},0\n")).ids.tolist() == ["s", name]
 
 
 def test_another_encoding(write):

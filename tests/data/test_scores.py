@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import binary_responses
 from numpy.testing import assert_array_equal
 
 import ogive
-from helpers import binary_responses
 from ogive import OgiveError
-from ogive.data.read import read_for
+from ogive.data.read import read_for, read_part
 from ogive.data.responses import ItemInfo
 
 NAN = np.nan
@@ -335,3 +335,11 @@ def test_responses_and_long_rows_are_read_for_a_scale():
 def test_answers_that_do_not_fit_the_scale_are_refused(source, keywords, message):
     with pytest.raises(OgiveError, match=message):
         read_for(source, SCALE, **keywords)
+
+
+def test_one_file_of_many_need_not_show_every_item_or_score():
+    part = pd.DataFrame({"a": [1, 2], "b": [0, 1]})
+    data = read_part(part, items=list("abc"), exclude="z")
+    assert_array_equal(data.to_frame(), [[1, 0, NAN], [2, 1, NAN]])
+    with pytest.raises(OgiveError, match="1/2 coding"):
+        read_part(pd.DataFrame({"a": [1, 2] * 50}))

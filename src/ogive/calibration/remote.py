@@ -9,7 +9,7 @@ import numpy as np
 
 from ogive.calibration.source import Census, Recoding, raw_weights
 from ogive.common.arrays import Floats, Integers
-from ogive.data.read import read
+from ogive.data.read import read_part
 from ogive.data.remote import read_on_workers, shared, submit
 from ogive.data.responses import Responses
 from ogive.engine.sample import Population, Sample, Total
@@ -30,7 +30,7 @@ class RemoteSource:
     def __init__(self, client: "Client", source: Any, reading: Mapping[str, Any]) -> None:
         # A file need not have the reference group, so it is put first when the files are joined.
         each = {name: value for name, value in reading.items() if name != "reference"}
-        self._client, self._files = client, read_on_workers(client, source, read, each)
+        self._client, self._files = client, read_on_workers(client, source, read_part, each)
         counted = client.gather([submit(client, Census.of, file) for file in self._files])
         self.census, self._places = _joined(counted, reading.get("reference"))
 

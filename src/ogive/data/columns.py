@@ -1,5 +1,6 @@
 """A table as it was loaded, before any column has a meaning."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,7 @@ from ogive.common.files import FORMULA_START
 Column = Any
 
 BLANKS = ("", ".", "NA", "N/A", "#N/A", "NAN", "<NA>", "NULL")
+_GUARDED = f"^'({FORMULA_START})"
 _THOUSANDS = r"^-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
 
 
@@ -99,7 +101,7 @@ def trimmed(text: Column) -> Column:
     """Without stray spaces or our own guard against formulas; null where nothing is left."""
     text = pc.utf8_trim_whitespace(text)
     if pc.any(pc.starts_with(text, "'")).as_py():
-        text = pc.replace_substring_regex(text, f"^'({FORMULA_START})", r"\1")
+        text = pc.replace_substring_regex(text, _GUARDED, r"\1")
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
@@ -129,6 +131,11 @@ def distinct(column: Column) -> tuple[Integers, Column]:
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
     return column.indices.cast(pa.int32()).fill_null(-1).to_numpy(), column.dictionary
+
+
+def unguarded(word: str) -> str:
+    """Without the apostrophe that ogive writes before a name like a formula."""
+    return re.sub(_GUARDED, r"\1", word) if word.startswith("'") else word
 
 
 def as_name(value: object) -> str:

@@ -14,7 +14,6 @@ _MISSING_LABELS = {
     NOT_ADMINISTERED: re.compile(r"\s*not admin", re.IGNORECASE),
 }
 _OPTION = re.compile(r"([A-Z])\s*(\*?)")
-_CREDIT = re.compile("correct|acceptable|comprehension|response|credit", re.IGNORECASE)
 _ONE_DIGIT_MISSING = {"6": NOT_REACHED, "8": NOT_ADMINISTERED, "9": OMITTED}
 _TWO_DIGIT_MISSING = {"96": NOT_REACHED, "98": NOT_ADMINISTERED, "99": OMITTED}
 # The first digit of a constructed response's code is its points; 7 is wrong.
@@ -44,7 +43,7 @@ def labelled_item(name: str, variable: Variable) -> ItemInfo | None:
     if options and all(options):
         key = tuple(option[1] for option in options if option and option[2])
         return ItemInfo(name, "MC", len(options), key, 1)
-    if answers and answers.keys() <= _POINTS.keys() and any(map(_CREDIT.search, answers.values())):
+    if answers and answers.keys() <= _POINTS.keys() and 0 in map(_POINTS.get, answers):
         return ItemInfo(name, "CR", points=max(1, *(_POINTS[code] for code in answers)))
     return None
 

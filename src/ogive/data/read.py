@@ -87,6 +87,11 @@ def read_for(source: Any, items: Sequence[ItemInfo], /, **reading: Any) -> Respo
     return replace(data, set_aside={**data.set_aside, **dict.fromkeys(others, "not on the scale")})
 
 
+def read_part(source: Any, **reading: Any) -> Responses:
+    """Read one file of many, which need not show every item or every score."""
+    return _read(source, Request(Options.of(reading), is_part=True))
+
+
 def _read(source: Any, request: Request) -> Responses:
     options = request.options
     cells = read_cells(source, request)
@@ -101,7 +106,8 @@ def _read(source: Any, request: Request) -> Responses:
         if options.id is not None:
             refuse_repeated_ids(ids, cells.persons, data.groups)
     notes = (*cells.notes, *statement(data, book, request))
-    data = replace(data, notes=notes, settings=options.settings())
+    is_long = cells.ids is not None
+    data = replace(data, notes=notes, settings=options.settings(), from_long_table=is_long)
     if (other := data.scoring) is None:
         return data
     answers = {name: getattr(other, name) for name in ("starts", "item_index", "scores", "choices")}
@@ -114,7 +120,7 @@ def _refuse_missing_items(cells: Cells, request: Request) -> None:
         if not cells.names:
             raise _none_of_the_scale(request.calibrated, others)
         return
-    if cells.ids is None:
+    if cells.ids is None and not request.is_part:
         request.refuse_absent(set(cells.names))
     if not cells.names:
         raise OgiveError(

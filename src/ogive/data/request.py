@@ -18,6 +18,8 @@ class Request:
     options: Options
     calibrated: Sequence[ItemInfo] | None = None
     """The items of a Scale, where the answers are read for one."""
+    is_part: bool = False
+    """Whether other files, read elsewhere, belong to the same sample."""
 
     @cached_property
     def sheet(self) -> Sheet | None:

@@ -69,6 +69,8 @@ class Responses(Printable):
     """What reading found and did, in sentences."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The arguments of `read` that would repeat it."""
+    from_long_table: bool = False
+    """Whether the source had a row for each answer."""
 
     @classmethod
     def from_matrix(cls, scores: Integers, items: Sequence[ItemInfo], **rest: Any) -> "Responses":

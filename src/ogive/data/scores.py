@@ -17,7 +17,7 @@ from ogive.errors import OgiveError, listing
 _USUAL_CODES = 7
 # So is a lower one that lies further than this above the next: 0, 1, 5.
 _LONGEST_STEP = 3
-# With fewer answers, an item's highest score may not have been given to anyone.
+# With fewer answers, no one may have got an item's lowest or highest score.
 _ENOUGH_ANSWERS = 100
 _GIVE_A_KEY = "If these are chosen options, give a key (key=, --key, or in the item sheet)."
 
@@ -30,7 +30,7 @@ def accept_scores(book: Codebook, request: Request, raw: bool) -> None:
     if raw or coding == "from-1" or not plainly_binary:
         _check(book, values, request, raw)
     book.meaning[cells] = np.broadcast_to(values[:, None], cells.shape)[cells]
-    if not plainly_binary and coding is None and request.listed is None:
+    if not plainly_binary and coding is None and request.listed is None and not request.is_part:
         _refuse_sum_score(book)
 
 
@@ -67,7 +67,9 @@ def _check(book: Codebook, values: Floats, request: Request, raw: bool) -> None:
     fine = book.open & ~keyed & (values[:, None] >= 0) & (values[:, None] <= ceiling)
     if not trusted:
         if request.calibrated is None:
-            _refuse_counting_from_one(book, book.open & ~keyed, stated)
+            # In a small part of the sample, an item may lack a 0 by chance.
+            judged = book.counts.sum(axis=0) >= _ENOUGH_ANSWERS * request.is_part
+            _refuse_counting_from_one(book, book.open & ~keyed & judged, stated)
         fine &= ~_beyond_a_gap(fine, values) | (stated > 0)
     if (wrong := book.open & ~fine).any():
         raise _not_a_score(book, wrong, keyed, request)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
-from ogive.data.columns import Table, as_arrow, as_name, is_text, trimmed
+from ogive.data.columns import Table, as_arrow, as_name, unguarded
 from ogive.data.headers import ITEM, OPTIONS, TYPE, match_headers, plain
 from ogive.data.limits import HIGHEST_SCORE, check_size
 from ogive.data.responses import ItemInfo
@@ -123,9 +123,8 @@ def parse_keys(keys: Any) -> list[tuple[str, ...]]:
 def _words(table: Table, header: Any, is_name: bool) -> list[str]:
     if header is None:
         return [""] * table.n_rows
-    column = as_arrow(table.columns[table.headers.index(header)])
-    cells = (trimmed(column) if is_text(column) else column).to_pylist()
-    words = {cell: as_name(cell) for cell in set(cells)}
+    cells = as_arrow(table.columns[table.headers.index(header)]).to_pylist()
+    words = {cell: unguarded(as_name(cell)) for cell in set(cells)}
     empty = {word for word in words.values() if word.upper() in EMPTY and not is_name}
     return ["" if words[cell] in empty else words[cell] for cell in cells]
 

@@ -30,8 +30,10 @@ def read_cells(source: Any, request: Request) -> Cells:
         met += names
     # Arrow would keep the memory of the tables for itself.
     pa.default_memory_pool().release_unused()
-    listed = [] if request.listed is None else [*request.listed.by_name, *request.listed.parts]
-    request.options.refuse_idle_patterns(met + listed)
+    if request.listed is not None:
+        met += [*request.listed.by_name, *request.listed.parts]
+    if not request.is_part:
+        request.options.refuse_idle_patterns(met)
     cells = joined(parts, request.options)
     if cells.ids is not None and (repeat := cells.first_repeat()):
         assert cells.persons is not None
@@ -51,7 +53,7 @@ def _named_sources(source: Any) -> Mapping[str, Any]:
         return {"1": source}
     if not all(isinstance(each, str | PathLike) for each in source):
         return {str(number): each for number, each in enumerate(source, 1)}
-    paths = [file for each in source for file in _files(Path(each))]
+    paths = [file for each in source for file in files_at(Path(each))]
     if len({path.resolve() for path in paths}) < len(paths):
         raise OgiveError("The same file is given twice. Name each file once.")
     names = [path.name.partition("#")[2] or path.stem for path in paths]
@@ -66,7 +68,7 @@ def _is_table(source: Any) -> bool:
     return isinstance(source, str | PathLike) or len(getattr(source, "shape", ())) == 2
 
 
-def _files(path: Path) -> Sequence[Path]:
+def files_at(path: Path) -> Sequence[Path]:
     """A file, or the Parquet files of a folder."""
     if not path.is_dir():
         return [path]

@@ -32,8 +32,11 @@ def as_utf8(path: Path, encoding: str | None) -> bytes:
         return content
     from charset_normalizer import from_bytes
 
-    candidates = ["utf_8", encoding or "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-    match = from_bytes(content, cp_isolation=candidates, threshold=10.0).best()
+    wide = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+    candidates = wide if b"\0" in content else ["utf_8", encoding or "cp1252"]
+    matches = from_bytes(content, cp_isolation=candidates, threshold=10.0)
+    # The library ranks by how natural the text looks, which says little of a table.
+    match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
     text = "\0" if match is None else str(match)
     if "\0" in text:
         raise OgiveError(

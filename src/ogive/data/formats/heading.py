@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 from statistics import median_high
 
-from ogive.common.files import FORMULA_START
+from ogive.data.columns import unguarded
 from ogive.errors import OgiveError
 
 Rows = Sequence[Sequence[str]]
 
-_GUARD = re.compile(f"^'(?={FORMULA_START})")
 _COMMA_NUMBER = re.compile(r"-?[\d.]*,\d+([eE][+-]?\d+)?")
 _COMMA_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+")
 
@@ -33,7 +32,7 @@ def find_header(rows: Rows, source: str) -> tuple[list[str], int]:
     below = [rows[k] for k in used if k > top]
     if below and _holds_answers(rows[top], below):
         return _numbered(rows[top]), top
-    headers = [_GUARD.sub("", cell.strip()) for cell in rows[top]]
+    headers = [unguarded(cell.strip()) for cell in rows[top]]
     # R's write.table gives the row names no header.
     if below and all(len(row) == len(headers) + 1 for row in below):
         headers.insert(0, "")
