@@ -12,11 +12,13 @@ from ogive.cli.output_options import command_line
 from ogive.errors import OgiveError
 
 # Each command's name, and the module and function behind it.
-_COMMANDS = {
+COMMANDS = {
     "fit": "calibration:fit",
     "compare": "calibration:compare",
     "score": "scoring:score",
     "items": "diagnostics:items",
+    "persons": "diagnostics:persons",
+    "dependence": "diagnostics:dependence",
     "dif": "diagnostics:dif",
     "link": "linking:link",
     "convert": "linking:convert",
@@ -36,7 +38,7 @@ def application() -> App:
         version=__version__,
         default_parameter=Parameter(negative=()),
     )
-    for position, (name, home) in enumerate(_COMMANDS.items()):
+    for position, (name, home) in enumerate(COMMANDS.items()):
         app.command(f"ogive.cli.{home}", name=name, sort_key=position)
     return app
 

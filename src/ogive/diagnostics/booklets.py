@@ -40,7 +40,7 @@ def booklets_in(data: Responses) -> list[Taken]:
 
 def positions_by_code(codes: Integers, count: int) -> list[Integers]:
     """For each code from 0 to `count` − 1, where it stands."""
-    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")
+    order: Integers = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")
     return np.split(order, np.bincount(codes, minlength=count).cumsum())[:-1]
 
 

@@ -11,10 +11,12 @@ from ogive.data.booklets import whole_number
 from ogive.data.responses import ONE_GROUP
 from ogive.diagnostics.bootstrap import cutoffs_and_p_values, null_distribution, replications
 from ogive.diagnostics.rmsd import Observed, by_group, together
-from ogive.diagnostics.significance import chi_square_p, level
+from ogive.diagnostics.significance import level
 from ogive.diagnostics.subject import Subject, examine
-from ogive.diagnostics.sum_score_fit import sum_score_totals
+from ogive.diagnostics.sum_score_fit import s_x2_columns, sum_score_totals
 from ogive.scale import Scale
+
+_OF_CURVES = ("rmsd", "md", "infit", "outfit")
 
 
 def item_fit(
@@ -48,13 +50,10 @@ def item_fit(
     sizes = _sizes(subject, pooled)
     entries, groups = np.nonzero(sizes.T)
     statistics = _each(subject, pooled, lambda seen: (*seen.deviations(), *seen.mean_squares()))
-    columns = dict(
-        zip(("rmsd", "md", "infit", "outfit"), statistics[groups, :, entries].T, strict=True)
-    )
+    columns = dict(zip(_OF_CURVES, statistics[groups, :, entries].T, strict=True))
     totals = sum_score_totals(subject)
-    s_x2, df = (totals.sum(axis=1, keepdims=True) if pooled else totals)[:, groups, entries]
-    s_x2[df <= 0] = df[df <= 0] = np.nan
-    columns |= {"s_x2": s_x2, "s_x2_df": df, "s_x2_p": chi_square_p(s_x2, df)}
+    totals = totals.sum(axis=1, keepdims=True) if pooled else totals
+    columns |= s_x2_columns(*totals[:, groups, entries])
     if count:
 
         def rmsd(sample: Subject) -> Floats:

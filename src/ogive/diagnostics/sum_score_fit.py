@@ -25,19 +25,15 @@ def sum_score_fit(source: Any, data: Any = None, **reading: Any) -> pd.DataFrame
     """S-X² for each item in each booklet and group: the parts of `item_fit`'s `s_x2`.
 
     A booklet is a set of items that at least 20 people of a group answered. The columns are item,
-    group, booklet, n, s_x2, df and p. The arguments are those of `item_fit`.
+    group, booklet, n, s_x2, s_x2_df and s_x2_p. The arguments are those of `item_fit`.
     """
     scale, subject = examine(source, data, reading)
     parts = []
     for booklet, groups, (n, s_x2, df) in _by_booklet(subject):
         names = np.array(subject.data.group_names, object)[groups].repeat(len(booklet.items))
-        labels = {
-            "item": np.tile(booklet.items, len(groups)),
-            "group": names,
-            "booklet": booklet.name,
-        }
-        figures = {"n": n.round().astype(int).ravel(), "s_x2": s_x2.ravel(), "df": df.ravel()}
-        parts.append(pd.DataFrame(labels | figures))
+        rows: dict[str, Any] = {"item": np.tile(booklet.items, len(groups)), "group": names}
+        rows |= {"booklet": booklet.name, "n": n.round().astype(int).ravel()}
+        parts.append(pd.DataFrame(rows | s_x2_columns(s_x2.ravel(), df.ravel())))
     if not parts:
         raise OgiveError(
             f"S-X² needs {FEWEST_PERSONS} people of one group who answered the same items, with "
@@ -46,9 +42,13 @@ def sum_score_fit(source: Any, data: Any = None, **reading: Any) -> pd.DataFrame
         )
     table = pd.concat(parts).sort_values("item", kind="stable", ignore_index=True)
     table["item"] = np.array(scale.item_names, object)[table["item"]]
-    table["p"] = chi_square_p(table["s_x2"].to_numpy(), table["df"].to_numpy())
-    table.loc[table["df"] <= 0, ["s_x2", "df"]] = np.nan
     return table
+
+
+def s_x2_columns(s_x2: Floats, df: Floats) -> dict[str, Floats]:
+    """The columns of a table; NaN where too few cells are left for a test."""
+    s_x2, df = np.where(df > 0, [s_x2, df], np.nan)
+    return {"s_x2": s_x2, "s_x2_df": df, "s_x2_p": chi_square_p(s_x2, df)}
 
 
 def sum_score_totals(subject: Subject) -> Floats:
@@ -62,9 +62,8 @@ def sum_score_totals(subject: Subject) -> Floats:
 def _by_booklet(subject: Subject) -> list[tuple[Taken, Integers, Floats]]:
     """Each booklet, the groups that took it, and (n, S-X², df) × those groups × its items."""
     data, grid = subject.data, subject.grid
-    if not (
-        booklets := [b for b in booklets_in(data) if _FEWEST_ITEMS <= len(b.items) <= MOST_POINTS]
-    ):
+    booklets = [b for b in booklets_in(data) if _FEWEST_ITEMS <= len(b.items) <= MOST_POINTS]
+    if not booklets:
         return []
     if not grid.interpolated:
         grid = subject.resolution.grid(subject.group_values)

@@ -1,22 +1,25 @@
 """The verb `dif`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import compress
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ogive.calibration.settings import Selector, as_list
-from ogive.common.arrays import Floats, Mask
-from ogive.common.display import Section
+from ogive.common.arrays import Mask
 from ogive.common.progress import progress
-from ogive.common.results import Result
-from ogive.diagnostics.dif.effects import effect_sizes
-from ogive.diagnostics.dif.evidence import Curves, chi_squares
-from ogive.diagnostics.dif.versions import Comparisons, Versions
-from ogive.diagnostics.significance import chi_square_p, level, q_values
+from ogive.diagnostics.dif.contrasts import Contrasts, Tests
+from ogive.diagnostics.dif.evidence import Curves
+from ogive.diagnostics.dif.result import (
+    MAGNITUDES,
+    Dif,
+    comparison_table,
+    estimate_table,
+    freed_scale,
+)
+from ogive.diagnostics.dif.versions import Comparisons
+from ogive.diagnostics.significance import level
 from ogive.diagnostics.subject import Subject, examine
 from ogive.errors import OgiveError, listing
 from ogive.scale import Scale
@@ -25,63 +28,6 @@ FEWEST_PERSONS = 20
 
 _MOST_ROUNDS = 6
 _SETTLED = 0.02
-_SIZES = ("negligible", "moderate", "large")
-_SIZE_LIMITS = (1.0, 1.5)
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Dif(Result):
-    """Which items work differently in which groups, and by how much."""
-
-    table: pd.DataFrame
-    """A row for each item in each group other than the reference."""
-    parameters: pd.DataFrame
-    """item, group, parameter, reference, focal, difference: the estimates of the freed items."""
-    scale: Scale
-    """The Scale in which the items with DIF have parameters of their own."""
-    notes: tuple[str, ...]
-
-    @property
-    def groups(self) -> pd.DataFrame:
-        """The groups' abilities, measured by the items without DIF."""
-        return self.scale.groups
-
-    def files(self) -> Mapping[str, Any]:
-        return {
-            "dif.csv": self.table,
-            "dif_parameters.csv": self.parameters,
-            "dif_groups.csv": self.groups,
-            "dif_scale.json": self.scale,
-        }
-
-    def sections(self) -> Iterator[Section]:
-        yield from self.notes
-        flagged = self.table[self.table["flag"]].sort_values("unsigned", ascending=False)
-        if len(flagged):
-            shown = flagged[
-                ["item", "group", "q", "signed", "difficulty_shift", "magnitude", "differs_in"]
-            ]
-            yield (
-                "Items with DIF, the largest first. A positive shift is harder for the group.",
-                shown,
-            )
-        yield "Groups, measured by the items without DIF", self.groups
-
-
-class _Tests(NamedTuple):
-    """Kinds of parameter × groups × items; NaN where there is no test."""
-
-    chi2: Floats
-    df: Floats
-
-    def p(self) -> Floats:
-        return chi_square_p(self.chi2, self.df)
-
-    def q(self) -> Floats:
-        return np.array([q_values(p.ravel()).reshape(p.shape) for p in self.p()])
-
-    def joint(self) -> "_Tests":
-        return _Tests(*(cells.sum(axis=0, keepdims=True) for cells in self))
 
 
 def dif(
@@ -118,15 +64,16 @@ def dif(
     tested = _large_enough(comparisons)
     with progress("Testing for DIF") as advance:
         if invariant is None:
-            curves, tests = _purified(comparisons, tested, alpha, advance)
+            curves, contrasts = _purified(comparisons, tested, alpha, advance)
         else:
             tested &= ~_invariant(comparisons, invariant)
-            curves, tests = _tested(comparisons.fit(tested), comparisons, tested)
+            curves, contrasts = _tested(comparisons, tested)
+        tests = contrasts.tests(tested)
         by_kind = _kind_by_kind(curves, tests, advance)
-    table = _table(curves, tests.joint(), by_kind, alpha)
-    scale = _scale(comparisons, curves.versions)
+    table = comparison_table(curves, tests.joint(), by_kind, alpha)
+    scale = freed_scale(comparisons, curves.versions)
     notes = _notes(table, curves, tested, alpha, purified=invariant is None)
-    return Dif(table, _estimates(comparisons, curves.versions, scale), scale, tuple(notes))
+    return Dif(table, estimate_table(comparisons, curves.versions, scale), scale, tuple(notes))
 
 
 def _comparisons(scale: Scale, subject: Subject, reference: object, parameters: Any) -> Comparisons:
@@ -169,121 +116,56 @@ def _invariant(comparisons: Comparisons, wishes: str | Sequence[str]) -> Mask:
     return chosen
 
 
-def _tested(versions: Versions, comparisons: Comparisons, tested: Mask) -> tuple[Curves, _Tests]:
-    curves = Curves(comparisons, versions)
-    return curves, _Tests(*np.where(tested, chi_squares(curves, versions.shared), np.nan))
+def _tested(comparisons: Comparisons, freed: Mask) -> tuple[Curves, Contrasts]:
+    curves = Curves(comparisons, comparisons.fit(freed))
+    return curves, Contrasts.of(curves, curves.versions.shared)
 
 
 def _purified(
     comparisons: Comparisons, tested: Mask, alpha: float, advance: Callable[[], None]
-) -> tuple[Curves, _Tests]:
-    """Free the flagged items and test all again, until the flags settle.
-
-    At first a few biased items can make all look biased, so the better half always stays shared.
-    """
-    freed, room = np.zeros_like(tested), tested.sum(axis=1, keepdims=True) // 2
+) -> tuple[Curves, Contrasts]:
+    """Free the flagged items and test all again, until the flags settle."""
+    curves, contrasts = _tested(comparisons, np.zeros_like(tested))
+    if not _to_free(contrasts, tested, alpha).any():
+        return curves, contrasts
+    # At first the items with DIF pull the group along, and can make all others look biased.
+    freed = _to_free(contrasts.recentred(tested), tested, alpha)
     for _ in range(_MOST_ROUNDS):
-        curves, tests = _tested(comparisons.fit(freed), comparisons, tested)
-        joint = tests.joint()
-        ranks = np.argsort(np.argsort(joint.df[0] - joint.chi2[0], axis=1), axis=1)
-        before, freed = freed, (joint.q()[0] <= alpha) & (ranks < room)
+        curves, contrasts = _tested(comparisons, freed)
+        before, freed = freed, _to_free(contrasts, tested, alpha)
         advance()
         if (before != freed).sum() <= _SETTLED * freed.sum():
             break
-    return curves, tests
+    return curves, contrasts
 
 
-def _kind_by_kind(curves: Curves, tests: _Tests, advance: Callable[[], None]) -> _Tests:
+def _to_free(contrasts: Contrasts, tested: Mask, alpha: float) -> Mask:
+    """The flagged items, but for the half of each group's items that differs least."""
+    joint = contrasts.tests(tested).joint()
+    ranks = np.argsort(np.argsort(joint.df[0] - joint.chi2[0], axis=1), axis=1)
+    return (joint.q()[0] <= alpha) & (ranks < tested.sum(axis=1, keepdims=True) // 2)
+
+
+def _kind_by_kind(curves: Curves, tests: Tests, advance: Callable[[], None]) -> Tests:
     """A large shift in difficulty would pass for one in slope too, were it not estimated first."""
     comparisons, freed, chi2 = curves.comparisons, curves.versions.freed, tests.chi2.copy()
     for kind in range(1, len(comparisons.kinds) if freed.any() else 0):
         versions = comparisons.fit(freed, n_kinds=kind)
-        chi2[kind, freed] = chi_squares(Curves(comparisons, versions), versions.entries)[0][
-            kind, freed
-        ]
+        contrasts = Contrasts.of(Curves(comparisons, versions), versions.entries)
+        chi2[kind, freed] = contrasts.tests(freed).chi2[kind, freed]
         advance()
-    return _Tests(chi2, tests.df)
-
-
-def _table(curves: Curves, joint: _Tests, by_kind: _Tests, alpha: float) -> pd.DataFrame:
-    comparisons, effects = curves.comparisons, effect_sizes(curves)
-    items, groups = np.nonzero(comparisons.compared.T)
-    names, flag = np.array(comparisons.scale.group_names, object), joint.q()[0] <= alpha
-    sizes = (1 + np.digitize(effects.pop("unsigned_delta"), _SIZE_LIMITS)) * flag
-    differs = (by_kind.q() <= alpha) & flag
-    cells = {
-        "n": comparisons.sizes.round().astype(int),
-        **{"chi2": joint.chi2[0], "df": joint.df[0], "p": joint.p()[0], "q": joint.q()[0]},
-        "flag": flag,
-        **effects,
-        "magnitude": np.array(["", *_SIZES], object)[sizes],
-        **{f"{kind}_p": p for kind, p in zip(comparisons.kinds, by_kind.p(), strict=True)},
-    }
-    return pd.DataFrame(
-        {
-            "item": np.array(comparisons.names, object)[items],
-            "group": names[groups],
-            "reference": names[comparisons.references[items]],
-            **{name: values[groups, items] for name, values in cells.items()},
-            "differs_in": [
-                ", ".join(compress(comparisons.kinds, row)) for row in differs[:, groups, items].T
-            ],
-        }
-    )
-
-
-def _scale(comparisons: Comparisons, versions: Versions) -> Scale:
-    """Its entries are those of `versions`."""
-    old, subject, freed_for = comparisons.scale, versions.subject, np.nonzero(versions.freed)[0]
-    groups = [None] * len(comparisons.names) + [old.group_names[group] for group in freed_for]
-    rows = zip(
-        comparisons.sources[versions.items],
-        subject.values.tolist(),
-        groups,
-        subject.sizes.sum(axis=0).tolist(),
-        strict=False,
-    )
-    entries = (
-        old.entries[source]._replace(
-            values=tuple(row[: len(old.entries[source].values)]), group=group, n=n
-        )
-        for source, row, group, n in rows
-    )
-    return Scale(tuple(entries), subject.populations)
-
-
-def _estimates(comparisons: Comparisons, versions: Versions, scale: Scale) -> pd.DataFrame:
-    groups, items = np.nonzero(versions.freed)
-    columns = scale.columns()
-    wanted = [
-        name
-        for name in columns
-        if ("difficulty" if name.startswith("step") else name) in comparisons.kinds
-    ]
-    values = np.column_stack([columns[name] for name in wanted])
-    table = pd.DataFrame(
-        {
-            "item": np.array(comparisons.names, object)[items].repeat(len(wanted)),
-            "group": np.array(scale.group_names, object)[groups].repeat(len(wanted)),
-            "parameter": wanted * len(items),
-            "reference": values[items].ravel(),
-            "focal": values[versions.entries[groups, items]].ravel(),
-        }
-    )
-    table["difference"] = table["focal"] - table["reference"]
-    order = np.argsort(items.repeat(len(wanted)), kind="stable")
-    return table.iloc[order].dropna().reset_index(drop=True)
+    return Tests(chi2, tests.df)
 
 
 def _notes(
     table: pd.DataFrame, curves: Curves, tested: Mask, alpha: float, purified: bool
 ) -> Iterator[str]:
     comparisons, flags = curves.comparisons, table[table["flag"]]
-    names = comparisons.scale.group_names
+    names, notable = comparisons.scale.group_names, (flags["magnitude"] != MAGNITUDES[0]).sum()
     yield (
         f"DIF in {listing(comparisons.kinds)} against {names[comparisons.reference]}: "
         f"{len(flags):,} of {tested.sum():,} tests are flagged at a false discovery rate of "
-        f"{alpha:.3g}, and {(flags['magnitude'] != _SIZES[0]).sum():,} of those are moderate or large."
+        f"{alpha:.3g}, and {notable:,} of those are moderate or large."
     )
     shares = table.dropna(subset="q").groupby("group", sort=False)["flag"].mean()
     if purified and len(crowded := shares.index[shares > 0.5]):

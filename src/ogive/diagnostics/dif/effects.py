@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ogive.common.arrays import Floats
+from ogive.common.arrays import Floats, Integers
 from ogive.diagnostics.dif.evidence import Curves
 
 # The ETS delta scale counts a log odds ratio 2.35 times.
@@ -20,7 +20,7 @@ def effect_sizes(curves: Curves) -> dict[str, Floats]:
     expected = np.einsum("erkq,k->erq", curves.table, points)
     spread = np.einsum("ekq,k->eq", curves.table[:, 0], points**2) - expected[:, 0] ** 2
 
-    def curve(group: object) -> Floats:
+    def curve(group: int | Integers) -> Floats:
         own = expected[entries[group, items]]
         return own[:, 0] + np.einsum("ia,iaq->iq", steps[group, items], own[:, 1:])
 

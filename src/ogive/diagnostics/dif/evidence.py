@@ -1,4 +1,4 @@
-"""Score tests of whether an item's parameters are the same in two groups.
+"""What each group's answers say about each item's parameters: scores and information.
 
 An answer is judged given the person's other answers. Its scores then have a known variance, and
 depend little on the other items' parameters or on how able the group is.
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive.common.arrays import Floats, Integers, Mask
+from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import kernel
 from ogive.diagnostics.dif.versions import NOT_TESTED, Comparisons, Versions
 from ogive.diagnostics.significance import squared_weights
@@ -19,7 +19,6 @@ from ogive.engine.shard import Shard, Tables
 from ogive.models import ability
 
 _NEGLIGIBLE = 1e-10
-_NUDGE = 1e-5
 
 
 class Evidence(NamedTuple):
@@ -102,62 +101,9 @@ class Curves:
 
         return subject.problem.sample.total(of_shard, Evidence.plus)
 
-    def moves(self) -> Floats:
-        """Items × slots × 2: how the parameters follow the origin and the unit of the scale."""
-        subject, comparisons = self.versions.subject, self.comparisons
-        moves = np.zeros((*subject.values.shape, 2))
-        for part in subject.problem.parts:
-            values = part.values(subject.values)
-            for k, change in enumerate([(1.0, _NUDGE), (1.0 + _NUDGE, 0.0)]):
-                moved = part.family.rescaled(values, *change)
-                moves[part.items, : values.shape[1], k] = (moved - values) / _NUDGE
-        moves = moves[np.arange(len(comparisons.columns))[:, None], comparisons.columns]
-        return moves * (comparisons.kind_of_slot != NOT_TESTED)[:, :, None]
-
-
-def chi_squares(curves: Curves, at: Integers) -> tuple[Floats, Floats]:
-    """χ² and its degrees of freedom, each kinds × groups × items: what each kind of parameter
-    adds to those before it.
-    """
-    comparisons, own = curves.comparisons, curves.evidence(at)
-    other = Evidence(*(sums[comparisons.references, np.arange(at.shape[1])] for sums in own))
-    # The contrast that is blind to an error in the parameters that both groups share.
-    both = inverse(own.information + other.information)
-    to_own, to_other = other.information @ both, own.information @ both
-    contrast = (to_own @ own.scores[..., None] - to_other @ other.scores[..., None])[..., 0]
-    variance = to_own @ own.variance @ to_own.mT + to_other @ other.variance @ to_other.mT
-    if (freed := curves.versions.freed).any():
-        loadings = to_own @ own.information @ curves.moves()
-        anchors = comparisons.compared & ~freed
-        variance[freed] += _linking_variance(loadings, variance, anchors)[freed]
-    squares, counted = _one_after_another(contrast, variance)
-    of_kind = comparisons.kind_of_slot == np.arange(len(comparisons.kinds))[:, None, None]
-    chi2, df = (np.einsum("gia,kia->kgi", cells, of_kind) for cells in (squares, counted))
-    return chi2, df
-
 
 def inverse(matrices: Floats) -> Floats:
-    return np.linalg.pinv(matrices, rcond=1e-11, hermitian=True)
-
-
-def _linking_variance(loadings: Floats, variance: Floats, anchors: Mask) -> Floats:
-    """A freed item is compared on a scale that the group's anchors set, with an error of theirs."""
-    precision = (loadings.mT @ inverse(variance) @ loadings * anchors[..., None, None]).sum(axis=1)
-    return loadings @ inverse(precision)[:, None] @ loadings.mT
-
-
-def _one_after_another(contrast: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """Each slot's squared z given those before it, and 1 if it has any information of its own."""
-    squares, counted = np.zeros((2, *contrast.shape))
-    least = 1e-9 * (np.einsum("giaa->gia", variance) + 1.0)
-    for slot in range(contrast.shape[2]):
-        counted[..., slot] = usable = variance[..., slot, slot] > least[..., slot]
-        precision = usable / np.where(usable, variance[..., slot, slot], 1.0)
-        squares[..., slot] = contrast[..., slot] ** 2 * precision
-        regression = variance[..., slot] * precision[..., None]
-        contrast = contrast - regression * contrast[..., slot, None]
-        variance = variance - regression[..., None] * variance[..., slot, None, :]
-    return squares, counted
+    return np.linalg.pinv(matrices, rcond=1e-11, hermitian=True).astype(float, copy=False)
 
 
 @kernel

@@ -193,8 +193,10 @@ def _with_own_cells(old: ParameterMap, rows: Integers, own: Mask) -> ParameterMa
     labels[own] = old.n_free + np.arange(own.sum())
     free = labels != HELD
     used, labels[free] = np.unique(labels[free], return_inverse=True)
-    limits = (cells[origins[used]] for cells in (old.lower, old.upper, old.stride))
-    coefficient = np.where(own, 1.0, old.coefficient[rows])
+    kept = origins[used]
     return ParameterMap(
-        labels, coefficient, old.offset[rows], *limits, old.summed[rows], old.sum_limit[rows]
+        index=labels,
+        coefficient=np.where(own, 1.0, old.coefficient[rows]),
+        **{name: getattr(old, name)[kept] for name in ("lower", "upper", "stride")},
+        **{name: getattr(old, name)[rows] for name in ("offset", "summed", "sum_limit")},
     )

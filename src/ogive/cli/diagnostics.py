@@ -1,0 +1,222 @@
+"""The commands `items`, `persons`, `dependence` and `dif`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from cyclopts import Parameter
+
+from ogive.cli.model_options import Modelling
+from ogive.cli.output_options import Output
+from ogive.cli.reading import Reading
+from ogive.errors import OgiveError
+
+if TYPE_CHECKING:
+    from ogive.data.responses import Responses
+
+_PLAIN = Modelling()
+_USUAL_MODEL = "2PL"
+
+
+@Parameter(name="*", group="Model")
+@dataclass(frozen=True, kw_only=True)
+class Examined:
+    model: str | None = None
+    """The model to fit, as in `ogive fit`. By default the 2PL."""
+    scale: Path | None = None
+    """A scale.json or item table to use instead of fitting."""
+    modelling: Modelling = _PLAIN
+
+    def read(self, responses: list[Path], reading: Reading) -> "Responses":
+        from ogive.data.read import read
+        from ogive.scoring.inputs import answers_for
+
+        if self.modelling.scheduler is not None:
+            raise OgiveError("This command needs the responses here. Leave --scheduler out.")
+        if self.scale is None:
+            return read(responses, **reading.keywords())
+        if self.model is not None or self.modelling != _PLAIN:
+            raise OgiveError(
+                "With --scale nothing is fitted, so --model and the options of a fit cannot apply. "
+                "Leave out one or the other."
+            )
+        return answers_for(self.scale, responses, reading.keywords())[1]
+
+    def source(self, data: "Responses") -> tuple[Any, ...]:
+        """The first arguments of a verb: a fit, or the Scale and the responses."""
+        import ogive
+
+        if self.scale is not None:
+            return self.scale, data
+        return (ogive.fit(data, self.model or _USUAL_MODEL, **self.modelling.keywords()),)
+
+    @property
+    def origin(self) -> str:
+        if self.scale is not None:
+            return f"The item parameters are those of {self.scale}."
+        return f"The {self.model or _USUAL_MODEL} was fitted to these responses."
+
+    def inputs(self, responses: list[Path], reading: Reading) -> list[Path]:
+        return reading.inputs(responses, self.scale, self.modelling.anchors)
+
+
+def items(
+    responses: list[Path],
+    /,
+    *,
+    bootstrap: int = 0,
+    alpha: float = 0.05,
+    seed: int = 0,
+    bands: int = 5,
+    classical: bool = False,
+    examined: Examined = Examined(),
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Judge items: classical statistics, options by ability, wrong keys and item fit.
+
+    Example: `ogive items responses.csv --items items.csv --model 3PL --bootstrap 199 --out review`
+
+    Parameters
+    ----------
+    responses
+        One or more files of responses.
+    bootstrap
+        Simulate and refit this many samples, such as 199, for a cutoff for each item's RMSD.
+    alpha
+        The share of fitting items that are to exceed their cutoff.
+    seed
+        Seed of the bootstrap.
+    bands
+        The number of ability bands in which options are counted.
+    classical
+        Give the classical analysis alone, and use no model.
+    """
+    from ogive.diagnostics.item_analysis import item_analysis
+    from ogive.diagnostics.item_fit import item_fit
+    from ogive.diagnostics.sum_score_fit import sum_score_fit
+    from ogive.diagnostics.summaries import Summary, about_item_fit
+
+    if classical and bootstrap:
+        raise OgiveError("--bootstrap needs a model. Leave out --classical or --bootstrap.")
+    data = examined.read(responses, reading)
+    analysis = item_analysis(data, bands=bands)
+    shown, files = [*data.notes, *analysis.sections()], dict(analysis.files())
+    if not classical:
+        source = examined.source(data)
+        table = item_fit(*source, bootstrap=bootstrap, alpha=alpha, seed=seed)
+        shown += [examined.origin, *about_item_fit(table, alpha)]
+        files["item_fit.csv"] = table
+        if len(analysis.booklets) > 1 and table["s_x2"].notna().any():
+            files["item_fit_by_booklet.csv"] = sum_score_fit(*source)
+    output.deliver(Summary(shown, files), examined.inputs(responses, reading))
+
+
+def persons(
+    responses: list[Path],
+    /,
+    *,
+    method: Literal["wle", "map", "ml"] = "wle",
+    alpha: float = 0.05,
+    examined: Examined = Examined(),
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Find people whose answers are unlikely for their ability (lz*), and write person_fit.csv.
+
+    Example: `ogive persons responses.csv --scale fit/scale.json --id id --out review`
+
+    Parameters
+    ----------
+    responses
+        One or more files of responses.
+    method
+        How abilities are estimated.
+    alpha
+        Flag a person whose p-value is under this.
+    """
+    from ogive.diagnostics.person_fit import person_fit
+    from ogive.diagnostics.summaries import Summary, about_person_fit
+
+    data = examined.read(responses, reading)
+    table = person_fit(examined.source(data)[0], data, method=method, alpha=alpha)
+    summary = Summary(
+        [*data.notes, examined.origin, *about_person_fit(table, alpha)], {"person_fit.csv": table}
+    )
+    output.deliver(summary, examined.inputs(responses, reading))
+
+
+def dependence(
+    responses: list[Path],
+    /,
+    *,
+    most: int = 100_000,
+    alpha: float = 0.05,
+    examined: Examined = Examined(),
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Find pairs of items that share more than ability (Q3), and write local_dependence.csv.
+
+    Example: `ogive dependence responses.csv --items items.csv --out review`
+
+    Parameters
+    ----------
+    responses
+        One or more files of responses.
+    most
+        List only this many pairs, the highest.
+    alpha
+        The chance of any false flag.
+    """
+    from ogive.diagnostics.local_dependence import local_dependence
+    from ogive.diagnostics.summaries import Summary, about_dependence
+
+    data = examined.read(responses, reading)
+    table = local_dependence(*examined.source(data), most=most, alpha=alpha)
+    summary = Summary(
+        [*data.notes, examined.origin, *about_dependence(table)], {"local_dependence.csv": table}
+    )
+    output.deliver(summary, examined.inputs(responses, reading))
+
+
+def dif(
+    responses: list[Path],
+    /,
+    *,
+    parameters: list[str] | None = None,
+    invariant: list[str] | None = None,
+    alpha: float = 0.05,
+    examined: Examined = Examined(),
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Find items that work differently in some groups, and write dif.csv.
+
+    Example: `ogive dif responses.csv --items items.csv --group country --out review`
+
+    Parameters
+    ----------
+    responses
+        One or more files of responses. --group names the groups, and --reference one of them.
+    parameters
+        Test only these, with commas between: difficulty, slope, guess and so on.
+    invariant
+        Items known to have no DIF, with commas between. By default they are searched for.
+    alpha
+        The share of false discoveries to allow among the flags.
+    """
+    from ogive.diagnostics.dif.dif import dif
+    from ogive.diagnostics.summaries import Summary
+
+    if reading.group is None:
+        raise OgiveError("DIF compares groups. Name their column with --group.")
+    data = examined.read(responses, reading)
+    wishes: dict[str, Any] = {"parameters": _words(parameters), "invariant": _words(invariant)}
+    result = dif(*examined.source(data), **wishes, alpha=alpha)
+    summary = Summary([*data.notes, examined.origin, *result.sections()], result.files())
+    output.deliver(summary, examined.inputs(responses, reading))
+
+
+def _words(lists: list[str] | None) -> list[str] | None:
+    return lists and [word.strip() for words in lists for word in words.split(",")]

@@ -1,0 +1,113 @@
+"""Score tests of whether an item's parameters are the same in a group as in its reference."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.common.arrays import Floats, Integers, Mask
+from ogive.diagnostics.dif.evidence import Curves, Evidence, inverse
+from ogive.diagnostics.dif.versions import NOT_TESTED, Comparisons
+from ogive.diagnostics.significance import chi_square_p, q_values
+
+_NUDGE = 1e-5
+
+
+class Tests(NamedTuple):
+    """Kinds of parameter × groups × items; NaN where there is no test."""
+
+    chi2: Floats
+    df: Floats
+
+    def p(self) -> Floats:
+        return chi_square_p(self.chi2, self.df)
+
+    def q(self) -> Floats:
+        return np.array([q_values(p.ravel()).reshape(p.shape) for p in self.p()])
+
+    def joint(self) -> "Tests":
+        return Tests(*(cells.sum(axis=0, keepdims=True) for cells in self))
+
+
+class Contrasts(NamedTuple):
+    """For each group × item, a column over the slots that is 0 on average without DIF."""
+
+    comparisons: Comparisons
+    values: Floats
+    variance: Floats
+    loadings: Floats
+    """How the values follow an error in the group's origin and in its unit: slots × 2."""
+
+    @classmethod
+    def of(cls, curves: Curves, at: Integers) -> "Contrasts":
+        """With the parameters of the entries `at`, groups × items, in the item under test."""
+        comparisons, own = curves.comparisons, curves.evidence(at)
+        other = Evidence(*(sums[comparisons.references, np.arange(at.shape[1])] for sums in own))
+        # These weights make the contrast blind to an error in the parameters that both share.
+        both = inverse(own.information + other.information)
+        to_own, to_other = other.information @ both, own.information @ both
+        values = to_own @ own.scores[..., None] - to_other @ other.scores[..., None]
+        variance = to_own @ own.variance @ to_own.mT + to_other @ other.variance @ to_other.mT
+        contrasts = cls(comparisons, values, variance, to_own @ own.information @ _moves(curves))
+        if (freed := curves.versions.freed).any():
+            variance[freed] += contrasts._linking_variance(comparisons.compared & ~freed)[freed]
+        return contrasts
+
+    def tests(self, tested: Mask) -> Tests:
+        """What each kind of parameter adds to those before it."""
+        kinds = np.arange(len(self.comparisons.kinds))[:, None, None]
+        of_kind = self.comparisons.kind_of_slot == kinds
+        by_slot = _one_after_another(self.values[..., 0], self.variance)
+        by_kind = (np.einsum("gia,kia->kgi", cells, of_kind) for cells in by_slot)
+        return Tests(*(np.where(tested, cells, np.nan) for cells in by_kind))
+
+    def recentred(self, tested: Mask) -> "Contrasts":
+        """Each group's origin moved to where the closest majority of its items would have it."""
+        along = self.loadings[..., :1]
+        weights = along.mT @ inverse(self.variance)
+        shifts = ((weights @ self.values) / (weights @ along + 1e-9))[..., 0, 0]
+        origins = np.array(
+            [_densest_half(own[mask]) for own, mask in zip(shifts, tested, strict=True)]
+        )
+        return self._replace(values=self.values - along * origins[:, None, None, None])
+
+    def _linking_variance(self, anchors: Mask) -> Floats:
+        """A freed item is compared on a scale that the group's anchors set, with their error."""
+        precisions = self.loadings.mT @ inverse(self.variance) @ self.loadings
+        precision = (precisions * anchors[..., None, None]).sum(axis=1)
+        return self.loadings @ inverse(precision)[:, None] @ self.loadings.mT
+
+
+def _moves(curves: Curves) -> Floats:
+    """Items × slots × 2: how the parameters follow the origin and the unit of the scale."""
+    subject, comparisons = curves.versions.subject, curves.comparisons
+    moves = np.zeros((*subject.values.shape, 2))
+    for part in subject.problem.parts:
+        values = part.values(subject.values)
+        for k, change in enumerate([(1.0, _NUDGE), (1.0 + _NUDGE, 0.0)]):
+            moved = part.family.rescaled(values, *change)
+            moves[part.items, : values.shape[1], k] = (moved - values) / _NUDGE
+    moves = moves[np.arange(len(comparisons.columns))[:, None], comparisons.columns]
+    return moves * (comparisons.kind_of_slot != NOT_TESTED)[:, :, None]
+
+
+def _densest_half(values: Floats) -> float:
+    """The mean of the majority that lies closest together."""
+    if not len(values):
+        return 0.0
+    values, size = np.sort(values), len(values) // 2 + 1
+    first = np.argmin(values[size - 1 :] - values[: len(values) - size + 1])
+    return float(values[first : first + size].mean())
+
+
+def _one_after_another(values: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """Each slot's squared z given those before it, and 1 if it has any information of its own."""
+    squares, counted = np.zeros((2, *values.shape))
+    least = 1e-9 * (np.einsum("giaa->gia", variance) + 1.0)
+    for slot in range(values.shape[2]):
+        counted[..., slot] = usable = variance[..., slot, slot] > least[..., slot]
+        precision = usable / np.where(usable, variance[..., slot, slot], 1.0)
+        squares[..., slot] = values[..., slot] ** 2 * precision
+        regression = variance[..., slot] * precision[..., None]
+        values = values - regression * values[..., slot, None]
+        variance = variance - regression[..., None] * variance[..., slot, None, :]
+    return squares, counted

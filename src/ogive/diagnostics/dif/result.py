@@ -1,0 +1,129 @@
+"""The result of `dif`, and its tables."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ogive.common.display import Section
+from ogive.common.results import Result
+from ogive.diagnostics.dif.contrasts import Tests
+from ogive.diagnostics.dif.effects import effect_sizes
+from ogive.diagnostics.dif.evidence import Curves
+from ogive.diagnostics.dif.versions import Comparisons, Versions
+from ogive.scale import Scale
+
+MAGNITUDES = ("negligible", "moderate", "large")
+_LIMITS_IN_DELTA = (1.0, 1.5)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Dif(Result):
+    """Which items work differently in which groups, and by how much."""
+
+    table: pd.DataFrame
+    """A row for each item in each group other than the reference."""
+    parameters: pd.DataFrame
+    """item, group, parameter, reference, focal, difference: the estimates of the freed items."""
+    scale: Scale
+    """The Scale in which the items with DIF have parameters of their own."""
+    notes: tuple[str, ...]
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        """The groups' abilities, measured by the items without DIF."""
+        return self.scale.groups
+
+    def files(self) -> Mapping[str, Any]:
+        return {
+            "dif.csv": self.table,
+            "dif_parameters.csv": self.parameters,
+            "dif_groups.csv": self.groups,
+            "dif_scale.json": self.scale,
+        }
+
+    def sections(self) -> Iterator[Section]:
+        yield from self.notes
+        flagged = self.table[self.table["flag"]].sort_values("unsigned", ascending=False)
+        if len(flagged):
+            shown = flagged[
+                ["item", "group", "q", "signed", "difficulty_shift", "magnitude", "differs_in"]
+            ]
+            yield (
+                "Items with DIF, the largest first. A positive shift is harder for the group.",
+                shown,
+            )
+        yield "Groups, measured by the items without DIF", self.groups
+
+
+def comparison_table(curves: Curves, joint: Tests, by_kind: Tests, alpha: float) -> pd.DataFrame:
+    comparisons, effects = curves.comparisons, effect_sizes(curves)
+    items, groups = np.nonzero(comparisons.compared.T)
+    names, flag = np.array(comparisons.scale.group_names, object), joint.q()[0] <= alpha
+    sizes = (1 + np.digitize(effects.pop("unsigned_delta"), _LIMITS_IN_DELTA)) * flag
+    differs = (by_kind.q() <= alpha) & flag
+    cells = {
+        "n": comparisons.sizes.round().astype(int),
+        **{"chi2": joint.chi2[0], "df": joint.df[0], "p": joint.p()[0], "q": joint.q()[0]},
+        "flag": flag,
+        **effects,
+        "magnitude": np.array(["", *MAGNITUDES], object)[sizes],
+        **{f"{kind}_p": p for kind, p in zip(comparisons.kinds, by_kind.p(), strict=True)},
+    }
+    return pd.DataFrame(
+        {
+            "item": np.array(comparisons.names, object)[items],
+            "group": names[groups],
+            "reference": names[comparisons.references[items]],
+            **{name: values[groups, items] for name, values in cells.items()},
+            "differs_in": [
+                ", ".join(compress(comparisons.kinds, row)) for row in differs[:, groups, items].T
+            ],
+        }
+    )
+
+
+def freed_scale(comparisons: Comparisons, versions: Versions) -> Scale:
+    """Its entries are those of `versions`."""
+    old, subject, freed_for = comparisons.scale, versions.subject, np.nonzero(versions.freed)[0]
+    groups = [None] * len(comparisons.names) + [old.group_names[group] for group in freed_for]
+    rows = zip(
+        comparisons.sources[versions.items],
+        subject.values.tolist(),
+        groups,
+        subject.sizes.sum(axis=0).tolist(),
+        strict=False,
+    )
+    entries = (
+        old.entries[source]._replace(
+            values=tuple(row[: len(old.entries[source].values)]), group=group, n=n
+        )
+        for source, row, group, n in rows
+    )
+    return Scale(tuple(entries), subject.populations)
+
+
+def estimate_table(comparisons: Comparisons, versions: Versions, scale: Scale) -> pd.DataFrame:
+    groups, items = np.nonzero(versions.freed)
+    columns = scale.columns()
+    wanted = [
+        name
+        for name in columns
+        if ("difficulty" if name.startswith("step") else name) in comparisons.kinds
+    ]
+    values = np.column_stack([columns[name] for name in wanted])
+    table = pd.DataFrame(
+        {
+            "item": np.array(comparisons.names, object)[items].repeat(len(wanted)),
+            "group": np.array(scale.group_names, object)[groups].repeat(len(wanted)),
+            "parameter": wanted * len(items),
+            "reference": values[items].ravel(),
+            "focal": values[versions.entries[groups, items]].ravel(),
+        }
+    )
+    table["difference"] = table["focal"] - table["reference"]
+    order = np.argsort(items.repeat(len(wanted)), kind="stable")
+    return table.iloc[order].dropna().reset_index(drop=True)
