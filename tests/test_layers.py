@@ -1,0 +1,35 @@
+"""A layer imports only layers below it."""
+
+import re
+
+from helpers import ROOT
+
+LAYERS = [
+    {"common", "errors"},
+    {"models", "data"},
+    {"scale", "engine"},
+    {"scoring", "linking", "generate"},
+    {"calibration", "bank"},
+    {"diagnostics"},
+    {"studies"},
+    {"output", "plot"},
+    {"cli", "__main__", "__init__"},
+]
+HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
+PACKAGE = ROOT / "src" / "ogive"
+
+
+def test_no_module_imports_from_a_higher_layer():
+    upward = [
+        (str(path.relative_to(PACKAGE)), imported)
+        for path in PACKAGE.rglob("*.py")
+        for imported in re.findall(r"^\s*from ogive\.(\w+)", path.read_text("utf-8"), re.MULTILINE)
+        if HEIGHT[imported] > HEIGHT[path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
+    ]
+    assert upward == []
+
+
+def test_the_engine_knows_no_pandas():
+    assert not [
+        p.name for p in (PACKAGE / "engine").glob("*.py") if "import pandas" in p.read_text("utf-8")
+    ]
