@@ -11,6 +11,11 @@ from scipy.optimize import least_squares
 
 import ogive
 from benchmarks.harness import print_table, warm_time, whole_process
+from ogive.bank.anchors import Anchors
+from ogive.bank.estimation import ESTIMATORS, Estimation
+from ogive.bank.guessing import Guesses
+from ogive.bank.moments import Grid
+from ogive.bank.table import read_statistics
 from ogive.studies.papers.truths import bank_booklets, bank_scale
 
 NODES = 21
@@ -63,31 +68,37 @@ class DenseObjective:
         return least_squares(self.residuals, start, bounds=(lower, upper), ftol=1e-6)
 
 
-def against_scipy(seeds=(1, 2, 3)):
+def against_scipy(seeds=(1, 2, 3, 4, 5)):
     rows = []
     for seed in seeds:
         data = ogive.simulate(bank_scale(), 1250, booklets=bank_booklets(), seed=seed)
-        table = ogive.item_statistics(data, form="booklet")
-        ours, bank = warm_time(
-            lambda table=table: ogive.calibrate_bank(table, estimator="paper", nodes=NODES), 1.0
-        )
-        objective = DenseObjective(table)
-        start = objective.start(ogive.calibrate_bank(table, estimator="urry"))
-        began = time.perf_counter()
-        dense = objective.solve(start)
-        theirs = time.perf_counter() - began
-        rows.append(
-            {
-                "seed": seed,
-                "ogive, s": ours,
-                "SciPy, s": theirs,
-                "ratio": theirs / ours,
-                "minimum, ogive / SciPy": f"{bank.objective:.4f} / {2 * dense.cost:.4f}",
-                "c, ogive / SciPy": f"{bank.guesses['guess'][0]:.4f} / {dense.x[-1]:.4f}",
-                "default estimator, s": warm_time(lambda t=table: ogive.calibrate_bank(t), 1.0)[0],
-            }
-        )
-    print_table("The paper's design, Eq. 12: the whole call against SciPy's least_squares", rows)
+        rows.append({"seed": seed, **one_comparison(ogive.item_statistics(data, form="booklet"))})
+    print_table("The paper's design, Eq. 12, against SciPy's least_squares", rows)
+    print("\nBoth stop at a relative gain of 1e-6. SciPy is given its start; ogive's fit finds it.")
+    print("The whole call also reads and checks the table, and adds standard errors and tables.")
+
+
+def one_comparison(table):
+    sittings = read_statistics(table, r=None, percent=None, drop_last=0, pairs=None)
+    plan = Anchors.of(None, sittings), Guesses.planned(sittings, "type", ()), ESTIMATORS["paper"]
+    grid = Grid.gauss_hermite(NODES)
+    fit, _ = warm_time(lambda: Estimation(sittings, *plan, grid).run(keep_misfits=True), 0.5)
+    whole, bank = warm_time(
+        lambda: ogive.calibrate_bank(table, estimator="paper", nodes=NODES), 0.5
+    )
+    objective = DenseObjective(table)
+    start = objective.start(ogive.calibrate_bank(table, estimator="urry"))
+    theirs, dense = warm_time(lambda: objective.solve(start), 1.0)
+    return {
+        "SciPy, s": theirs,
+        "fit, s": fit,
+        "ratio": theirs / fit,
+        "whole call, s": whole,
+        "its ratio": theirs / whole,
+        "minimum, ogive / SciPy": f"{bank.objective:.4f} / {2 * dense.cost:.4f}",
+        "c, ogive / SciPy": f"{bank.guesses['guess'][0]:.4f} / {dense.x[-1]:.4f}",
+        "default estimator, s": warm_time(lambda: ogive.calibrate_bank(table), 0.5)[0],
+    }
 
 
 def large_bank(forms, links, seed=0):

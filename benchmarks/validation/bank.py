@@ -115,7 +115,8 @@ def timss():
             bank = ogive.calibrate_bank(statistics, guess=guess, estimator=estimator)
             rows.append({"full fit": model, "estimator": estimator, **agreement(bank, full)})
     print_table("TIMSS 2011, Austria: statistics by booklet against the full responses", rows)
-    print(f"\n{bank.guesses}")
+    print(f"\n{bank.guesses}\n\n{bank.groups[['mean', 'sd']].agg(['min', 'max'])}")
+    print(f"\n{bank.items.loc[bank.items['flags'] != '', ['item', 'slope', 'flags']]}")
 
 
 def agreement(bank, full):
@@ -125,6 +126,7 @@ def agreement(bank, full):
     figures = {}
     for name in ("slope", "difficulty"):
         figures[f"corr {name}"] = ours.items[name].corr(theirs[name])
+        figures[f"rank corr {name}"] = ours.items[name].corr(theirs[name], method="spearman")
         figures[f"median gap {name}"] = (ours.items[name] - theirs[name]).abs().median()
     figures["mean RMS gap of curves"] = np.sqrt(gaps @ full.node_weights(theta)[0]).mean()
     return figures

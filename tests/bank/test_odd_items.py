@@ -58,16 +58,19 @@ def test_rows_left_out_stay_in_the_totals():
     assert largest_error(ogive.calibrate_bank(standard()[:-5]), kept) > 0.1
 
 
-def test_a_speeded_form():
-    """Whatever their ability, 8% more of the people run out of time before each of five items."""
+@pytest.mark.parametrize(
+    "last", [[0.92, 0.84, 0.76, 0.68, 0.6], [0.7] * 5, [0.99, 0.97, 0.9, 0.8, 0.6]]
+)
+def test_dropping_the_end_of_a_speeded_form_removes_most_of_the_harm(last):
+    """`last` holds the shares of people who reach each of five items, whatever their ability."""
     own = ITEMS[42:]
     p, covariance = exact.moments(exact.curves(own, MEANS[3] + SDS[3] * exact.Z))
-    reach = np.r_[np.ones(15), 1 - 0.08 * np.arange(1, 6)]
+    reach = np.r_[np.ones(15), last]
     both = np.minimum.outer(reach, reach) * (covariance + np.outer(p, p))
-    last = exact.sitting("f3", own.index, reach * p, both - np.outer(reach * p, reach * p))
-    table = pd.concat([standard()[:60], last[standard().columns]])
-    assert largest_error(ogive.calibrate_bank(table, drop_last={"f3": 5}), ITEMS[:-5]) < 0.03
-    assert largest_error(ogive.calibrate_bank(table), ITEMS[:-5]) > 0.05
+    speeded = exact.sitting("f3", own.index, reach * p, both - np.outer(reach * p, reach * p))
+    table = pd.concat([standard()[:60], speeded[standard().columns]])
+    harm = largest_error(ogive.calibrate_bank(table), ITEMS[:-5])
+    assert largest_error(ogive.calibrate_bank(table, drop_last={"f3": 5}), ITEMS[:-5]) < harm / 5
 
 
 @pytest.mark.parametrize(

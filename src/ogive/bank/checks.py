@@ -33,8 +33,9 @@ def refuse_impossible_forms(sittings: Sittings) -> None:
     _refuse(sittings, agreement <= 0.0, "are so low that the reliability would be 0 or less")
     most = np.concatenate([_largest_covariances(sittings.p[span]) for span in sittings.spans])
     # The slack allows for values that were rounded to two decimals.
-    too_high = sittings.rest > 1.05 * most + 0.01 * sittings.lengths * sittings.p.clip(max=0.5)
-    _refuse(sittings, too_high, "are higher than items with these p values can reach")
+    too_high = sittings.rest > 1.05 * most + 0.005 * sittings.lengths
+    item = sittings.item_names[sittings.item[too_high.argmax()]]
+    _refuse(sittings, too_high, f"are higher than these p values allow, as for item {item}")
 
 
 def _largest_covariances(p: Floats) -> Floats:
@@ -47,10 +48,9 @@ def _largest_covariances(p: Floats) -> Floats:
 
 def _refuse(sittings: Sittings, rows: Mask, cause: str) -> None:
     if rows.any():
-        item = sittings.item_names[sittings.item[rows.argmax()]]
         raise OgiveError(
-            f"No real test gives the correlations of {_sittings_of(sittings, rows)}: they {cause} "
-            f"(see item {item}). Check that each is the {KINDS[sittings.kind].description} "
+            f"No real test of one ability gives the correlations of {_sittings_of(sittings, rows)}"
+            f": they {cause}. Check that each is the {KINDS[sittings.kind].description} "
             f"({sittings.kind}), and that every item of the form has its row."
         )
 

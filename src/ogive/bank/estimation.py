@@ -82,7 +82,7 @@ class Estimation:
         self.design.refuse_separate_sets()
         self.state = linked(self.design, urry_lines(table, self._row_guess()), anchors.reference)
         self._centre = np.append(self.state.groups[:, :2].mean(axis=0), 0.0)
-        self._likely_guesses = guesses.values.copy()
+        self._likely_guesses = guesses.values
 
     def run(self, keep_misfits: bool) -> "Estimation":
         if self.estimator.objective is None:
@@ -90,13 +90,13 @@ class Estimation:
             self._examine()
             self.moments = Moments.at(self.design, self.state, self.grid)
             return self
-        self._fit(tolerance=1e-2)
+        self._fit(tolerance=0.1)
         self.guesses = self.guesses.holding_all_but(self._identified())
-        for _ in range(_MOST_ROUNDS):
+        for left in reversed(range(_MOST_ROUNDS)):
             self._redesign()
             self._fit(tolerance=1e-6)
             self._examine()
-            if not self._revise(self.estimator.adaptive and not keep_misfits):
+            if not left or not self._revise(self.estimator.adaptive and not keep_misfits):
                 break
         self.state = self.state.standardised(self.design)
         self._on_slope = np.zeros(len(self.design.home))
@@ -170,7 +170,7 @@ class Estimation:
             tolerance=tolerance,
         )
         if design.n_classes:
-            self.guesses.values[self.classes()[0]] = self.state.guesses(design)
+            self.guesses = self.guesses.updated(self.classes()[0], self.state.guesses(design))
 
     def _identified(self) -> Integers:
         """The classes whose guess the differences between the groups determine."""

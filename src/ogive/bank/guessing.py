@@ -59,6 +59,11 @@ class Guesses:
         classes = np.unique(self.of_item[free])
         return classes, np.where(free, np.searchsorted(classes, self.of_item), HELD)
 
+    def updated(self, classes: Integers, estimates: Floats) -> "Guesses":
+        values = self.values.copy()
+        values[classes] = estimates
+        return replace(self, values=values)
+
     def holding_all_but(self, classes: Integers) -> "Guesses":
         status = (
             UNIDENTIFIED if word == ESTIMATED and k not in classes else word

@@ -1,8 +1,7 @@
 """The statistics that the model expects of each row, and their sampling covariance."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.polynomial import hermite_e
@@ -16,13 +15,15 @@ _ROWS_IN_CACHE = 512
 _DIFFERENCE = 1e-5
 
 
-class Grid(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Grid:
     """Nodes and weights for a standard normal ability."""
 
     z: Floats
     weights: Floats
 
     @classmethod
+    @cache
     def even(cls) -> "Grid":
         """Accurate for steep curves, which Gauss-Hermite nodes are not."""
         z = np.linspace(-5.25, 5.25, 36)
@@ -30,10 +31,12 @@ class Grid(NamedTuple):
         return cls(z, density / density.sum())
 
     @classmethod
+    @cache
     def gauss_hermite(cls, count: int) -> "Grid":
         z, weights = hermite_e.hermegauss(count)
         return cls(z, weights / weights.sum())
 
+    @cached_property
     def polynomials(self) -> Floats:
         """Nodes × degrees 1 to 4: gives a curve's coefficients on orthonormal polynomials."""
         values = hermite_e.hermevander(self.z, 4)[:, 1:] / np.sqrt([1.0, 2.0, 6.0, 24.0])
@@ -118,11 +121,11 @@ def _curves(design: Design, state: State, z: Floats) -> tuple[Floats, Floats]:
             design.sittings.lateness[late, None],
             state.groups[design.sittings.sitting[late], 2:],
         )
-        reach = 1.0 / (1.0 + odds * np.maximum(speed, 0.0))
+        reach = 1.0 / (1.0 + odds * speed)
         right[late] *= reach
         slopes[late] *= reach[:, :, None]
         # A dropped row's guess is held, which leaves that coordinate for the speed.
-        slopes[late, 2] = -right[late] * reach * odds * (speed > 0.0)
+        slopes[late, 2] = -right[late] * reach * odds
     return right, slopes
 
 

@@ -39,7 +39,7 @@ def on_rows(moments: Moments, weights: Floats) -> Quadratic:
     )
     # Totals are smooth, so a few polynomials carry the coupling. That steers the steps only: the
     # gradient, which decides where they end, is exact.
-    basis = moments.grid.polynomials()
+    basis = moments.grid.polynomials
     curves = moments.centred @ basis
     slopes = (moments.slopes.reshape(-1, len(basis)) @ basis).reshape(len(curves), 3, -1)
 

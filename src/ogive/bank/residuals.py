@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive.bank.correlations import totals
+from ogive.bank.correlations import correlations, totals
 from ogive.bank.design import Design, State
 from ogive.bank.moments import Moments
 from ogive.bank.solver import Prior
@@ -98,26 +98,19 @@ def _without_own_row(moments: Moments, system: System) -> tuple[Floats, Floats]:
 
 def worst_misfits(design: Design, found: Residuals) -> Mask:
     """The rows to set apart next. A bad row makes its neighbours look bad, so they must wait."""
-    table, chosen = design.sittings, np.zeros(len(design.apart), bool)
-    sharing = np.bincount(design.curve)[design.curve]
-    links = np.bincount(table.sitting, (sharing > 1) | design.anchored)
+    table, (rows, starts) = design.sittings, design.curve_rows
+    links = np.bincount(table.sitting, (np.diff(starts)[design.curve] > 1) | design.anchored)
     # Of two links that disagree, nothing tells which is right.
-    candidates = np.flatnonzero(found.misfit & ~design.apart & (links[table.sitting] > 2))
-    touched: set[int] = set()
-    for row in candidates[np.argsort(-found.chi_square[candidates])]:
-        if found.chi_square[row] < found.chi_square[candidates].max() / 2.0:
-            break
-        rivals = np.flatnonzero(design.curve == design.curve[row])
-        if touched.isdisjoint(table.sitting[rivals]):
-            touched.update(table.sitting[rivals])
+    strain = found.chi_square * (found.misfit & ~design.apart & (links[table.sitting] > 2))
+    candidates = np.flatnonzero(strain > strain.max() / 2.0)
+    r = np.nan_to_num(
+        correlations(table.p, table.p * (1 - table.p), table.rest, "rir", table.starts)
+    )
+    chosen, touched = np.zeros(len(rows), bool), np.zeros(len(table.names), bool)
+    for row in candidates[np.argsort(-strain[candidates])]:
+        rivals = rows[starts[design.curve[row]] : starts[design.curve[row] + 1]]
+        if not touched[table.sitting[rivals]].any():
+            touched[table.sitting[rivals]] = True
             # Between two sittings, the lower correlation is the mark of a leak or a wrong key.
-            chosen[
-                row if len(rivals) != 2 else rivals[_discrimination(design)[rivals].argmin()]
-            ] = True
+            chosen[rivals[r[rivals].argmin()] if len(rivals) == 2 else row] = True
     return chosen
-
-
-def _discrimination(design: Design) -> Floats:
-    table = design.sittings
-    spread = np.sqrt((table.p * (1.0 - table.p) + 1e-9) * totals(table.rest, table.starts))
-    return table.rest / spread

@@ -44,7 +44,8 @@ class Bank(Result):
     def sections(self) -> Iterable[Section]:
         yield from self.notes
         yield "Groups", self.groups[["group", "n", "mean", "mean_se", "sd", "sd_se"]]
-        yield "Items", self.items[_SHOWN].dropna(axis=1, how="all")
+        new = self.items.loc[~self.items["flags"].str.contains("anchor"), _SHOWN]
+        yield "New items" if self.settings["anchors"] else "Items", new.dropna(axis=1, how="all")
         if len(odd := self.residuals[self.residuals["flags"].str.contains("differs")]):
             columns = ["item", "group", "p", "p_fitted", "r", "r_fitted", "used"]
             yield "Items that behave differently in one sitting", odd[columns]

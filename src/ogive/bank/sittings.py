@@ -56,10 +56,13 @@ class Sittings:
 
     @cached_property
     def lateness(self) -> Floats:
-        """The odds of not reaching a dropped item, per unit of speed. They rise evenly up to 1."""
+        """The odds of not reaching a dropped item, per unit of speed.
+
+        They rise to 1 as a square root: between a sudden drop and an even decline.
+        """
         dropped = np.bincount(self.sitting, self.speeded)[self.sitting]
         later = self.starts[1:][self.sitting] - 1 - np.arange(len(self.p))
-        return self.speeded * (1.0 - later / np.maximum(dropped, 1.0))
+        return self.speeded * np.sqrt(np.maximum(1.0 - later / np.maximum(dropped, 1.0), 0.0))
 
     @cached_property
     def speed_pattern(self) -> Floats:

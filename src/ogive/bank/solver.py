@@ -110,7 +110,9 @@ def _newton_step(point: _Point, damping: Floats) -> Floats:
     chain, home = point.chain, point.chain.design.home
     brakes, information = _brakes(point, damping), point.quadratic.information.copy()
     information[home, :2, :2] += brakes
-    system = System(chain, information, point.diagonal)
+    # A speed of 0 that would fall further is held.
+    stuck = chain.vector((point.state.groups <= 0.0) * np.array([0.0, 0.0, 1.0]))
+    system = System(chain, information, point.diagonal + 1e9 * stuck * point.gradient.clip(0.0))
     directions, left = _free_guesses(point, system)
     spread = np.linalg.inv(left) @ directions
 
@@ -118,7 +120,7 @@ def _newton_step(point: _Point, damping: Floats) -> Floats:
         step = chain.expand(vector)
         result = point.quadratic.product(step)
         result[home, :2] += np.einsum("cij,cj->ci", brakes, step[home, :2])
-        return chain.collect(result) + point.diagonal * vector
+        return chain.collect(result) + system.diagonal * vector
 
     def precondition(vector: Floats) -> Floats:
         return system.solve(vector) + (directions @ vector) @ spread
@@ -172,6 +174,7 @@ def _moved(point: _Point, step: Floats) -> State:
     groups[:, : chain.width] += chain.split(step)[1].clip(
         -reach[: chain.width], reach[: chain.width]
     )
+    groups[:, 2] = np.maximum(groups[:, 2], 0.0)
     return State.from_lines(design, np.column_stack([lines, guess]), groups)
 
 

@@ -35,7 +35,7 @@ ADVICE = {
 def summarise(fit: Estimation, settings: Mapping[str, Any]) -> Bank:
     variances, scale, row_flags = fit.variances(), _scale(fit), _row_flags(fit)
     item_flags = _item_flags(fit, row_flags)
-    groups, guesses = _groups(fit, scale, variances), _guesses(fit, variances)
+    groups, guesses = _groups(fit, variances), _guesses(fit, variances)
     return Bank(
         scale=scale,
         items=_items(fit, scale, variances, item_flags),
@@ -116,8 +116,9 @@ def _items(
     items = scale.items
     if lacking := np.array(given["item"], dtype=object)[flags["not calibrated"]].tolist():
         items = pd.concat([items, pd.DataFrame({"item": lacking, "n": 0})], ignore_index=True)
+    known = {name: item for item, name in enumerate(given.pop("item"))}
     # An anchor that was not given again is in no row of the statistics.
-    place = pd.Index(given.pop("item")).get_indexer(items["item"])
+    place = np.array([known.get(name, -1) for name in items["item"].tolist()])
     absent: dict[str, Any] = {"sittings": 0, "flags": "anchor"}
     added = {n: np.where(place < 0, absent.get(n, np.nan), c[place]) for n, c in given.items()}
     return pd.concat([items, pd.DataFrame(added)], axis=1)
@@ -140,10 +141,18 @@ def _item_errors(fit: Estimation, variances: Variances | None) -> dict[str, Floa
     )
 
 
-def _groups(fit: Estimation, scale: Scale, variances: Variances | None) -> pd.DataFrame:
-    errors = np.sqrt(variances.groups.round(14).clip(0.0)).T if variances else (np.nan, np.nan)
-    added = {"mean_se": errors[0], "sd_se": errors[1] * fit.state.sd, "form": fit.table.forms}
-    return pd.concat([scale.groups, pd.DataFrame(added)], axis=1)
+def _groups(fit: Estimation, variances: Variances | None) -> pd.DataFrame:
+    table, state = fit.table, fit.state
+    # A single group is fixed, and its variance is 0 but for rounding.
+    errors = np.sqrt(variances.groups.clip(0.0)).T if variances else (np.nan, np.nan)
+    values = {"group": table.names, "n": _counts(table.sizes), "mean": state.mean, "sd": state.sd}
+    return pd.DataFrame(
+        {**values, "mean_se": errors[0], "sd_se": errors[1] * state.sd, "form": table.forms}
+    )
+
+
+def _counts(n: Floats) -> Any:
+    return n.astype(int) if (n % 1 == 0).all() else n
 
 
 def _guesses(fit: Estimation, variances: Variances | None) -> pd.DataFrame:
@@ -164,11 +173,11 @@ def _residuals(fit: Estimation, flags: Mapping[str, Mask]) -> pd.DataFrame:
         return correlations(p, p * (1.0 - p), rest, table.kind, table.starts)
 
     columns = {
-        "n": table.n.astype(int) if (table.n % 1 == 0).all() else table.n,
+        "n": _counts(table.n),
         "p": table.p,
         "p_fitted": p + unknown,
         "p_z": fit.residuals.z[:, 0],
-        "r": r(table.p, table.rest),
+        "r": r(table.p, table.rest).round(12),
         "r_fitted": r(p, rest) + unknown,
         "r_z": fit.residuals.z[:, 1],
         "used": ~fit.design.apart,
@@ -193,7 +202,7 @@ def _overview(fit: Estimation, guesses: pd.DataFrame) -> Iterator[str]:
         f"{KINDS[table.kind].description}. Estimator: {fit.estimator.description}. "
         + (f"{anchors:,} anchors fix the scale." if anchors else origin)
     )
-    for kind, _, guess, error, status in guesses.itertuples(index=False):
+    for kind, _, guess, error, status in guesses.to_numpy():
         if status == ESTIMATED:
             yield f"The guess of {kind} items is estimated at {guess:.3f} (SE {error:.3f})."
         elif status == FIXED:

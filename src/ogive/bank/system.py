@@ -105,14 +105,15 @@ class System:
     def __init__(self, chain: Chain, information: Floats, diagonal: Floats) -> None:
         self.chain, self.diagonal, self._information = chain, diagonal, information
         self._rows, self._starts = chain.design.curve_rows
-        links = chain.derivatives[self._rows, :, :-1]
-        blocks = links.transpose(0, 2, 1) @ (information[self._rows] @ links)
+        blocks = np.zeros((len(self._rows), chain.width + 2, chain.width + 2))
+        kernels.transform(self._rows, chain.derivatives, information, blocks)
         self.curve_information = np.add.reduceat(blocks[:, :2, :2], self._starts[:-1])
         self.curve_inverse = inverse(self.curve_information)
         self._curve = chain.design.curve[self._rows]
         self._places = chain.places[chain.design.sittings.sitting[self._rows]]
         # How far a curve gives way when one of its sittings moves.
-        self._give = _divide(self.curve_information[self._curve], blocks[:, :2, 2:])
+        self._give = blocks[:, :2, 2:].copy()
+        kernels.divide(self.curve_information, self._curve, self._give)
         self._factor = np.zeros((chain.places.size, (chain.design.links.gap + 1) * chain.width))
         if chain.width:
             self._factor[:, 0] = diagonal[chain.banded]
@@ -155,13 +156,6 @@ class System:
 
 def inverse(blocks: Floats) -> Floats:
     """Of symmetric 2 × 2 blocks. A block of zeros gives a very large one."""
-    return _divide(blocks, np.eye(2)[None])
-
-
-def _divide(blocks: Floats, right: Floats) -> Floats:
-    """By elimination: a determinant would lose the digits of a nearly singular block."""
-    first, second = (blocks[:, k, k, None] * (1.0 + kernels.RIDGE) + 1e-9 for k in (0, 1))
-    cross = blocks[:, 0, 1:]
-    ratio = cross / first
-    lower = (right[:, 1] - ratio * right[:, 0]) / (second - ratio * cross)
-    return np.stack([right[:, 0] / first - ratio * lower, lower], axis=1)
+    result = np.zeros(blocks.shape) + np.eye(2)
+    kernels.divide(blocks, np.arange(len(blocks)), result)
+    return result

@@ -27,6 +27,31 @@ def collect(derivatives: Floats, columns: Integers, of_rows: Floats, vector: Flo
 
 
 @kernel
+def transform(rows: Integers, derivatives: Floats, information: Floats, blocks: Floats) -> None:
+    """The information of these rows on the parameters of their curve and sitting."""
+    for place, row in enumerate(rows):
+        for a in range(information.shape[1]):
+            for j in range(blocks.shape[1]):
+                weighted = 0.0
+                for b in range(information.shape[1]):
+                    weighted += information[row, a, b] * derivatives[row, b, j]
+                for i in range(blocks.shape[1]):
+                    blocks[place, i, j] += derivatives[row, a, i] * weighted
+
+
+@kernel
+def divide(blocks: Floats, owners: Integers, right: Floats) -> None:
+    """In place, by elimination: a determinant would lose the digits of a nearly singular block."""
+    for row, owner in enumerate(owners):
+        first = blocks[owner, 0, 0] * (1.0 + RIDGE) + 1e-9
+        ratio = blocks[owner, 0, 1] / first
+        second = blocks[owner, 1, 1] * (1.0 + RIDGE) + 1e-9 - ratio * blocks[owner, 0, 1]
+        for j in range(right.shape[2]):
+            right[row, 1, j] = (right[row, 1, j] - ratio * right[row, 0, j]) / second
+            right[row, 0, j] = right[row, 0, j] / first - ratio * right[row, 1, j]
+
+
+@kernel
 def solve(
     curve: Integers,
     places: Integers,

@@ -33,7 +33,7 @@ def guess_covariance(moments: Moments, state: State, weights: Floats, system: Sy
         "gra,hra->gh", influence, np.einsum("rab,hrb->hra", moments.noise, influence)
     )
     # Bending abilities by the polynomial of degree k − 1 changes their moment of degree k.
-    bends = moments.grid.polynomials()[:, 1:] / np.sqrt([3.0, 4.0, 5.0])
+    bends = moments.grid.polynomials[:, 1:] / np.sqrt([3.0, 4.0, 5.0])
     rise = moments.slopes[:, 1] * state.lines(moments.design)[:, :1]
     on_rows = influence[..., :1] * (rise @ bends) + influence[..., 1:] * (
         rise * moments.rest @ bends

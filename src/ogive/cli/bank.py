@@ -1,5 +1,6 @@
 """The commands for item banks: bank, stats and predict."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -157,6 +158,6 @@ def _numbers_by_name(text: str, option: str, example: str) -> Any:
 
 
 def _names_or_file(text: str | None) -> list[str] | str | None:
-    if text is None or "," not in text:
+    if text is None or os.path.isfile(text.partition("#")[0]):  # noqa: PTH113 (any length is safe)
         return text
     return [name.strip() for name in text.split(",") if name.strip()]
