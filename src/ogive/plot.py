@@ -129,7 +129,7 @@ def person_item_map(scale: Any, items: Names = None, *, ax: Axes | None = None) 
 def item_fit(fit: Any, *, ax: Axes | None = None) -> Axes:
     """Each item's RMSD against its cutoff, from a fit or from the table of `ogive.item_fit`.
 
-    The cutoffs are the bootstrap's if the table has them, and otherwise max(0.05, 1.5/√n).
+    The cutoffs are the bootstrap's if the table has them, and otherwise the report's rough ones.
     """
     table = fit if isinstance(fit, pd.DataFrame) else ogive.item_fit(fit, pooled=True)
     return draw(misfit.item_fit(table), ax)

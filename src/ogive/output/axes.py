@@ -35,7 +35,11 @@ def _draw_marks(marks: Marks, ax: Axes) -> Any:
     if marks.kind == "area":
         return ax.fill(marks.x, marks.y, color=colour, alpha=0.22, linewidth=0)[0]
     if marks.kind == "points":
-        look = {"marker": marker, "markersize": 5.5 * marks.size, "markeredgewidth": 0}
+        look: dict[str, Any] = {
+            "marker": marker,
+            "markersize": 5.5 * marks.size,
+            "markeredgewidth": 0,
+        }
         return ax.plot(marks.x, marks.y, color=colour, linestyle="", zorder=3, **look)[0]
     pattern = (0, dashes) if dashes else "-"
     return ax.plot(marks.x, marks.y, color=colour, linestyle=pattern, linewidth=2 * marks.size)[0]
@@ -47,7 +51,7 @@ def _write(label: Label, ax: Axes) -> None:
         (label.x, label.y),
         xytext=(5 * label.side, 0),
         textcoords="offset points",
-        horizontalalignment=("right", "center", "left")[label.side + 1],
+        horizontalalignment="left" if label.side > 0 else "right",
         verticalalignment="center_baseline",
         fontsize="small",
         **_LITERAL,
@@ -78,6 +82,6 @@ def _legend(named: dict[Any, str], ax: Axes) -> None:
     # The words go in afterwards: Matplotlib drops a label that starts with an underscore.
     blanks = ["-"] * len(named)
     legend = ax.legend(list(named), blanks, loc="best", fontsize="small", handlelength=2.8)
-    legend.get_frame().set_linewidth(0)
+    legend.get_frame().set(linewidth=0, alpha=0.9)
     for text, words in zip(legend.get_texts(), named.values(), strict=True):
         text.set(text=words, **_LITERAL)

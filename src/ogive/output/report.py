@@ -16,7 +16,7 @@ from ogive.output import svg, tables
 from ogive.output.charts.chart import INK, Chart, abilities, ability_axis, style, unit_axis
 from ogive.output.pages.banks import bank_page
 from ogive.output.pages.fits import comparison_page, fit_page
-from ogive.output.pages.page import Page, View
+from ogive.output.pages.page import Page, View, capitalised
 from ogive.output.pages.review import Review, key_analysis, with_cheap_errors
 from ogive.output.pages.studies import replication_page, study_page
 from ogive.studies.comparison import Comparison, folder_of
@@ -114,5 +114,6 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.filters["capitalised"] = capitalised
     environment.globals.update(svg=svg, tables=tables, version=__version__, zip=zip)
     return environment.get_template("report.html")

@@ -1,6 +1,7 @@
 """Tables for the page: small ones as text, and the item table as compact data for its script."""
 
 import base64
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -9,18 +10,15 @@ import pandas as pd
 
 from ogive.common.arrays import Floats
 from ogive.output.charts.chart import abilities
-from ogive.output.pages.page import View
+from ogive.output.pages.page import View, capitalised
 
 MOST_ROWS = 300
 _CURVE_POINTS = 49
 # A share from 0 to 1 travels as one byte, up to this; one more stands for nothing.
 _FULL = 254
-_HEADERS = {
-    **{word: word.upper() for word in ("sd", "rmsd", "md", "rmse", "se")},
-    **{word: word for word in ("n", "p", "r", "df")},
-}
-_DECIMALS = {"rmsd": 3, "md": 3, "rate": 3, "rate_se": 3}
-_NUMBER = re.compile(r"\s*-?[\d.]+[\d\s.()/*<-]*")
+_INITIALS = ("sd", "rmsd", "md", "rmse")
+_DECIMALS = {"rmsd": 3, "md": 3, "n": 0, "sittings": 0}
+_NUMBER = re.compile(r"\s*[<-]?[\d.]+[\d\s.()/*<-]*")
 
 
 class Column(NamedTuple):
@@ -31,9 +29,11 @@ class Column(NamedTuple):
 
 def as_text(table: pd.DataFrame, decimals: int = 3) -> list[Column]:
     """The first rows. A column `x_se` joins `x`, in brackets."""
-    table, columns = table.head(MOST_ROWS), []
+    table, columns = table.head(MOST_ROWS), list[Column]()
     for name in _estimates(table):
         cells = [_text(value, decimals) for value in table[name].tolist()]
+        if name == "p" and "df" in table:
+            cells = [cell.replace("0.000", "<0.001") for cell in cells]
         if f"{name}_se" in table:
             errors = (_text(value, decimals) for value in table[f"{name}_se"].tolist())
             cells = [
@@ -63,8 +63,8 @@ def _estimates(table: pd.DataFrame) -> list[str]:
 
 
 def _header(name: str) -> str:
-    first, *others = (_HEADERS.get(word, word) for word in name.strip().split("_"))
-    return " ".join([first if first in _HEADERS else first[:1].upper() + first[1:], *others])
+    words = (word.upper() if word in _INITIALS else word for word in name.strip().split("_"))
+    return name if name == "df" else capitalised(" ".join(words))
 
 
 def _text(value: Any, decimals: int) -> str:
@@ -85,7 +85,7 @@ def _column(table: pd.DataFrame, name: str) -> dict[str, Any]:
     cells = table[name]
     if not pd.api.types.is_numeric_dtype(cells):
         return {"header": _header(name), "cells": cells.fillna("").astype(str).tolist()}
-    decimals = 0 if name in ("n", "sittings") else 3 if "rmse" in name else _DECIMALS.get(name, 2)
+    decimals = 3 if "rmse" in name else _DECIMALS.get(name, 2)
     column = {"header": _header(name), "decimals": decimals, "cells": _numbers(cells, decimals)}
     if f"{name}_se" in table:
         column["errors"] = _numbers(table[f"{name}_se"], decimals)
@@ -94,7 +94,7 @@ def _column(table: pd.DataFrame, name: str) -> dict[str, Any]:
 
 def _numbers(cells: pd.Series, decimals: int) -> list[float | None]:
     numbers = cells.to_numpy(float, na_value=np.nan).round(decimals)
-    return np.where(np.isfinite(numbers), numbers, None).tolist()  # type: ignore[call-overload]
+    return [number if math.isfinite(number) else None for number in numbers.tolist()]
 
 
 def _points(view: View) -> Floats:

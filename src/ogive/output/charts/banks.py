@@ -22,7 +22,7 @@ from ogive.output.charts.chart import (
 _MOST_ARCS = 600
 _MOST_COUNTS = 30
 _WIDTHS = 4
-_HALF_TURN = np.append(np.linspace(0.0, np.pi, 25), np.nan)
+_HALF_TURN = np.append(np.linspace(0.0, np.pi, 33), np.nan)
 
 
 def links(sittings: Sequence[str], shared: pd.DataFrame) -> Chart:
@@ -30,7 +30,7 @@ def links(sittings: Sequence[str], shared: pd.DataFrame) -> Chart:
     shown, names = shared.nlargest(_MOST_ARCS, "items"), pd.Index(sittings)
     first, second = (names.get_indexer(shown[side]) for side in ("first", "second"))
     counts, middle, radius = shown["items"].to_numpy(), (first + second) / 2, (second - first) / 2
-    reach = np.sqrt(np.abs(radius) / np.abs(radius).max(initial=0.5))
+    reach = 0.08 + 0.92 * np.abs(radius) / np.abs(radius).max(initial=0.5)
     x = reach[:, None] * np.sin(_HALF_TURN)
     y = middle[:, None] + radius[:, None] * np.cos(_HALF_TURN)
     widths, size = np.ceil(_WIDTHS * counts / counts.max(initial=1)), dot_size(4 * len(counts))
@@ -43,7 +43,7 @@ def links(sittings: Sequence[str], shared: pd.DataFrame) -> Chart:
     which = "" if len(shown) == len(shared) else f", for the {len(shown):,} strongest links"
     across, (up, height) = Axis(f"Shared items{which}", -0.03, 1.1, []), row_axis(sittings)
     apexes = map(Label, reach, middle, map(str, counts)) if len(counts) <= _MOST_COUNTS else ()
-    labels = spaced(apexes, across, up, _MOST_COUNTS)
+    labels = spaced(apexes, across, up)
     return Chart("Links between forms", across, up, marks, labels, height)
 
 

@@ -37,7 +37,6 @@ THETA = "Ability θ"
 
 # About how many letters and lines of text fit between the axes.
 _LETTERS, _LINES = 56, 17
-_MOST_LABELS = 12
 _MOST_NAMED_ROWS = 90
 
 
@@ -59,8 +58,8 @@ class Label(NamedTuple):
     x: float
     y: float
     text: str
-    side: Literal[-1, 0, 1] = 1
-    """The text stands left of the point, on it, or right of it."""
+    side: int = 1
+    """The text stands right of the point, or with −1 left of it."""
 
 
 class Axis(NamedTuple):
@@ -141,20 +140,20 @@ def dot_size(count: int) -> float:
     return float(np.clip((60 / max(count, 1)) ** 0.25, 0.35, 1.0))
 
 
-def spaced(labels: Iterable[Label], x: Axis, y: Axis, most: int = _MOST_LABELS) -> list[Label]:
-    """The first few labels, without any that would cover an earlier one or leave the chart."""
-    kept: list[Label] = []
-    taken: list[tuple[float, float, float]] = []
+def spaced(labels: Iterable[Label], x: Axis, y: Axis, dots: Sequence[Marks] = ()) -> list[Label]:
+    """Each label on a side where it covers no dot and no earlier label, or else left out."""
+    kept = []
+    across = np.concatenate([[], *(x.share(marks.x) for marks in dots)])
+    up = np.concatenate([[], *(y.share(marks.y) for marks in dots)])
     for label in labels:
-        text, across, up = short(label.text, 18), float(x.share(label.x)), float(y.share(label.y))
-        width = (len(text) + 2) / _LETTERS
-        side = -1 if label.side and across + width > 1 else label.side
-        left = across + width * (side - 1) / 2
-        if not any(abs(up - v) < 1 / _LINES and a < left + width and left < b for a, b, v in taken):
-            kept.append(label._replace(text=text, side=side))
-            taken.append((left, left + width, up))
-        if len(kept) == most:
-            break
+        text, u, v = short(label.text, 18), float(x.share(label.x)), float(y.share(label.y))
+        for side in (1, -1):
+            letters = u + side * np.arange(1, len(text) + 2) / _LETTERS
+            between = (letters.min() <= across) & (across <= letters.max())
+            if 0 <= letters[-1] <= 1 and not (between & (np.abs(up - v) < 0.8 / _LINES)).any():
+                kept.append(Label(label.x, label.y, text, side))
+                across, up = np.append(across, letters), np.append(up, np.full(len(letters), v))
+                break
     return kept
 
 

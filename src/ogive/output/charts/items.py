@@ -1,6 +1,7 @@
 """Pictures of one item."""
 
 from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import Any
 
 import pandas as pd
@@ -8,10 +9,13 @@ import pandas as pd
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats
 from ogive.data.responses import ONE_GROUP
+from ogive.diagnostics.item_analysis import OMITTED
 from ogive.diagnostics.item_fit import observed_curves
 from ogive.errors import OgiveError, listing
 from ogive.output.charts.chart import (
+    GUIDE,
     INK,
+    MAIN,
     Axis,
     Chart,
     Marks,
@@ -73,15 +77,16 @@ def option_curves(bands: pd.DataFrame, item: str) -> Chart:
     if own.empty:
         known = listing(bands["item"].unique())
         raise OgiveError(f"The responses have no item {item!r}. They have: {known}.")
-    marks = []
-    for position, (option, rows) in enumerate(own.groupby("option", sort=False, observed=True)):
+    marks, others = [], map(style, count(1))
+    for option, rows in own.groupby("option", sort=False):
         x, y, is_key = rows["band"].to_numpy(), rows["share"].to_numpy(), rows["is_key"].any()
+        look = MAIN if is_key else GUIDE if option == OMITTED else next(others)
         legend = short(option, 16) + (" (key)" if is_key else "")
-        marks.append(Marks("line", x, y, style(position), legend, 1.5 if is_key else 0.8))
-        marks.append(Marks("points", x, y, style(position), size=0.8))
+        marks.append(Marks("line", x, y, look, legend, 1.4 if is_key else 0.8))
+        marks.append(Marks("points", x, y, look, size=1.1 if is_key else 0.9))
     ticks = [(band, str(band)) for band in range(1, own["band"].max() + 1)]
     across = Axis("Band of ability, from low to high", 0.7, len(ticks) + 0.3, ticks)
-    return Chart(short(item), across, unit_axis("Share who chose it"), marks)
+    return Chart(short(item), across, unit_axis("Share of the answers"), marks)
 
 
 def _observed(

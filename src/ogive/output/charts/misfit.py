@@ -23,13 +23,18 @@ from ogive.output.charts.chart import (
 )
 
 USUAL_CUTOFFS = (0.05, 0.08)
-# Chance alone takes RMSD past this many times 1/√n in very few items.
-CHANCE_FACTOR = 1.5
+
+
+def chance_factor(n_items: int) -> float:
+    """Chance alone seldom takes the RMSD of any of so many items past this multiple of 1/√n."""
+    return 1.5 if n_items <= 300 else 2.0
 
 
 def rough_cutoffs(answers: Floats) -> Floats:
     """The usual cutoff of RMSD, raised where so few answers would often pass it by chance."""
-    return np.maximum(USUAL_CUTOFFS[0], CHANCE_FACTOR / np.sqrt(np.maximum(answers, 1.0)))
+    return np.maximum(
+        USUAL_CUTOFFS[0], chance_factor(len(answers)) / np.sqrt(np.maximum(answers, 1.0))
+    )
 
 
 def item_fit(table: pd.DataFrame) -> Chart:
@@ -44,13 +49,15 @@ def item_fit(table: pd.DataFrame) -> Chart:
     across = Axis("Items in order", 0.0, len(x) + 1.0)
     up = spanning("RMSD", 0.0, rmsd, np.quantile(cutoffs, 0.9), USUAL_CUTOFFS)
     kind = "Bootstrap cutoff" if "rmsd_cutoff" in table else "Cutoff"
+    usual, dashed = "Usual: {} and {}".format(*USUAL_CUTOFFS), GUIDE._replace(dashes=(3, 3))
     guides = [
-        segments((0, across.high), (USUAL_CUTOFFS,) * 2, GUIDE._replace(dashes=(3, 3))),
+        segments((0, across.high), (USUAL_CUTOFFS, USUAL_CUTOFFS), dashed, legend=usual),
         _steps(x, cutoffs, kind),
     ]
-    guides[0] = guides[0]._replace(legend=" and ".join(map(str, USUAL_CUTOFFS)))
-    dots, labels = _flagged(x, rmsd, names.tolist(), rmsd > cutoffs, rmsd / cutoffs, "Over it")
-    return Chart("Item fit", across, up, [*guides, *dots], spaced(labels, across, up))
+    dots, labels = _flagged(
+        x, rmsd, names.tolist(), rmsd > cutoffs, rmsd / cutoffs, "Above its cutoff"
+    )
+    return Chart("Item fit", across, up, [*guides, *dots], spaced(labels, across, up, dots))
 
 
 def bank_fit(residuals: pd.DataFrame, statistic: str) -> Chart:
@@ -61,8 +68,8 @@ def bank_fit(residuals: pd.DataFrame, statistic: str) -> Chart:
     names = (rows["item"].astype(str) + " " + rows["group"].astype(str)).tolist()
     odd = rows["flags"].str.contains("differs").to_numpy()
     dots, labels = _flagged(x, y, names, odd, np.abs(y - x), "Differs from its other sittings")
-    marks = [segments(ends, ends), *dots]
-    return Chart(f"Observed and fitted {statistic}", across, up, marks, spaced(labels, across, up))
+    marks, labels = [segments(ends, ends), *dots], spaced(labels, across, up, dots)
+    return Chart(f"Observed and fitted {statistic}", across, up, marks, labels)
 
 
 def _steps(x: Floats, cutoffs: Floats, legend: str) -> Marks:

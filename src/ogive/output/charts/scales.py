@@ -8,7 +8,6 @@ import numpy as np
 from ogive.common.arrays import Floats
 from ogive.errors import OgiveError
 from ogive.output.charts.chart import (
-    ALERT,
     GUIDE,
     MAIN,
     MOST_STYLES,
@@ -23,7 +22,6 @@ from ogive.output.charts.chart import (
     row_axis,
     segments,
     short,
-    solid,
     spaced,
     spanning,
     style,
@@ -32,8 +30,8 @@ from ogive.scale import Group, Scale
 from ogive.scoring.information import fisher_information
 
 _MOST_DENSITIES = 5
-# The person-item map: its rows, and the letters or dots that fit in one.
-_ROWS, _LETTERS, _DOTS = 21, 36, 32
+# The person-item map: the numbers of rows to try, and the letters or dots that fit in one.
+_ROWS, _LETTERS, _DOTS = (21, 31, 41), 36, 32
 
 
 def shares_answered(scale: Scale) -> Floats:
@@ -66,7 +64,8 @@ def test_information(form: Scale, shares: Floats) -> Chart:
     theta = abilities(form)
     total = shares @ fisher_information(form, theta)
     marks = [Marks("line", theta, total), _people(form, theta, 0.5 * total.max())]
-    return Chart("Test information", ability_axis(theta), spanning("Information", 0, total), marks)
+    up = spanning("Information", 0.0, 1.1 * total.max())
+    return Chart("Test information", ability_axis(theta), up, marks)
 
 
 def standard_error(form: Scale, shares: Floats) -> Chart:
@@ -80,33 +79,24 @@ def standard_error(form: Scale, shares: Floats) -> Chart:
 
 def test_curve(form: Scale, shares: Floats) -> Chart:
     theta = abilities(form)
-    top = shares @ [item.family.categories - 1 for item in form.entries]
+    top = float(shares @ [item.family.categories - 1 for item in form.entries])
     curve = Marks("line", theta, shares @ form.expected_scores(theta))
     up = Axis("Expected total score", 0.0, 1.02 * top)
     return Chart("Test characteristic curve", ability_axis(theta), up, [curve])
 
 
-def person_item_map(scale: Scale) -> Chart:
-    difficulty = _column(scale, "difficulty", "a model with a difficulty, such as the 2PL")
-    levels, known = abilities(scale, count=_ROWS), np.flatnonzero(np.isfinite(difficulty))
-    step = levels[1] - levels[0]
-    rows: list[list[str]] = [[] for _ in levels]
-    for entry in known[np.argsort(difficulty[known])]:
-        row = np.clip(round((difficulty[entry] - levels[0]) / step), 0, _ROWS - 1)
-        rows[row].append(scale.item_names[entry])
-    theta = abilities(scale)
-    people = _people(scale, theta, 0.45)
-    marks = [people._replace(x=-people.y, y=people.x, style=MAIN, legend=None)]
-    marks.append(segments((0, 0), (theta[0] - step, theta[-1] + step)))
-    texts, each = ["  ".join(short(name) for name in names) for names in rows], ""
-    labels = [Label(0.0, level, text) for level, text in zip(levels, texts, strict=True) if text]
-    if max(map(len, texts)) > _LETTERS:
-        per_dot = math.ceil(max(map(len, rows)) / _DOTS)
-        labels, each = [], f", {per_dot:,} to a dot" if per_dot > 1 else ""
-        marks.append(_stacked(levels, rows, per_dot))
-    across = Axis("", -0.5, 1.0, [(-0.25, "Persons"), (0.5, f"Items by difficulty{each}")])
-    up = Axis(THETA, theta[0] - step, theta[-1] + step)
-    return Chart("Person-item map", across, up, marks, labels, height=1.25 if labels else 1.0)
+def person_item_map(scale: Scale, tall: bool = True) -> Chart:
+    """The items stand by name if they fit, in a `tall` chart if need be, and else as dots."""
+    for count in _ROWS if tall else _ROWS[:1]:
+        levels, rows = _by_difficulty(scale, count)
+        texts = ["  ".join(map(short, names[:_LETTERS])) for names in rows]
+        if max(map(len, texts)) <= _LETTERS:
+            labels = [Label(0.0, y, text) for y, text in zip(levels, texts, strict=True) if text]
+            return _beside_people(scale, "", [])._replace(labels=labels, height=(count + 4) / 20)
+    levels, rows = _by_difficulty(scale, _ROWS[0])
+    per_dot = math.ceil(max(map(len, rows)) / _DOTS)
+    each = f", {per_dot:,} to a dot" if per_dot > 1 else ""
+    return _beside_people(scale, each, [_stacked(levels, rows, per_dot)])
 
 
 def groups(populations: Sequence[Group]) -> Chart:
@@ -148,8 +138,8 @@ def guess_and_slip(scale: Scale) -> Chart:
     x, y, names = guess[chosen], slip[chosen], [scale.item_names[k] for k in chosen]
     across, up = spanning("Guess (c)", x, -0.001, 0.3), spanning("Slip (d)", y, -0.001, 0.1)
     farthest = np.argsort(-np.maximum(across.share(x), up.share(y)))[:4]
-    labels = spaced((Label(x[k], y[k], names[k]) for k in farthest), across, up)
     dots = Marks("points", x, y, size=dot_size(len(x)), names=names)
+    labels = spaced((Label(x[k], y[k], names[k]) for k in farthest), across, up, [dots])
     return Chart("Guessing and slipping", across, up, [dots], labels)
 
 
@@ -165,7 +155,7 @@ def _stems(scale: Scale, values: Floats, title: str, label: str) -> Chart:
     highest = (Label(x[k], y[k], names[k]) for k in np.argsort(-y)[:4] if y[k] > 0)
     marks = [Marks("points", x, y, size=size, names=names)]
     marks += [segments((x, x), (0.0, y), GUIDE, 0.3)] if size > 0.5 else []
-    return Chart(title, across, up, marks, spaced(highest, across, up))
+    return Chart(title, across, up, marks, spaced(highest, across, up, marks[:1]))
 
 
 def _column(scale: Scale, name: str, remedy: str) -> Floats:
@@ -187,6 +177,25 @@ def _people(scale: Scale, theta: Floats, peak: float) -> Marks:
     return Marks("area", x, y, GUIDE, "Where the persons are")
 
 
+def _by_difficulty(scale: Scale, count: int) -> tuple[Floats, list[list[str]]]:
+    """Some levels of ability, and the items nearest to each."""
+    difficulty = _column(scale, "difficulty", "a model with a difficulty, such as the 2PL")
+    levels, known = abilities(scale, count=count), np.flatnonzero(np.isfinite(difficulty))
+    nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, difficulty)
+    rows: list[list[str]] = [[] for _ in levels]
+    for entry in known[np.argsort(difficulty[known])]:
+        rows[nearest[entry]].append(scale.item_names[entry])
+    return levels, rows
+
+
+def _beside_people(scale: Scale, remark: str, items: list[Marks]) -> Chart:
+    theta = abilities(scale, 3.3)
+    people, divider = _people(scale, theta, 0.45), segments((0, 0), (theta[0], theta[-1]))
+    marks = [people._replace(x=-people.y, y=people.x, legend=None), divider, *items]
+    across = Axis("", -0.5, 1.0, [(-0.25, "Persons"), (0.5, f"Items by difficulty{remark}")])
+    return Chart("Person-item map", across, ability_axis(theta), marks)
+
+
 def _stacked(levels: Floats, rows: Iterable[list[str]], per_dot: int) -> Marks:
     dots = [
         ((place + 1) / (_DOTS + 1), level, name)
@@ -194,5 +203,4 @@ def _stacked(levels: Floats, rows: Iterable[list[str]], per_dot: int) -> Marks:
         for place, name in enumerate(names[::per_dot])
     ]
     x, y, names = zip(*dots, strict=True)
-    look = solid(ALERT)._replace(marker="o")
-    return Marks("points", np.array(x), np.array(y), look, None, 0.9, names if per_dot == 1 else ())
+    return Marks("points", np.array(x), np.array(y), MAIN, None, 0.9, names if per_dot == 1 else ())

@@ -14,11 +14,12 @@ from ogive.output.pages.page import (
     Block,
     Concern,
     Figure,
-    Figures,
     Page,
     Part,
+    SideBySide,
     Table,
     View,
+    capitalised,
     counted,
     equations,
     informative,
@@ -35,8 +36,8 @@ def bank_page(bank: Bank, command: str | None) -> Page:
     overview, *notes = (note for note in bank.notes if not note[:-1].endswith((*ADVICE.values(),)))
     alarms = [note for note in notes if "did not converge" in note]
     reliability = _reliabilities(bank)
-    anchors = bank.settings["anchors"] and f"a Scale of {bank.settings['anchors']:,} items" or None
-    settings = {k: v for k, v in {**bank.settings, "anchors": anchors}.items() if v is not None}
+    anchors = bank.settings["anchors"]
+    settings = {**bank.settings, "anchors": f"a Scale of {anchors:,} items" if anchors else None}
     return Page(
         title="Item bank",
         subtitle=f"{counted(len(bank.items), 'item')} in {counted(len(bank.groups), 'sitting')}, "
@@ -49,7 +50,7 @@ def bank_page(bank: Bank, command: str | None) -> Page:
             to_look_at(view),
         ],
         before_items=[
-            Part("The bank", [Figures([*_figures(bank)])]),
+            Part("The bank", [SideBySide([*_figures(bank)])]),
             Part("Sittings", [*_sittings(bank, reliability)]),
         ],
         views=[view],
@@ -67,8 +68,7 @@ def _concerns(bank: Bank) -> Iterator[Concern]:
     flags = "; " + bank.items["flags"] + "; "
     for flag, advice in ADVICE.items():
         if len(rows := np.flatnonzero(flags.str.contains(f"; {flag}; ", regex=False))):
-            own = advice if advice.startswith(("p ", "r ")) else advice[0].upper() + advice[1:]
-            yield Concern(flag, rows, f"{own}.")
+            yield Concern(flag, rows, f"{capitalised(advice)}.")
 
 
 def _reliabilities(bank: Bank) -> pd.Series:
@@ -101,7 +101,7 @@ def _sittings(bank: Bank, reliability: pd.Series) -> Iterator[Block]:
         links = banks.links(bank.scale.group_names, bank.links)
         caption = "Shared items tie the sittings to one scale. A thicker arc has more of them."
         groups = Figure(scales.groups(bank.scale.populations), "As the model estimates it.")
-        yield Figures([Figure(links, caption), groups])
+        yield SideBySide([Figure(links, caption), groups])
     table = bank.groups.join(reliability)
     form = [] if table["form"].equals(table["group"]) else ["form"]
     columns = ["group", *form, "n", "mean", "mean_se", "sd", "sd_se", "reliability"]

@@ -1,13 +1,11 @@
 """The reports of a fit and of a comparison."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ogive.calibration.findings import data_notes
 from ogive.calibration.result import Fit
 from ogive.diagnostics.uncertainty.request import METHODS
 from ogive.diagnostics.uncertainty.result import FitWithErrors
@@ -17,14 +15,13 @@ from ogive.output.pages.page import (
     FEWEST_PEOPLE,
     Block,
     Figure,
-    Figures,
     Page,
     Part,
+    SideBySide,
     Table,
     as_blocks,
     counted,
     equations,
-    informative,
     repeating,
     to_look_at,
 )
@@ -48,11 +45,11 @@ def fit_page(review: Review, command: str | None) -> Page:
         title=f"{fit.model} calibration",
         subtitle=_sample(fit),
         alarms=review.alarms,
-        summary=[*converged, _reliability(review), to_look_at(review.view), *_set_aside(fit)],
-        before_items=[Part("The test", [Figures([*_figures(review)])]), *_groups(review)],
+        summary=[*converged, _reliability(review), *_set_aside(review), to_look_at(review.view)],
+        before_items=[Part("The test", [SideBySide([*_figures(review)])]), *_groups(review)],
         views=[review.view],
-        about_items=_about_items(fit),
-        after_items=[Part("The model", model), _data(fit), _repeating("fit", fit, {}, command)],
+        about_items=_about_items(fit, [review]),
+        after_items=[Part("The model", model), _data(review), _repeating("fit", fit, {}, command)],
     )
 
 
@@ -61,7 +58,10 @@ def comparison_page(result: Comparison, reviews: Mapping[str, Review], command: 
     under, fit = f"Under the {best.fit.model}, ", best.fit
     notes = [f"{model}: {note}" for model, review in reviews.items() for note in review.notes]
     models = [*equations(each.scale for each in result.fits.values()), *notes]
-    figures = [f"These are for the {fit.model}.", Figures([*_figures(best, reviews)])]
+    figures: list[Block] = [
+        f"These are for the {fit.model}.",
+        SideBySide([*_figures(best, reviews)]),
+    ]
     return Page(
         title=f"Comparison of {counted(len(reviews), 'model')}",
         subtitle=_sample(fit),
@@ -70,16 +70,16 @@ def comparison_page(result: Comparison, reviews: Mapping[str, Review], command: 
             *_converged(result),
             result.verdict(),
             under + _continued(_reliability(best)),
+            *_set_aside(best),
             under + _continued(to_look_at(best.view)),
-            *_set_aside(fit),
         ],
         before_items=[_criteria(result, reviews), Part("The test", figures), *_groups(best)],
         views=[review.view for review in reviews.values()],
         first_view=list(reviews).index(fit.model),
-        about_items=_about_items(fit),
+        about_items=_about_items(fit, reviews.values()),
         after_items=[
             Part("The models", models),
-            _data(fit),
+            _data(best),
             _repeating("compare", fit, {"model": None, "models": list(reviews)}, command),
         ],
     )
@@ -90,18 +90,22 @@ def scale_figures(scale: Scale) -> Iterator[Figure]:
     shares, test = np.ones(len(scale.entries)), "all the items together"
     if scale.pooled.n and all(item.n is not None for item in scale.entries):
         shares = scales.shares_answered(scale)
-    if shares.mean() < 0.98:
+    if shares.sum() < 0.98 * len(set(scale.item_names)):
         test = f"the average person's {counted(shares.sum(), 'item')}"
-    yield Figure(scales.standard_error(scale, shares), f"Lower is more precise. For {test}.")
+    yield Figure(scales.test_information(scale, shares), f"Higher is more precise. For {test}.")
+    yield Figure(scales.standard_error(scale, shares), "The same, in units of ability.")
     if np.isfinite(scale.columns()["difficulty"]).any():
         caption = "Items measure best near their difficulty. Those beyond 3 SDs stand at the ends."
-        yield Figure(scales.person_item_map(scale), caption)
+        yield Figure(scales.person_item_map(scale, tall=False), caption)
 
 
 def _figures(review: Review, rivals: Mapping[str, Review] | None = None) -> Iterator[Figure]:
     yield from scale_figures(review.fit.scale)
     if "rmsd" in review.table:
-        caption = "How far each item's answers lie from its curve. The cutoff allows for chance."
+        caption = (
+            "How far each item's answers lie from its curve. This cutoff catches gross misfit; the "
+            "bootstrap of ogive.item_fit catches more."
+        )
         yield Figure(misfit.item_fit(review.table.dropna(subset="rmsd")), caption)
     yield from _guessing_figures([each.fit for each in (review, *(rivals or {}).values())])
     answers = review.table.groupby("item")["n"].sum()
@@ -148,18 +152,16 @@ def _reliability(review: Review) -> str:
     if review.reliability is None:
         return "Reliability is not known here, as the responses stayed on the cluster."
     share, se = review.reliability[["reliability", "se"]].iloc[0]
+    figure = f"{share:.2f}" if share < 0.995 else "over 0.99"
     return (
-        f"Reliability is {share:.2f}: a person's ability is measured with a standard error of "
-        f"about {se:.2f}, where abilities have an SD of {review.fit.scale.pooled.sd:.2f}."
+        f"Reliability is {figure}: a person's ability is measured with a standard error of "
+        f"about {se:#.2g}, where abilities have an SD of {review.fit.scale.pooled.sd:.2f}."
     )
 
 
-def _set_aside(fit: Fit) -> Iterator[str]:
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in fit.plan.roster.set_aside.items():
-        by_reason.setdefault(reason, []).append(name)
-    for reason, names in by_reason.items():
-        yield f"{counted(len(names), 'item')} could not be fitted, as {reason}: {listing(names)}."
+def _set_aside(review: Review) -> Iterator[str]:
+    for reason, names in review.set_aside.items():
+        yield f"Set aside, as {reason}: {listing(names, 20)}."
 
 
 def _criteria(result: Comparison, reviews: Mapping[str, Review]) -> Part:
@@ -177,55 +179,56 @@ def _criteria(result: Comparison, reviews: Mapping[str, Review]) -> Part:
 
 
 def _groups(review: Review) -> Iterator[Part]:
-    fit, small = review.fit, review.small_groups
-    if not len(fit.solution.problem.free_group_columns):
+    if not len(review.fit.solution.problem.free_group_columns):
         return
-    table, blocks = fit.groups[~fit.groups["group"].isin(small)], list[Block]()
-    if review.reliability is not None and len(review.reliability) > 1:
-        table = table.merge(review.reliability[["group", "reliability"]][1:], how="left")
-    if len(table) > 1:
-        shown = [group for group in fit.scale.populations if group.name not in small]
-        blocks.append(Figures([Figure(scales.groups(shown), "As the model estimates it.")]))
-    if len(table):
-        errors = "Standard errors are in brackets." if "mean_se" in table else ""
+    blocks: list[Block] = [SideBySide([*_of_large_groups(review)])]
+    if review.small_groups:
         blocks.append(
-            Table("", table[["group", *informative(table).columns.drop("group")]], errors)
-        )
-    if small:
-        blocks.append(
-            f"Left out, to protect their members: {counted(len(small), 'group')} of fewer than "
-            f"{FEWEST_PEOPLE} people."
+            f"Left out, to protect their members: {counted(len(review.small_groups), 'group')} of "
+            f"fewer than {FEWEST_PEOPLE} people."
         )
     yield Part("Groups", blocks)
 
 
-def _about_items(fit: Fit) -> str:
+def _of_large_groups(review: Review) -> Iterator[Figure | Table]:
+    fit, small = review.fit, review.small_groups
+    table = fit.groups[~fit.groups["group"].isin(small)]
+    if review.reliability is not None and len(review.reliability) > 1:
+        table = table.merge(review.reliability[["group", "reliability"]][1:], how="left")
+    if len(table) > 1:
+        shown = [group for group in fit.scale.populations if group.name not in small]
+        yield Figure(scales.groups(shown), "As the model estimates it.")
+    if len(table):
+        yield Table("", table, "Standard errors are in brackets." if "mean_se" in table else "")
+
+
+def _about_items(fit: Fit, reviews: Iterable[Review]) -> str:
+    signed = ", and MD the signed one" if any("md" in each.table for each in reviews) else ""
     errors = "ogive.standard_errors gives the standard errors, which are left out here."
     if isinstance(fit, FitWithErrors):
         errors = (
-            f"Under each estimate is its standard error, from {METHODS[fit.errors.method]}; one "
+            f"Under each estimate is its standard error ({METHODS[fit.errors.method]}); one "
             "that is fixed, on a bound or not identified has none."
         )
     return (
         "Each curve runs from 3 SDs below the mean ability to 3 above, and its dots are what was "
         "observed. p is the share of the points that people earned. RMSD is the typical distance "
-        f"between the observed curve and the model's, and MD the signed one. {errors}"
+        f"between the observed curve and the model's{signed}. {errors}"
     )
 
 
 def _models_used(fit: Fit) -> str:
-    counts = Counter(item.family.name for item in fit.scale.entries)
+    counts = Counter({item.name: item.family.name for item in fit.scale.entries}.values())
     used = ", ".join(f"the {name} for {counted(count, 'item')}" for name, count in counts.items())
     return f"Fitted by marginal maximum likelihood: {used}."
 
 
-def _data(fit: Fit) -> Part:
+def _data(review: Review) -> Part:
     rule = "An item that a person was not given counts neither for nor against them."
-    weight = fit.settings.get("weight")
+    weight = review.fit.settings.get("weight")
     weighted = ["Sampling weights were scaled to sum to the number of persons."] if weight else []
-    return Part("Data and missing answers", [rule, *data_notes(fit), *weighted])
+    return Part("Data and missing answers", [rule, *review.data_notes, *weighted])
 
 
 def _repeating(function: str, fit: Fit, changes: Mapping[str, Any], command: str | None) -> Part:
-    settings = pd.Series({**changes, **fit.settings, **changes}, dtype=object).dropna()
-    return repeating(function, "responses,", settings.to_dict(), command)
+    return repeating(function, "responses,", {**changes, **fit.settings, **changes}, command)

@@ -13,7 +13,7 @@ from ogive.common.display import Section
 from ogive.output.charts.chart import Chart
 from ogive.scale import Scale
 
-# No figure in a report rests on fewer people than this, who could otherwise be told from it.
+# A group, or an observed share, of fewer people is withheld: it could give one of them away.
 FEWEST_PEOPLE = 10
 
 # How results record an argument that was not plain data: "(DataFrame)", "a Scale of 12 items".
@@ -31,12 +31,13 @@ class Figure(NamedTuple):
     caption: str
 
 
-class Figures(NamedTuple):
-    figures: Sequence[Figure]
+class SideBySide(NamedTuple):
+    blocks: Sequence[Figure | Table]
 
 
 class Code(NamedTuple):
     text: str
+    note: str
 
 
 class Equations(NamedTuple):
@@ -44,7 +45,7 @@ class Equations(NamedTuple):
     """The items that each is for, and the equation."""
 
 
-Block = str | Table | Figures | Code | Equations
+Block = str | Table | SideBySide | Code | Equations
 
 
 class Part(NamedTuple):
@@ -75,7 +76,8 @@ class View(NamedTuple):
 
     @property
     def n_flagged(self) -> int:
-        return len({row for concern in self.concerns for row in concern.rows.tolist()})
+        rows = [row for concern in self.concerns for row in concern.rows.tolist()]
+        return self.table["item"].iloc[rows].nunique()
 
 
 class Page(NamedTuple):
@@ -98,12 +100,17 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
 
 
+def capitalised(words: str) -> str:
+    """With a capital, unless they start with a symbol such as p."""
+    return words[0].upper() + words[1:] if re.match("[a-z]{2}", words) else words
+
+
 def to_look_at(view: View) -> str:
     """The sentence that leads to the list of concerns."""
     if not view.n_flagged:
         return "No item needs a look."
     verb = "needs" if view.n_flagged == 1 else "need"
-    return f"{view.n_flagged:,} of the {len(view.table):,} items {verb} a look."
+    return f"{view.n_flagged:,} of the {view.table['item'].nunique():,} items {verb} a look."
 
 
 def as_blocks(sections: Iterable[Section]) -> list[Block]:
@@ -128,11 +135,14 @@ def equations(scales: Iterable[Scale]) -> list[Block]:
 
 def repeating(function: str, first: str, keywords: Mapping[str, Any], command: str | None) -> Part:
     """The command that made a result, or else the call that would make it again."""
-    if command is not None:
-        return Part("To repeat this run", [Code(command), "Files are named without their folders."])
-    lines = [first, *(_argument(name, value) for name, value in keywords.items())]
+    lines = [
+        first,
+        *(_argument(name, value) for name, value in keywords.items() if value is not None),
+    ]
     call = f"ogive.{function}(\n" + "".join(f"    {line}\n" for line in lines) + ")"
-    return Part("To repeat this run", [Code(call), "Files are named without their folders."])
+    return Part(
+        "To repeat this run", [Code(command or call, "Files are named without their folders.")]
+    )
 
 
 def _argument(name: str, value: Any) -> str:

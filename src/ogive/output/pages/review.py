@@ -1,25 +1,29 @@
 """One fit as a report sees it: its item table, what needs a look, and what must stay private."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from ogive.calibration.findings import convergence_warning, group_notes, model_notes
+from ogive.calibration.findings import convergence_warning, data_notes, group_notes, model_notes
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats
 from ogive.diagnostics.item_analysis import ItemAnalysis, item_analysis
-from ogive.diagnostics.rmsd import Observed, pooled_curves
+from ogive.diagnostics.rmsd import Observed, by_group, pooled_curves
+from ogive.diagnostics.subject import examine
 from ogive.diagnostics.uncertainty.request import Request
 from ogive.diagnostics.uncertainty.result import FitWithErrors, with_errors
-from ogive.output.charts.misfit import CHANCE_FACTOR, USUAL_CUTOFFS, rough_cutoffs
+from ogive.errors import listing
+from ogive.output.charts.misfit import USUAL_CUTOFFS, chance_factor, rough_cutoffs
 from ogive.output.pages.page import FEWEST_PEOPLE, Concern, View, informative
 from ogive.scoring.reliability import reliability
 
 # On the logistic metric, for one SD of ability.
 _FLATTEST_SLOPE = 0.3
+# Within a group: the cutoff for RMSD, and the multiple of 1/√n that it must pass too.
+_GROUP_CUTOFF, _GROUP_CHANCE = 0.1, 2.5
 _MOST_BANDS, _PEOPLE_TO_A_BAND = 10, 40
 # Beyond these, standard errors would take much longer than the rest of the report.
 _MOST_PARAMETERS, _MOST_ANSWERS = 3000, 5_000_000
@@ -55,7 +59,8 @@ class Review:
         points = np.array([item.family.categories - 1 for item in self.fit.scale.entries])
         p = totals @ np.arange(totals.shape[1]) / (totals.sum(axis=1) * points + 1e-300)
         table.insert(table.columns.get_loc("n") + 1, "p", p)
-        table = table.assign(rmsd=rmsd, md=md)
+        # Fitting drives an item's MD to about 0, unless it is anchored or constrained.
+        table = table.assign(rmsd=rmsd, md=md if np.abs(md).max() > 0.01 else np.nan)
         table.loc[self._answers < FEWEST_PEOPLE, ["p", "rmsd", "md"]] = np.nan
         if "group" in table:
             table["group"] = table["group"].mask(table["group"].isin(self.small_groups), "(small)")
@@ -66,6 +71,16 @@ class Review:
     @cached_property
     def small_groups(self) -> set[str]:
         return {g.name for g in self.fit.scale.populations if (g.n or 0) < FEWEST_PEOPLE}
+
+    @cached_property
+    def set_aside(self) -> dict[str, list[str]]:
+        """The items that could not be fitted, by reason: "everyone passed it" can betray a group."""
+        by_reason: dict[str, list[str]] = {}
+        private = tuple(f" in {name}" for name in self.small_groups)
+        for name, reason in self.fit.plan.roster.set_aside.items():
+            if not name.endswith(private):
+                by_reason.setdefault(reason, []).append(name)
+        return by_reason
 
     @cached_property
     def reliability(self) -> pd.DataFrame | None:
@@ -85,6 +100,12 @@ class Review:
         return [] if self.fit.converged else [convergence_warning(self.fit)]
 
     @property
+    def data_notes(self) -> list[str]:
+        """Without those that `set_aside` replaces."""
+        plan = self.fit.plan._replace(roster=replace(self.fit.plan.roster, set_aside={}))
+        return list(data_notes(replace(self.fit, plan=plan)))
+
+    @property
     def notes(self) -> list[str]:
         """Those about the model that the page does not give elsewhere."""
         advice = tuple(finding.advice for finding in self.fit.findings if finding.advice)
@@ -100,31 +121,55 @@ class Review:
         return np.array([item.n for item in self.fit.scale.entries], float)
 
     def _concerns(self) -> Iterator[Concern]:
-        scale = self.fit.scale
-        keys = {
-            k: self.wrong_keys[n] for k, n in enumerate(scale.item_names) if n in self.wrong_keys
-        }
-        advice = "Abler people choose another option than the key. Check the key against the item."
-        yield Concern("likely wrong key", np.array(list(keys), int), advice, keys)
+        yield self._doubtful_keys()
         for finding in self.fit.findings:
             if finding.advice:
                 yield Concern(finding.flag, np.flatnonzero(finding.entries), finding.advice)
-        slopes = scale.columns()["slope"] * scale.pooled.sd
-        yield Concern(
-            "nearly flat",
-            np.flatnonzero((slopes >= 0) & (slopes < _FLATTEST_SLOPE)),
+        yield self._flat_curves()
+        if "rmsd" in self.table:
+            yield self._misfits()
+        if self.fit.local_data is not None and len(self.fit.scale.populations) > 1:
+            yield self._misfits_in_groups()
+
+    def _doubtful_keys(self) -> Concern:
+        names, keys = self.fit.scale.item_names, self.wrong_keys
+        details = {row: keys[name] for row, name in enumerate(names) if name in keys}
+        advice = "Abler people prefer another option to the key. Check the key against the item."
+        return Concern("likely wrong key", np.array(list(details), int), advice, details)
+
+    def _flat_curves(self) -> Concern:
+        slopes = self.fit.scale.columns()["slope"] * self.fit.scale.pooled.sd
+        flat = (slopes >= 0) & (slopes < _FLATTEST_SLOPE)
+        advice = (
             f"The slope is under {_FLATTEST_SLOPE} for one SD of ability, so the item hardly tells "
-            "abler people from others. Check its wording and its scoring.",
+            "abler people from others. Check its wording and its scoring."
         )
-        rmsd = np.asarray(self.table.get("rmsd", np.zeros(len(slopes))))
-        misfits = np.flatnonzero(rmsd > rough_cutoffs(self._answers))
-        yield Concern(
-            "poor fit",
-            misfits[np.argsort(-rmsd[misfits])],
+        return Concern("nearly flat", np.flatnonzero(flat), advice)
+
+    def _misfits(self) -> Concern:
+        rmsd = self.table["rmsd"].to_numpy()
+        rows = np.flatnonzero(rmsd > rough_cutoffs(self._answers))
+        advice = (
             f"The answers stray from the curve: RMSD is above {USUAL_CUTOFFS[0]}, and above the "
-            f"{CHANCE_FACTOR}/√n that chance seldom reaches. See where the dots leave the curve.",
-            {row: f"RMSD {rmsd[row]:.3f}" for row in misfits.tolist()},
+            f"{chance_factor(len(rmsd)):g}/√n that chance seldom reaches. See where the dots lie."
         )
+        details = {row: f"RMSD {rmsd[row]:.3f}" for row in rows.tolist()}
+        return Concern("poor fit", rows[np.argsort(-rmsd[rows])], advice, details)
+
+    def _misfits_in_groups(self) -> Concern:
+        """Pooled over the groups, an item that is easier in one and harder in another fits."""
+        _, subject = examine(self.fit, None, {})
+        rmsd = np.array([rmsd for rmsd, _ in by_group(subject, Observed.deviations)])
+        cutoffs = np.maximum(_GROUP_CUTOFF, _GROUP_CHANCE / np.sqrt(subject.sizes.clip(min=1)))
+        excess = np.where((subject.sizes >= FEWEST_PEOPLE) & (rmsd > cutoffs), rmsd, 0.0)
+        rows = np.argsort(-excess.max(axis=0))[: excess.any(axis=0).sum()]
+        names = np.array(self.fit.scale.group_names)
+        advice = (
+            f"RMSD is above {_GROUP_CUTOFF} in the groups named, and beyond chance. The item may "
+            "work differently there: test that with ogive.dif, and free it with freed= (--free)."
+        )
+        details = {row: listing(names[excess[:, row] > 0], 3) for row in rows.tolist()}
+        return Concern("poor fit in a group", rows, advice, details)
 
     def _dots(self) -> Floats:
         count = int(np.clip(np.median(self._answers) // _PEOPLE_TO_A_BAND, 3, _MOST_BANDS))

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ogive.common.arrays import Floats
 from ogive.output.charts import studies
 from ogive.output.pages.page import (
     Concern,
     Figure,
-    Figures,
     Page,
     Part,
+    SideBySide,
     View,
     as_blocks,
     counted,
@@ -46,10 +47,10 @@ def study_page(study: Study, command: str | None) -> Page:
             str(headline),
             *_findings(study, closest),
             _reliability(design),
-            f"With the {views[first].name}: {to_look_at(views[first]).lower()}",
+            f"With the {views[first].name}, {to_look_at(views[first]).lower()}",
         ],
         before_items=[
-            Part("Error and sample size", [Figures([*_figures(study)])]),
+            Part("Error and sample size", [SideBySide([*_figures(study)])]),
             Part("Results", as_blocks(tables)),
         ],
         views=views,
@@ -72,24 +73,23 @@ def replication_page(result: Replicated, command: str | None) -> Page:
 
 def _view(study: Study, model: str, n: int) -> View:
     scale, errors = study.design.scale, study.item_errors
+    table = informative(scale.items.drop(columns="n"))
     own = errors[(errors["n"] == n) & (errors["model"] == model) & (errors["type"] != "group")]
-    table, concerns = informative(scale.items.drop(columns="n")), []
-    entries = {(item.name, item.group or ""): row for row, item in enumerate(scale.entries)}
-    for parameter, rows in own[own["parameter"].isin(_SHOWN_PARAMETERS)].groupby(
-        "parameter", sort=False
-    ):
-        rmse = np.full(len(table), np.nan)
-        rmse[[entries[k] for k in zip(rows["item"], rows["group"].fillna(""), strict=True)]] = rows[
-            "rmse"
-        ]
-        table[f"{parameter}_rmse"] = rmse
-        if parameter in _SHOWN_PARAMETERS[:2] and np.isfinite(rmse).any():
-            concerns.append(_poorly_recovered(parameter, rmse))
-    found = [concern for concern in concerns if len(concern.rows)]
-    return View(f"{model} and {n:,} persons", scale, table, found)
+    keys = zip(own["parameter"], own["item"], own["group"].fillna(""), strict=True)
+    rmse = dict(zip(keys, own["rmse"], strict=True))
+    for name in _SHOWN_PARAMETERS:
+        cells = [rmse.get((name, item.name, item.group or ""), np.nan) for item in scale.entries]
+        table[f"{name}_rmse"] = cells
+    table = informative(table)
+    if "guessers_rmse" in table:
+        # They follow from guessers and chance, and the table is wide enough.
+        table = table.drop(columns=["guess", "slip", "guess_rmse", "slip_rmse"], errors="ignore")
+    judged = (name for name in ("slope", "difficulty") if f"{name}_rmse" in table)
+    concerns = (_poorly_recovered(name, table[f"{name}_rmse"].to_numpy()) for name in judged)
+    return View(f"{model} and {n:,} persons", scale, table, [c for c in concerns if len(c.rows)])
 
 
-def _poorly_recovered(parameter: str, rmse: Any) -> Concern:
+def _poorly_recovered(parameter: str, rmse: Floats) -> Concern:
     rows = np.flatnonzero(rmse > _STANDS_OUT * np.nanmedian(rmse))
     advice = (
         f"The RMSE of the {parameter} is over {_STANDS_OUT:g} times that of the median item. The "

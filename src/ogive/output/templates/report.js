@@ -5,6 +5,8 @@
 const FIRST_ROWS = 250, MORE_ROWS = 1000, MOST_PRINTED = 2000;
 // As in tables.py: a share from 0 to 1 is one byte, and anything above FULL is missing.
 const FULL = 254;
+// On a phone these give way to the parameters.
+const MINOR = ["Type", "Model", "n", "p"];
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
@@ -14,6 +16,7 @@ const [head, body] = byId("item-table").children;
 const rowCount = data.views[0].columns[0].cells.length;
 const alphabet = new Intl.Collator("en", { numeric: true });
 const state = { sort: null, descending: false, limit: FIRST_ROWS };
+const isNumeric = (column) => "decimals" in column;
 const current = () => data.views[byId("view").selectedIndex];
 
 for (const view of data.views) {
@@ -24,7 +27,10 @@ for (const view of data.views) {
     for (const row of rows) reasons[row] += (reasons[row] && "; ") + reason;
   }
   view.reasons = reasons;
-  if (view.concerns.length) view.columns.push({ header: "Needs a look", cells: reasons });
+  for (const column of view.columns) {
+    column.classes = `${isNumeric(column) ? "number" : ""} ${MINOR.includes(column.header) ? "minor" : ""}`;
+  }
+  if (view.concerns.length) view.columns.push({ header: "Needs a look", cells: reasons, classes: "reason" });
 }
 
 function filled(node, attributes, children) {
@@ -39,7 +45,6 @@ const formats = [0, 1, 2, 3].map(
   (digits) => new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }),
 );
 const number = (value, decimals = 0) => value === null ? "" : formats[decimals].format(value + 0).replace("-", "−");
-const isNumeric = (column) => "decimals" in column;
 
 function shares(packed, row) {
   const size = packed.length / rowCount;
@@ -49,15 +54,15 @@ function shares(packed, row) {
 const place = ([left, top, width, height], x, y) =>
   `${(left + width * x).toFixed(1)} ${(top + height * (1 - y)).toFixed(1)}`;
 
-function line(path, view, width, dashed) {
-  const dashes = dashed ? view.dashes.map((dash) => dash * width).join(" ") : "";
-  return svg("path", { d: path, fill: "none", stroke: view.colour, "stroke-width": width, "stroke-dasharray": dashes || "none" });
+function line(path, { colour, dashes }, width) {
+  const pattern = dashes.map((dash) => dash * width).join(" ") || "none";
+  return svg("path", { d: path, fill: "none", stroke: colour, "stroke-width": width, "stroke-dasharray": pattern });
 }
 
-function curve(view, row, box, width, dashed) {
+function curve(view, row, box, look, width) {
   const heights = shares(view.curves, row);
   const points = heights.map((y, k) => place(box, k / (heights.length - 1), y));
-  return line(heights[0] > 1 ? "" : `M${points.join("L")}`, view, width, dashed);
+  return line(heights[0] > 1 ? "" : `M${points.join("L")}`, look, width);
 }
 
 const spots = (path, width) => svg("path", { d: path, stroke: data.ink, "stroke-width": width, "stroke-linecap": "round" });
@@ -67,28 +72,28 @@ function dots(view, row, box, width) {
   return spots(pairs.map((x, k) => k % 2 || x > 1 ? "" : `M${place(box, x, pairs[k + 1])}h0`).join(""), width);
 }
 
-function cell(view, column, row) {
+function cell(column, row) {
   const value = column.cells[row];
-  if (!isNumeric(column)) return html("td", column.cells === view.reasons ? { class: "reason" } : {}, value);
+  if (!isNumeric(column)) return html("td", { class: column.classes }, value);
   const error = column.errors?.[row] ?? null;
   const beneath = error === null ? [] : [html("small", {}, `±${number(error, column.decimals)}`)];
-  return html("td", { class: "number" }, number(value, column.decimals), ...beneath);
+  return html("td", { class: column.classes }, number(value, column.decimals), ...beneath);
 }
 
 function tableRow(view, row) {
   const [names, ...others] = view.columns;
   const box = [2, 3, 92, 34];
   const picture = svg("svg", { class: "thumbnail", viewBox: "0 0 96 40", "aria-hidden": true },
-    curve(view, row, box, 1.6, false), dots(view, row, box, 3));
-  return html("tr", { "data-row": row },
+    curve(view, row, box, data.views[0], 1.6), dots(view, row, box, 3));
+  return html("tr", { "data-row": row, class: view.reasons[row] ? "flagged" : "" },
     html("td", {}, html("button", { type: "button" }, names.cells[row])),
     html("td", {}, picture),
-    ...others.map((column) => cell(view, column, row)));
+    ...others.map((column) => cell(column, row)));
 }
 
 function header(column) {
   const order = state.sort !== column.header ? "none" : state.descending ? "descending" : "ascending";
-  const node = html("th", { class: isNumeric(column) ? "number" : "", "aria-sort": order },
+  const node = html("th", { class: column.classes, "aria-sort": order },
     html("button", { type: "button" }, column.header));
   node.onclick = () => {
     const position = node.cellIndex;
@@ -125,8 +130,9 @@ function render(limit = state.limit) {
   body.replaceChildren(...rows.slice(0, limit).map((row) => tableRow(view, row)));
   const which = data.views.length > 1 ? `${view.name}: ` : "";
   const part = rows.length < rowCount ? `${number(rows.length)} of ` : "";
+  const noun = view.columns.some(({ header }) => header === "Group") ? "versions of items" : "items";
   const cut = rows.length > limit ? `; the first ${number(limit)} are shown` : "";
-  byId("count").replaceChildren(`${which}${part}${number(rowCount)} items${cut}. `,
+  byId("count").replaceChildren(`${which}${part}${number(rowCount)} ${noun}${cut}. `,
     html("span", { id: "hint" }, "Click a heading to sort, or an item to see it larger."));
   byId("more").hidden = !cut;
 }
@@ -141,20 +147,20 @@ function largePicture(view, row) {
   const frame = frames[data.views.indexOf(view)].cloneNode(true);
   const box = frame.dataset.box.split(" ").map(Number);
   const drawn = data.together ? data.views : [view];
-  frame.append(...drawn.map((each) => curve(each, row, box, 2, true)), dots(view, row, box, 7));
+  frame.append(...drawn.map((each) => curve(each, row, box, each, 2)), dots(view, row, box, 7));
   const entry = (sample, words) => html("li", {}, svg("svg", { viewBox: "0 0 28 12" }, sample), words);
-  const entries = drawn.map((each) => entry(line("M0 6H28", each, 2, true), data.together ? each.name : "True curve"));
+  const entries = drawn.map((each) => entry(line("M0 6H28", each, 2), data.together ? each.name : "True curve"));
   if (shares(view.dots, row).some((share) => share <= 1)) entries.push(entry(spots("M14 6h0", 7), "Observed"));
   return [frame, html("ul", { class: "legend" }, ...entries)];
 }
 
 function estimates(row) {
-  const headers = [...new Set(data.views.flatMap((view) => view.columns.filter(isNumeric).map((c) => c.header)))];
-  // The measures of fit come after every model's parameters.
-  headers.sort((a, b) => a.endsWith("MD") + a.endsWith("RMSD") - b.endsWith("MD") - b.endsWith("RMSD"));
+  const known = data.views.flatMap(({ columns }) => columns).filter((c) => isNumeric(c) && c.cells[row] !== null);
+  // RMSD and MD come after every model's parameters.
+  const headers = [...new Set(known.map((c) => c.header))].sort((a, b) => a.endsWith("D") - b.endsWith("D"));
   const cells = (view) => headers.map((name) => {
     const column = view.columns.find((each) => each.header === name);
-    return column ? cell(view, column, row) : html("td", {});
+    return column ? cell(column, row) : html("td", {});
   });
   return html("div", { class: "scroll" }, html("table", {},
     html("tr", {}, html("th", {}), ...headers.map((name) => html("th", { class: "number" }, name))),
@@ -164,7 +170,8 @@ function estimates(row) {
 function showItem(view, row) {
   const concerns = view.concerns.filter(({ rows }) => rows.includes(row)).map(({ reason, details, advice }) =>
     html("p", { class: "note" }, html("b", { class: "reason" }, reason), row in details ? ` (${details[row]}). ` : ". ", advice));
-  byId("detail-name").textContent = view.columns[0].cells[row];
+  const group = view.columns.find((column) => column.header === "Group")?.cells[row];
+  byId("detail-name").textContent = view.columns[0].cells[row] + (group ? ` in ${group}` : "");
   byId("detail-body").replaceChildren(...concerns, ...largePicture(view, row), estimates(row));
   byId("detail").showModal();
 }

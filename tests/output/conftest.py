@@ -1,0 +1,59 @@
+"""One result of each kind, from simulated data."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, binary_responses
+
+import ogive
+
+BOOKLETS = ROOT / "examples" / "booklets"
+ODD_NAMES = ["</script><img src=x onerror=alert(1)>", "$a^$", "_b & c", "{{ 1 + 1 }}", "x" * 90]
+
+
+@pytest.fixture(scope="session")
+def responses():
+    return ogive.read(BOOKLETS / "responses.csv", items=BOOKLETS / "items.csv")
+
+
+@pytest.fixture(scope="session")
+def comparison(responses):
+    return ogive.compare(responses, ["2PL", "4PGL", "4PL"], options=4)
+
+
+@pytest.fixture(scope="session")
+def fit(comparison):
+    return comparison.fits["2PL"]
+
+
+@pytest.fixture(scope="session")
+def grouped(responses):
+    return ogive.fit(responses, group="country")
+
+
+@pytest.fixture(scope="session")
+def bank(responses):
+    return ogive.calibrate_bank(ogive.item_statistics(responses, form="booklet"))
+
+
+@pytest.fixture(scope="session")
+def study():
+    design = ROOT / "examples" / "study" / "how-many.toml"
+    return ogive.study(design, sizes=[300, 900], replications=3, workers=1)
+
+
+@pytest.fixture(scope="session")
+def miskeyed():
+    """Raw answers, where the right option of i3 is B but its key says A."""
+    right = binary_responses(1000, np.full(12, 1.5), np.linspace(-1, 1, 12), seed=3)
+    wrong = np.random.default_rng(3).choice(list("ACD"), right.shape)
+    answers = pd.DataFrame(np.where(right == 1, "B", wrong), columns=right.columns)
+    return ogive.fit(answers, key="BBABBBBBBBBB")
+
+
+@pytest.fixture(scope="session")
+def odd():
+    """Names that look like markup or formulas. The first item has a negative slope."""
+    table = binary_responses(600, [-1.0, 1.0, 1.5, 2.0, 1.2], [0, 1, 0, -1, 0.5], seed=2)
+    groups = np.repeat(["<b>North</b>", "_$South^$"], 300)
+    return ogive.fit(table.set_axis(ODD_NAMES, axis=1), group=groups)

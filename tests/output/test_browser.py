@@ -1,0 +1,138 @@
+"""The report as its reader meets it, in headless Chromium."""
+
+import os
+import re
+
+import chromium
+import numpy as np
+import pytest
+from helpers import binary_responses
+
+import ogive
+
+ROWS = "#item-table tbody tr"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if chromium.PROGRAM is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("no Chromium is on PATH")
+    with chromium.launched() as running:
+        yield running
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Opens a result's report. The test fails if the page complains or asks for anything else."""
+    complaints, pages, path = [], [], tmp_path / "report.html"
+
+    def open_report(result, width=1100, **settings):
+        page = browser.new_page(viewport={"width": width, "height": 800}, **settings)
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda what: complaints.append(what))
+        page.on("request", lambda asked: asked.url == path.as_uri() or complaints.append(asked))
+        page.goto(ogive.report(result, path).as_uri())
+        pages.append(page)
+        return page
+
+    yield open_report
+    for page in pages:
+        page.close()
+    assert complaints == []
+
+
+def names(page):
+    return page.locator(f"{ROWS} td:first-child").all_text_contents()
+
+
+def sort_by(page, header):
+    page.locator("#item-table th").get_by_text(header, exact=True).click()
+
+
+def test_the_table_sorts_both_ways(opened, fit):
+    page, difficulty = opened(fit), fit.items.set_index("item")["difficulty"].round(2)
+    assert names(page) == list(difficulty.index)
+    sort_by(page, "Difficulty")
+    assert list(difficulty[names(page)]) == sorted(difficulty)
+    sort_by(page, "Difficulty")
+    assert list(difficulty[names(page)]) == sorted(difficulty, reverse=True)
+
+
+def test_the_table_filters_by_name_type_and_reason(opened, fit, miskeyed):
+    page = opened(fit)
+    page.fill("#filter", "b7")
+    assert names(page) == ["B7"]
+    page.fill("#filter", "CR")
+    assert names(page) == list(fit.items.query("type == 'CR'")["item"])
+    page.fill("#filter", "no such item")
+    assert names(page) == []
+    page = opened(miskeyed)
+    page.check("#flagged")
+    assert names(page) == ["i3"]
+
+
+def test_a_row_holds_the_estimate_its_error_and_its_curve(opened, fit):
+    row = opened(fit).locator(ROWS).first
+    slope, error = fit.items["slope"][0], ogive.standard_errors(fit)["slope_se"][0]
+    assert f"{slope:.2f}±{error:.2f}" in row.text_content()
+    points = re.findall(r"([\d.]+) ([\d.]+)", row.locator("path").first.get_attribute("d"))
+    x, y = np.array(points, float).T
+    theta, probability = 6 * (x - 2) / 92 - 3, 1 - (y - 3) / 34
+    expected = 1 / (1 + np.exp(-slope * (theta - fit.items["difficulty"][0])))
+    # A byte for the height, and a tenth of a pixel.
+    assert probability == pytest.approx(expected, abs=0.006)
+
+
+def test_a_comparison_switches_models_and_draws_them_together(opened, comparison):
+    page = opened(comparison)
+    assert page.input_value("#view") == comparison.best["aic"]
+    for model, fit in comparison.fits.items():
+        page.select_option("#view", model)
+        assert f"{fit.items['slope'][0]:.2f}" in page.locator(ROWS).first.text_content()
+    page.locator(ROWS).first.click()
+    assert page.locator("#detail .legend li").all_text_contents() == [*comparison.fits, "Observed"]
+    page.keyboard.press("Escape")
+    assert page.locator("#detail").is_hidden()
+
+
+@pytest.mark.parametrize("kind", ["grouped", "comparison", "bank", "study", "odd"])
+def test_every_kind_fits_a_phone_and_a_sheet_of_paper(opened, request, kind):
+    page = opened(request.getfixturevalue(kind), width=360)
+    too_wide = "document.documentElement.scrollWidth > innerWidth"
+    assert not page.evaluate(too_wide)
+    sort_by(page, "Slope")
+    page.locator(ROWS).first.click()
+    assert page.locator("#detail .chart").is_visible()
+    # A4 inside its margins.
+    page.set_viewport_size({"width": 688, "height": 1000})
+    page.emulate_media(media="print")
+    assert not page.evaluate(too_wide)
+
+
+def test_names_stay_text(opened, odd):
+    page = opened(odd)
+    assert names(page) == list(odd.scale.item_names)
+    page.locator("#summary a").first.click()
+    assert page.text_content("#detail-name") == odd.scale.item_names[0]
+    assert "<b>North</b>" in page.text_content("#groups")
+    assert page.locator("img, #groups b").count() == 0
+
+
+def test_without_scripts_the_table_is_still_there(opened, fit):
+    page = opened(fit, java_script_enabled=False)
+    assert page.locator("noscript tbody tr").count() == len(fit.items)
+
+
+def test_ten_thousand_items_are_drawn_on_demand(opened):
+    difficulty = np.random.default_rng(1).uniform(-1, 1, 10_000)
+    wide = ogive.fit(binary_responses(100, 1.0, difficulty), "Rasch")
+    page = opened(wide)
+    assert page.locator(ROWS).count() == 250
+    page.click("#more")
+    assert page.locator(ROWS).count() == 1250
+    sort_by(page, "Difficulty")
+    easiest = wide.items.set_index("item")["difficulty"].round(2)
+    assert easiest[names(page)[0]] == easiest.min()
+    page.fill("#filter", "i10000")
+    assert names(page) == ["i10000"]

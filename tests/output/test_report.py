@@ -1,0 +1,243 @@
+"""What a report says, what it withholds, and where it goes."""
+
+import base64
+import html
+import json
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import REAL_DATA, ROOT, binary_responses, needs_real_data, run_command
+
+import ogive
+from ogive.errors import ConvergenceWarning
+
+BOOKLETS = ROOT / "examples" / "booklets"
+FIT = ("fit", BOOKLETS / "responses.csv", "--items", BOOKLETS / "items.csv")
+
+
+@pytest.fixture
+def page_of(tmp_path):
+    return lambda result, **how: ogive.report(result, tmp_path, **how).read_text(encoding="utf-8")
+
+
+def words(page, section):
+    markup = re.search(f'<section id="{section}">(.*?)</section>', page, re.S)[1]
+    return " ".join(html.unescape(re.sub("<[^>]+>", " ", markup)).split())
+
+
+def code(page):
+    return html.unescape(re.search("<pre>(.*?)</pre>", page, re.S)[1])
+
+
+def first_view(page):
+    data = json.loads(re.search('type="application/json">(.*?)</script>', page)[1])
+    return data["views"][data["first"]]
+
+
+def concerns(page):
+    view = first_view(page)
+    names = view["columns"][0]["cells"]
+    return {c["reason"]: [names[row] for row in c["rows"]] for c in view["concerns"]}
+
+
+def test_a_fit_opens_with_convergence_and_reliability(page_of, fit):
+    page = page_of(fit, title="Grade <4>")
+    share = ogive.reliability(fit)["reliability"][0]
+    assert words(page, "summary").startswith(f"The 2PL converged. Reliability is {share:.2f}")
+    assert "<h1>Grade &lt;4&gt;</h1>" in page
+    assert "P = Ψ(slope·(θ − difficulty))" in words(page, "the-model")
+    assert "not administered (left out)" in words(page, "data-and-missing-answers")
+
+
+def test_a_fit_that_did_not_converge_says_so_first(page_of, responses):
+    with pytest.warns(ConvergenceWarning):
+        stopped = ogive.fit(responses, max_steps=1)
+    assert words(page_of(stopped), "summary").startswith("The 2PL did not converge")
+
+
+def test_a_comparison_opens_with_its_verdict(page_of, comparison):
+    page = page_of(comparison)
+    assert words(page, "summary").startswith(f"Every model converged. {comparison.verdict()}")
+    assert all(f"{fit.aic:.1f}" in words(page, "which-model") for fit in comparison.fits.values())
+
+
+def test_a_banks_reliability_is_that_of_its_forms(page_of, bank):
+    forms = bank.residuals.groupby("group")["item"]
+    shares = [
+        ogive.reliability(bank.scale.select(items, group))["reliability"][0]
+        for group, items in forms
+    ]
+    assert f"from {min(shares):.2f} to {max(shares):.2f}" in words(page_of(bank), "summary")
+
+
+def test_a_bank_lists_its_flagged_items(page_of, responses):
+    statistics = ogive.item_statistics(responses, form="booklet")
+    statistics.loc[statistics["item"] == "A1", "rit"] = -0.1
+    assert concerns(page_of(ogive.calibrate_bank(statistics)))["negative r"] == ["A1"]
+
+
+def test_a_study_names_the_closest_model_and_each_items_error(page_of, study):
+    page = page_of(study)
+    model = study.curves.query("n == 900").sort_values("rise")["model"].iloc[0]
+    assert f"With 900 persons, the {model} comes closest" in words(page, "summary")
+    shown = next(c for c in first_view(page)["columns"] if c["header"] == "Slope RMSE")
+    errors = study.item_errors.query("n == 900 and model == @model and parameter == 'slope'")
+    assert shown["cells"] == pytest.approx(list(errors["rmse"]), abs=5e-4)
+
+
+def test_items_that_fit_their_model_are_left_alone(page_of):
+    for persons in (200, 2000):
+        sound = ogive.fit(binary_responses(persons, 1.3, np.linspace(-2, 2, 30)))
+        assert "No item needs a look." in words(page_of(sound), "summary")
+
+
+def test_each_planted_fault_is_named_with_its_reason(page_of):
+    rng = np.random.default_rng(1)
+    theta = rng.normal(size=3000)
+    slopes = [-1.0, 0.1, *[1.5] * 18]
+    table = binary_responses(3000, slopes, np.linspace(-1, 1, 20), seed=5, theta=theta)
+    table["i20"] = rng.random(3000) < np.where(theta > 0.5, 0.95, 0.35 - 0.15 * theta)
+    table["i19"] = 1
+    page = page_of(ogive.fit(table.astype(float)))
+    assert concerns(page) == {"negative slope": ["i1"], "nearly flat": ["i2"], "poor fit": ["i20"]}
+    assert re.search("Set aside, as .*: i19", words(page, "summary"))
+
+
+def test_a_wrong_key_comes_with_the_right_one(page_of, miskeyed):
+    assert "Likely wrong key i3 (keyed A, but B looks right)" in words(page_of(miskeyed), "summary")
+
+
+def test_an_item_that_differs_in_one_group_is_named(page_of, grouped):
+    assert "Poor fit in a group B7 (South)" in words(page_of(grouped), "summary")
+
+
+def test_the_call_in_the_report_repeats_the_fit(page_of, monkeypatch):
+    source = BOOKLETS / "responses.csv"
+    fit = ogive.fit(source, "3PL", items=BOOKLETS / "items.csv", weight="weight", prior="weak")
+    page = page_of(fit)
+    assert str(ROOT) not in page
+    monkeypatch.chdir(BOOKLETS)
+    assert eval(code(page), {"ogive": ogive, "responses": source}).loglik == fit.loglik
+
+
+def test_ids_and_small_groups_stay_out(page_of):
+    table = binary_responses(305, 1.2, np.linspace(-1, 1, 10))
+    table["id"] = [f"pupil-{k}" for k in range(305)]
+    table["class"] = ["North"] * 150 + ["South"] * 150 + ["Lone"] + ["Handful"] * 4
+    page = page_of(ogive.fit(table, id="id", group="class", freed=["i5"]))
+    assert not re.search("pupil-|Lone|Handful", page)
+    assert "2 groups of fewer than 10 people" in words(page, "groups")
+
+
+def test_what_a_few_people_answered_is_withheld(page_of):
+    table = binary_responses(400, 1.2, np.linspace(-1, 1, 10))
+    table["i10"] = [0, 1, 1, 0, 1] + [np.nan] * 395
+    view = first_view(page_of(ogive.fit(table)))
+    p = next(column["cells"] for column in view["columns"] if column["header"] == "p")
+    dots = np.frombuffer(base64.b64decode(view["dots"]), np.uint8).reshape(10, -1)
+    assert p[0] == round(table["i1"].mean(), 2) and (dots[0] < 255).all()
+    assert p[9] is None and (dots[9] == 255).all()
+
+
+def test_groups_named_after_files_show_no_folder_of_the_machine(page_of, tmp_path):
+    paths = [tmp_path / year / "answers.csv" for year in ("2025", "2026")]
+    for seed, path in enumerate(paths):
+        path.parent.mkdir()
+        binary_responses(100, 1.2, np.linspace(-1, 1, 8), seed=seed).to_csv(path, index=False)
+    page = page_of(ogive.fit(paths, group="file"))
+    assert "2026" in words(page, "groups") and tmp_path.name not in page
+
+
+def test_a_fit_whose_responses_stayed_on_a_cluster_has_a_report(page_of, grouped):
+    page = page_of(replace(grouped, local_data=None))
+    assert "stayed on the cluster" in words(page, "summary") and first_view(page)["dots"]
+
+
+def test_only_results_with_a_report_get_one(fit, tmp_path):
+    with pytest.raises(ogive.OgiveError, match="no report for a Scale"):
+        ogive.report(fit.scale, tmp_path / "report.html")
+
+
+def test_a_report_never_replaces_a_table(fit, tmp_path):
+    (table := tmp_path / "responses.csv").write_text("kept")
+    with pytest.raises(ogive.OgiveError, match=r"End the name in \.html"):
+        ogive.report(fit, table)
+    assert table.read_text() == "kept"
+
+
+def test_a_report_loads_no_matplotlib():
+    check = "import sys, ogive; ogive.report; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_the_command_is_in_its_report_without_folders(capsys, tmp_path):
+    out = tmp_path / "my fit"
+    status, printed, _ = run_command(
+        capsys, *FIT, "--cluster", "school", f"--out={out}", "--report"
+    )
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert status == 0 and printed.endswith(f"The report is {out / 'report.html'}\n")
+    assert code(page) == (
+        "ogive fit responses.csv --items items.csv --cluster school --out 'my fit' --report"
+    )
+    shown = next(c["errors"] for c in first_view(page)["columns"] if c["header"] == "Slope")
+    assert shown == pytest.approx(list(pd.read_csv(out / "items.csv")["slope_se"]), abs=0.005)
+
+
+def test_compare_writes_a_report_for_each_model_too(capsys, tmp_path):
+    arguments = (
+        "compare",
+        *FIT[1:],
+        "--models",
+        "1PL,2PL",
+        "--out",
+        tmp_path,
+        "--report",
+        "--json",
+    )
+    assert "comparison" in json.loads(run_command(capsys, *arguments)[1])
+    titles = {
+        str(path.parent.relative_to(tmp_path)): re.search("<h1>(.*)</h1>", path.read_text("utf-8"))[
+            1
+        ]
+        for path in tmp_path.rglob("report.html")
+    }
+    assert titles == {
+        ".": "Comparison of 2 models",
+        "1PL": "1PL calibration",
+        "2PL": "2PL calibration",
+    }
+
+
+def test_a_study_reports_into_its_own_folder(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arguments = ("replicate", "bank", "--replications", 2, "--workers", 1, "--report")
+    assert run_command(capsys, *arguments)[0] == 0
+    (path,) = tmp_path.rglob("report.html")
+    assert "published / ours" in words(path.read_text(encoding="utf-8"), "beside-the-paper")
+
+
+def test_the_report_never_replaces_an_input(capsys, tmp_path):
+    sheet = shutil.copy(BOOKLETS / "items.csv", tmp_path / "sheet.csv")
+    (tmp_path / "report.html").symlink_to(sheet)
+    status, _, error = run_command(capsys, *FIT[:3], sheet, "--out", tmp_path, "--report")
+    assert status == 2 and "would replace an input" in error
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["report.html", "sheet.csv"]
+
+
+def test_a_report_needs_a_folder(capsys):
+    status, _, error = run_command(capsys, *FIT, "--report")
+    assert status == 2 and "Add --out" in error
+
+
+@needs_real_data
+def test_the_timss_comparison_is_under_three_megabytes(tmp_path):
+    folder = REAL_DATA / "timss2011"
+    result = ogive.compare(folder / "responses.csv", items=folder / "items.csv", options=4)
+    assert ogive.report(result, tmp_path).stat().st_size < 3_000_000
