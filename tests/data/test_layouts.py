@@ -128,6 +128,8 @@ def test_files_that_cannot_be_stacked_are_refused(write, tmp_path):
         '"","a","b","c"\n"1",1,0,0\n"2",0,NA,1\n"3",1,1,1\n',
         "1,0,0\n0,,1\n1,1,1\n",
         "101\t1\t0\t0\n102\t0\t\t1\n103\t1\t1\t1",
+        "a,b,c\n1,0,0,\n0,,1,\n1,1,1,\n",
+        'Maths, May, 2024\nid, "a", "b", "c"\n"x", "1", "0", "0"\n"y", 0, , 1\n"z", 1, 1, 1\n',
         "0,1,2\n1,0,0\n0,,1\n1,1,1\n",
         "# Simulated, by a script, in May\na, b, c\r1, 0, 0\r0, , 1\r1, 1, 1\r",
     ],
@@ -136,6 +138,13 @@ def test_row_names_and_files_without_a_header(write, text):
     assert_array_equal(
         ogive.read(write("x.txt", text)).to_frame(), [[1, 0, 0], [0, NAN, 1], [1] * 3]
     )
+
+
+@pytest.mark.parametrize("last", ["007", "12E3"])
+def test_ids_under_an_unusual_header_stay_as_written(write, last):
+    ids = [*map(str, range(10, 60)), last]
+    data = ogive.read(write("x.csv", "Kennung,a\n" + "".join(f"{name},1\n" for name in ids)))
+    assert data.ids.tolist() == ids
 
 
 def test_without_ids_an_empty_row_keeps_its_place(write):
@@ -164,6 +173,8 @@ def test_another_encoding(write):
         ("x.csv", "", "is empty"),
         ("x.csv", "a,b\n", "no rows"),
         ("x.csv", "a,b,a\n1,0,1\n", "Duplicate column names.*'a'"),
+        ("x.csv", "Q1,q1\n1,0\n", "'Q1' and 'q1'"),
+        ("x.csv", "id,item,resp\n1,a,1\nNA,a,1\n", "'id'.*empty in row 2"),
         ("x.csv", "a,,b\n1,0,1\n", "Column 2.*no header"),
         ("x.csv", "a;b;c\n1;0;1\n0;1;1\n1;0", "Row 3.*2 cells.*truncated"),
         ("x.csv", "a,b\n1,0\n0,1\n1,0,1\n", "Row 3.*3 cells"),

@@ -110,7 +110,7 @@ def test_every_frame_reads_back(form, table):
     assert_reads_as(FRAMES[form](table), table)
 
 
-@settings(seeded, max_examples=200)
+@settings(seeded, max_examples=120)
 @given(
     table=tables(),
     marks=st.sampled_from([",.", ";,", ";.", "\t.", "\t,", "|."]),

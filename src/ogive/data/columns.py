@@ -20,6 +20,7 @@ Column = Any
 
 BLANKS = ("", ".", "NA", "N/A", "#N/A", "NAN", "<NA>", "NULL")
 _GUARDED = f"^'({FORMULA_START})"
+_LIKE_A_CODE = r"^0[\dxX]|^\d+[eE]\d+$"
 _THOUSANDS = r"^-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
 
 
@@ -110,13 +111,13 @@ def without_blanks(text: Column) -> Column:
 
 
 def parsed(text: Column, decimal_comma: bool) -> Column:
-    """Numbers if every cell is one and none has a leading zero, else the text."""
+    """Numbers if every cell is one and none is like 007 or 12E3, else the text."""
     text = digits = without_blanks(text)
     if decimal_comma:
         grouped = pc.match_substring_regex(digits, _THOUSANDS)
         digits = pc.if_else(grouped, pc.replace_substring(digits, ".", ""), digits)
         digits = pc.replace_substring(digits, ",", ".")
-    if not pc.any(pc.match_substring_regex(digits, r"^0[\dxX]")).as_py():
+    if not pc.any(pc.match_substring_regex(digits, _LIKE_A_CODE)).as_py():
         for kind in pa.int64(), pa.float64():
             with suppress(pa.ArrowInvalid):
                 return pc.replace_substring(digits, "−", "-").cast(kind)
@@ -142,15 +143,16 @@ def as_name(value: object) -> str:
     """A header, an item or a group as text: 3.0 is "3", and nothing is ""."""
     if isinstance(value, str):
         return normalize("NFC", value).strip()
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
         return str(int(value))
     return "" if value is None or value is pd.NA or value != value else str(value)
 
 
 def _whole_or_text(text: Column) -> Column:
     with suppress(pa.ArrowInvalid):
-        whole = without_blanks(text).cast(pa.int64())
-        if pc.all(pc.equal(whole.cast(text.type), text)).as_py():
+        digits = pc.replace_substring_regex(without_blanks(text), r"\.0$", "")
+        whole = digits.cast(pa.int64())
+        if pc.all(pc.equal(whole.cast(text.type), digits)).as_py():
             return whole
     return text
 

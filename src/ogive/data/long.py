@@ -12,7 +12,16 @@ import pyarrow.compute as pc
 
 from ogive.common.arrays import Integers
 from ogive.data.cells import Cells
-from ogive.data.columns import Column, Table, as_arrow, as_name, distinct, is_text, trimmed
+from ogive.data.columns import (
+    Column,
+    Table,
+    as_arrow,
+    as_name,
+    distinct,
+    is_text,
+    trimmed,
+    without_blanks,
+)
 from ogive.data.headers import find_column, option, plain, refuse_twins
 from ogive.data.limits import check_size
 from ogive.data.persons import person_table, role_positions
@@ -79,7 +88,7 @@ def long_cells(table: Table, layout: Layout, request: Request) -> tuple[Cells, l
     headers = [table.headers[position] for position in layout]
     tokens = request.vocabulary.encode(table.columns[layout.response], headers[2])
     item, labels = _numbered(table.columns[layout.item])
-    person, ids = _numbered(table.columns[layout.person])
+    person, ids = _numbered(table.columns[layout.person], without_na=not table.typed)
     check_size(table.name, persons=len(ids), items=len(labels))
     for header, numbers in (headers[0], person), (headers[1], item):
         if numbers.min(initial=0) < 0 and (lost := (numbers < 0) & (tokens != BLANK)).any():
@@ -117,11 +126,13 @@ def _response_column(table: Table, headers: Sequence[str], request: Request) -> 
     return found[0] if found else None
 
 
-def _numbered(column: Column) -> tuple[Integers, Column]:
+def _numbered(column: Column, without_na: bool = False) -> tuple[Integers, Column]:
     """Each cell's number in order of appearance (−1 for a blank), and what the numbers name."""
     positions, values = distinct(column)
     blanked = pc.if_else(values.is_null(nan_is_null=True), None, values)
-    merged, values = distinct(trimmed(blanked) if is_text(blanked) else blanked)
+    if is_text(blanked):
+        blanked = without_blanks(trimmed(blanked)) if without_na else trimmed(blanked)
+    merged, values = distinct(blanked)
     merged = np.append(merged, -1)
     appearing = merged[pd.unique(positions)]
     order = pd.unique(appearing[appearing >= 0])

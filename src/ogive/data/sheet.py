@@ -81,7 +81,8 @@ def overlaid(item: ItemInfo, better: ItemInfo | None) -> ItemInfo:
         return item
     if not any(item[1:]) and item.name == better.name:
         return better
-    return ItemInfo(item.name, *(new or old for old, new in zip(item[1:], better[1:], strict=True)))
+    merged = ItemInfo._make(new or old for old, new in zip(item, better, strict=True))
+    return merged._replace(name=item.name)
 
 
 def item_type(word: object, item: str = "") -> str | None:
@@ -147,7 +148,9 @@ def _item(name: str, kind: str, options: str, key: str, points: str, model: str)
     return ItemInfo(
         name,
         kind_of_item,
-        _whole(options, name, "options", 2, 99) if options and not constructed else None,
+        _whole(options, name, "options", 2, 99)
+        if options not in ("", "0") and not constructed
+        else None,
         parse_key(key) if key and not constructed else (),
         _whole(points, name, "points", 1, HIGHEST_SCORE) if points else None,
         model or None,

@@ -13,7 +13,7 @@ from ogive.data import iea
 from ogive.data.cells import Cells
 from ogive.data.columns import Table
 from ogive.data.formats.memory import ARRAY
-from ogive.data.headers import option
+from ogive.data.headers import option, refuse_twins
 from ogive.data.limits import check_size
 from ogive.data.persons import person_table, role_positions
 from ogive.data.request import Request
@@ -36,6 +36,9 @@ def wide_cells(table: Table, request: Request) -> Cells:
         grid, highest = np.delete(grid, doubtful, axis=0), np.delete(highest, doubtful)
         names = {p: name for k, (p, name) in enumerate(names.items()) if k not in doubtful}
     _refuse_bad_names(table, names)
+    if not certain:
+        remedy = "Rename one, or list both in an item sheet (items=, --items)."
+        refuse_twins(names.values(), "item names", remedy)
     if not certain and not request.options.pick:
         _refuse_persons_among_items(table, names, request)
     grid = _with_words(grid, table, list(names), highest, request)

@@ -78,14 +78,15 @@ def _delimiter(lines: Sequence[str], candidates: str) -> str:
 def _narrow_types(
     headers: Sequence[str], rows: Rows, stays_text: Callable[[str], bool]
 ) -> list[pa.DataType]:
-    """The smallest type for each column that the first rows allow."""
+    """The smallest type for each column that the first rows allow, but text for likely IDs."""
     samples = chain(zip_longest(*rows, fillvalue=""), repeat(()))
     types = []
     for header, cells in zip(headers, samples, strict=False):
-        if not _SMALL_FLOAT.issuperset(cells) or stays_text(header):
+        values = set(cells)
+        if not values <= _SMALL_FLOAT or len(values) == len(rows) > 9 or stays_text(header):
             types.append(pa.string())
         else:
-            types.append(pa.int8() if _SMALL_WHOLE.issuperset(cells) else pa.float32())
+            types.append(pa.int8() if values <= _SMALL_WHOLE else pa.float32())
     # Columns that are blank so far are probably written like the others.
     if pa.float32() in types:
         return [pa.float32() if kind == pa.int8() else kind for kind in types]
@@ -95,6 +96,9 @@ def _narrow_types(
 def _columns(
     content: bytes, start: int, delimiter: str, types: Sequence[pa.DataType], path: Path
 ) -> list[Any]:
+    # pyarrow knows a quotation mark only right after a separator.
+    if (spaced := f'{delimiter} "'.encode()) in content[start : start + 10_000]:
+        content, start = content[start:].replace(spaced, f'{delimiter}"'.encode()), 0
     body = pa.py_buffer(content)[start:]
     if not re.compile(rb"\S").search(content, start):
         return [pa.array([], pa.string()) for _ in types]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import median_high
 
 from ogive.data.columns import unguarded
@@ -9,33 +10,24 @@ from ogive.errors import OgiveError
 
 Rows = Sequence[Sequence[str]]
 
+_ANSWER_STRING = re.compile(r"[\dA-Ha-h.* -]{5,}")
 _COMMA_NUMBER = re.compile(r"-?[\d.]*,\d+([eE][+-]?\d+)?")
 _COMMA_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+")
 
 
 def find_header(rows: Rows, source: str) -> tuple[list[str], int]:
     """The headers, and the row at which the data begin. Titles above them are passed over."""
-    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
-    used = [k for k, count in enumerate(filled) if count]
+    used = [k for k, row in enumerate(rows) if "".join(row).strip()]
     if not used:
         raise OgiveError(f"{source} is empty.")
-    width = median_high(len(rows[k]) for k in used)
-    fullest = max(filled[k] for k in used if len(rows[k]) <= width)
-    tops = (
-        k
-        for k in used
-        if len(rows[k]) >= width - 1
-        and not rows[k][0].startswith("# ")
-        and (2 * filled[k] > fullest or (width == 2 and not rows[k][0]))
-    )
-    top = next(tops, used[0])
+    top = used[_titles([rows[k] for k in used])]
     below = [rows[k] for k in used if k > top]
     if below and _holds_answers(rows[top], below):
         return _numbered(rows[top]), top
     headers = [unguarded(cell.strip()) for cell in rows[top]]
-    # R's write.table gives the row names no header.
     if below and all(len(row) == len(headers) + 1 for row in below):
-        headers.insert(0, "")
+        # Either each row ends in a separator, or R's write.table put its name before it.
+        headers = ["", *headers] if any(row[-1].strip() for row in below) else [*headers, ""]
     return headers, top + 1
 
 
@@ -46,6 +38,23 @@ def has_decimal_commas(rows: Rows, semicolons: bool) -> bool:
     return any(semicolons or not _COMMA_THOUSANDS.fullmatch(cell) for cell in numbers)
 
 
+def _titles(rows: Rows) -> int:
+    """How many rows come before the first that is as wide as the data, and mostly filled."""
+    width = median_high(map(len, rows))
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
+    fullest = max(count for count, row in zip(filled, rows, strict=True) if len(row) <= width)
+    for k, (row, following) in enumerate(pairwise([*rows, []])):
+        lacks_row_names = len(row) == width - 1 and any(map(_is_datum, following))
+        full = 2 * filled[k] > fullest or (width == 2 and not row[0])
+        if (len(row) >= width or lacks_row_names) and full and not row[0].startswith("# "):
+            return k
+    return 0
+
+
+def _is_datum(cell: str) -> bool:
+    return not cell.strip() or cell.strip().isdecimal()
+
+
 def _holds_answers(row: Sequence[str], below: Rows) -> bool:
     """Whether this row is a person's, like those below it, and the file has no header."""
     cells = [cell.strip() for cell in row]
@@ -53,13 +62,9 @@ def _holds_answers(row: Sequence[str], below: Rows) -> bool:
     seen = {cell.strip() for other in below for cell in other}
     if len(short) > len(set(short)) and set(short) <= seen:
         return all(cell in seen for cell in cells[2:])
-    strings = [other[-1] for other in below]
-    return (
-        len(row) <= 3
-        and len(row[-1]) == len(strings[0]) >= 5
-        and set(row[-1]) <= set("".join(strings)) | set(".* ")
-        and re.fullmatch(r"[\dA-Ha-h.* -]+", row[-1]) is not None
-    )
+    strings = row[-1], below[0][-1]
+    alike = len(strings[0]) == len(strings[1]) and all(map(_ANSWER_STRING.fullmatch, strings))
+    return len(row) <= 3 and alike
 
 
 def _numbered(row: Sequence[str]) -> list[str]:
