@@ -44,10 +44,11 @@ def study():
 
 @pytest.fixture(scope="session")
 def miskeyed():
-    """Raw answers, where the right option of i3 is B but its key says A."""
+    """Raw answers, where the right option of i3 is B but its key says A. One chose E."""
     right = binary_responses(1000, np.full(12, 1.5), np.linspace(-1, 1, 12), seed=3)
     wrong = np.random.default_rng(3).choice(list("ACD"), right.shape)
     answers = pd.DataFrame(np.where(right == 1, "B", wrong), columns=right.columns)
+    answers.loc[0, "i3"] = "E"
     return ogive.fit(answers, key="BBABBBBBBBBB")
 
 

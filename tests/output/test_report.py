@@ -113,6 +113,11 @@ def test_a_wrong_key_comes_with_the_right_one(page_of, miskeyed):
     assert "Likely wrong key i3 (keyed A, but B looks right)" in words(page_of(miskeyed), "summary")
 
 
+def test_an_answer_that_few_gave_is_withheld(page_of, miskeyed):
+    assert "A (key) B C D" in words(page_of(miskeyed), "the-test")
+    assert " E " not in words(page_of(miskeyed), "the-test")
+
+
 def test_an_item_that_differs_in_one_group_is_named(page_of, grouped):
     assert "Poor fit in a group B7 (South)" in words(page_of(grouped), "summary")
 
@@ -133,6 +138,14 @@ def test_ids_and_small_groups_stay_out(page_of):
     page = page_of(ogive.fit(table, id="id", group="class", freed=["i5"]))
     assert not re.search("pupil-|Lone|Handful", page)
     assert "2 groups of fewer than 10 people" in words(page, "groups")
+
+
+def test_a_banks_small_sittings_stay_out(page_of, responses):
+    statistics = ogive.item_statistics(responses, form="booklet").astype({"form": str})
+    first = statistics["form"] == statistics["form"][0]
+    statistics.loc[first, ["form", "n"]] = "Handful", 5
+    page = page_of(ogive.calibrate_bank(statistics))
+    assert "Handful" not in page and "1 group of fewer than 10" in words(page, "sittings")
 
 
 def test_what_a_few_people_answered_is_withheld(page_of):

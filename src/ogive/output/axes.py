@@ -54,6 +54,7 @@ def _write(label: Label, ax: Axes) -> None:
         horizontalalignment="left" if label.side > 0 else "right",
         verticalalignment="center_baseline",
         fontsize="small",
+        bbox={"facecolor": ax.get_facecolor(), "linewidth": 0, "alpha": 0.8, "pad": 0.5},
         **_LITERAL,
     )
 

@@ -47,7 +47,7 @@ def item_fit(table: pd.DataFrame) -> Chart:
     if "group" in table and names.duplicated().any():
         names += " " + table["group"].fillna("").astype(str)
     across = Axis("Items in order", 0.0, len(x) + 1.0)
-    up = spanning("RMSD", 0.0, rmsd, np.quantile(cutoffs, 0.9), USUAL_CUTOFFS)
+    up = spanning("RMSD", 0.0, rmsd, np.quantile(cutoffs, 0.9), 1.35 * USUAL_CUTOFFS[1])
     kind = "Bootstrap cutoff" if "rmsd_cutoff" in table else "Cutoff"
     usual, dashed = "Usual: {} and {}".format(*USUAL_CUTOFFS), GUIDE._replace(dashes=(3, 3))
     guides = [

@@ -1,6 +1,7 @@
 """The report of an item bank."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from ogive.output.charts import banks, misfit, scales
 from ogive.output.charts.chart import abilities
 from ogive.output.pages.fits import scale_figures
 from ogive.output.pages.page import (
+    FEWEST_PEOPLE,
     Block,
     Concern,
     Figure,
@@ -25,23 +27,25 @@ from ogive.output.pages.page import (
     informative,
     repeating,
     to_look_at,
+    withheld,
 )
 from ogive.scoring.information import fisher_information
 
 
-def bank_page(bank: Bank, command: str | None) -> Page:
+def bank_page(whole: Bank, command: str | None) -> Page:
+    bank = _without_small_sittings(whole)
     view = View(
         "Bank", bank.scale, informative(bank.items.drop(columns="flags")), [*_concerns(bank)]
     )
     overview, *notes = (note for note in bank.notes if not note[:-1].endswith((*ADVICE.values(),)))
     alarms = [note for note in notes if "did not converge" in note]
-    reliability = _reliabilities(bank)
+    reliability = _reliabilities(whole)
     anchors = bank.settings["anchors"]
     settings = {**bank.settings, "anchors": f"a Scale of {anchors:,} items" if anchors else None}
     return Page(
         title="Item bank",
-        subtitle=f"{counted(len(bank.items), 'item')} in {counted(len(bank.groups), 'sitting')}, "
-        f"{counted(bank.groups['n'].sum(), 'examinee')}",
+        subtitle=f"{counted(len(bank.items), 'item')} in {counted(len(whole.groups), 'sitting')}, "
+        f"{counted(whole.groups['n'].sum(), 'examinee')}",
         alarms=alarms,
         summary=[
             *(["The calibration converged."] if bank.converged else []),
@@ -51,16 +55,30 @@ def bank_page(bank: Bank, command: str | None) -> Page:
         ],
         before_items=[
             Part("The bank", [SideBySide([*_figures(bank)])]),
-            Part("Sittings", [*_sittings(bank, reliability)]),
+            Part(
+                "Sittings",
+                [*_sittings(bank, reliability), *withheld(len(whole.groups) - len(bank.groups))],
+            ),
         ],
         views=[view],
         about_items="Each curve runs from 3 SDs below the mean ability to 3 above. Under each "
         "estimate is its standard error, where it has one.",
         after_items=[
             Part("The model", [overview, *equations([bank.scale])]),
-            Part("Data and missing answers", [*_data(bank)]),
+            Part("Data and missing answers", [*_data(whole)]),
             repeating("calibrate_bank", "statistics,", settings, command),
         ],
+    )
+
+
+def _without_small_sittings(bank: Bank) -> Bank:
+    small = set(bank.groups["group"][bank.groups["n"] < FEWEST_PEOPLE])
+    return replace(
+        bank,
+        groups=bank.groups[~bank.groups["group"].isin(small)],
+        residuals=bank.residuals[~bank.residuals["group"].isin(small)],
+        links=bank.links[~bank.links[["first", "second"]].isin(small).any(axis=1)],
+        notes=tuple(note for note in bank.notes if not (small and "poorly known" in note)),
     )
 
 
@@ -98,9 +116,10 @@ def _figures(bank: Bank) -> Iterator[Figure]:
 
 def _sittings(bank: Bank, reliability: pd.Series) -> Iterator[Block]:
     if len(bank.groups) > 1:
-        links = banks.links(bank.scale.group_names, bank.links)
+        links = banks.links(bank.groups["group"].tolist(), bank.links)
+        shown = [bank.scale.populations[row] for row in bank.groups.index]
         caption = "Shared items tie the sittings to one scale. A thicker arc has more of them."
-        groups = Figure(scales.groups(bank.scale.populations), "As the model estimates it.")
+        groups = Figure(scales.groups(shown), "As the model estimates it.")
         yield SideBySide([Figure(links, caption), groups])
     table = bank.groups.join(reliability)
     form = [] if table["form"].equals(table["group"]) else ["form"]

@@ -12,7 +12,6 @@ from ogive.diagnostics.uncertainty.result import FitWithErrors
 from ogive.errors import listing
 from ogive.output.charts import items, misfit, scales
 from ogive.output.pages.page import (
-    FEWEST_PEOPLE,
     Block,
     Figure,
     Page,
@@ -24,6 +23,7 @@ from ogive.output.pages.page import (
     equations,
     repeating,
     to_look_at,
+    withheld,
 )
 from ogive.output.pages.review import Review
 from ogive.scale import Scale
@@ -108,11 +108,10 @@ def _figures(review: Review, rivals: Mapping[str, Review] | None = None) -> Iter
         )
         yield Figure(misfit.item_fit(review.table.dropna(subset="rmsd")), caption)
     yield from _guessing_figures([each.fit for each in (review, *(rivals or {}).values())])
-    answers = review.table.groupby("item")["n"].sum()
     for item in list(review.wrong_keys)[:_MOST_KEY_FIGURES]:
-        if review.analysis is not None and answers[item] >= 10 * FEWEST_PEOPLE:
+        if len(options := review.common_options(item)):
             caption = f"Who chose each option: {review.wrong_keys[item]}."
-            yield Figure(items.option_curves(review.analysis.bands, item), caption)
+            yield Figure(items.option_curves(options, item), caption)
 
 
 def _guessing_figures(fits: list[Fit]) -> Iterator[Figure]:
@@ -179,15 +178,9 @@ def _criteria(result: Comparison, reviews: Mapping[str, Review]) -> Part:
 
 
 def _groups(review: Review) -> Iterator[Part]:
-    if not len(review.fit.solution.problem.free_group_columns):
-        return
-    blocks: list[Block] = [SideBySide([*_of_large_groups(review)])]
-    if review.small_groups:
-        blocks.append(
-            f"Left out, to protect their members: {counted(len(review.small_groups), 'group')} of "
-            f"fewer than {FEWEST_PEOPLE} people."
-        )
-    yield Part("Groups", blocks)
+    if len(review.fit.solution.problem.free_group_columns):
+        shown = SideBySide([*_of_large_groups(review)])
+        yield Part("Groups", [shown, *withheld(len(review.small_groups))])
 
 
 def _of_large_groups(review: Review) -> Iterator[Figure | Table]:

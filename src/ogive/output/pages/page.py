@@ -113,6 +113,11 @@ def to_look_at(view: View) -> str:
     return f"{view.n_flagged:,} of the {view.table['item'].nunique():,} items {verb} a look."
 
 
+def withheld(n_groups: int) -> list[str]:
+    groups = f"{counted(n_groups, 'group')} of fewer than {FEWEST_PEOPLE} people"
+    return [f"Left out, to protect their members: {groups}."] if n_groups else []
+
+
 def as_blocks(sections: Iterable[Section]) -> list[Block]:
     return [section if isinstance(section, str) else Table(*section) for section in sections]
 
@@ -134,15 +139,12 @@ def equations(scales: Iterable[Scale]) -> list[Block]:
 
 
 def repeating(function: str, first: str, keywords: Mapping[str, Any], command: str | None) -> Part:
-    """The command that made a result, or else the call that would make it again."""
-    lines = [
-        first,
-        *(_argument(name, value) for name, value in keywords.items() if value is not None),
-    ]
-    call = f"ogive.{function}(\n" + "".join(f"    {line}\n" for line in lines) + ")"
-    return Part(
-        "To repeat this run", [Code(command or call, "Files are named without their folders.")]
-    )
+    """The command that made a result, if any, and the call that would make it again."""
+    lines = [_argument(name, value) for name, value in keywords.items() if value is not None]
+    call = f"ogive.{function}(\n" + "".join(f"    {line}\n" for line in (first, *lines)) + ")"
+    typed = [] if command is None else [Code(command, "The command, as it was given.")]
+    note = "The settings, in Python. Files are named without their folders."
+    return Part("To repeat this run", [*typed, Code(call, note)])
 
 
 def _argument(name: str, value: Any) -> str:

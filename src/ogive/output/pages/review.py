@@ -74,7 +74,7 @@ class Review:
 
     @cached_property
     def set_aside(self) -> dict[str, list[str]]:
-        """The items that could not be fitted, by reason: "everyone passed it" can betray a group."""
+        """Unfitted items by reason, except for small groups: "everyone passed it" tells all."""
         by_reason: dict[str, list[str]] = {}
         private = tuple(f" in {name}" for name in self.small_groups)
         for name, reason in self.fit.plan.roster.set_aside.items():
@@ -94,6 +94,13 @@ class Review:
         rows = self.analysis.items.dropna(subset="suggested")
         pairs = zip(rows["item"], rows["key"], rows["suggested"], strict=True)
         return {item: f"keyed {key}, but {other} looks right" for item, key, other in pairs}
+
+    def common_options(self, item: str) -> pd.DataFrame:
+        """Its options by band of ability. A rare answer can be one person's own words."""
+        assert self.analysis is not None
+        rows = self.analysis.bands[self.analysis.bands["item"] == item]
+        choosers = (rows["n"] * rows["share"]).groupby(rows["option"]).transform("sum")
+        return rows[((choosers >= FEWEST_PEOPLE) | rows["is_key"]) & (rows["n"] >= FEWEST_PEOPLE)]
 
     @property
     def alarms(self) -> list[str]:
