@@ -81,6 +81,7 @@ def observed_curves(
     answers = means[:, 0]
     entries, groups, band = np.nonzero(answers.transpose(1, 0, 2) > 1e-6)
     weight, theta, observed, expected, variance = means[groups, :, entries, band].T
+    theta = subject.unit * theta + subject.origin
     n = weight * _sizes(subject, pooled)[groups, entries] / answers.sum(axis=2)[groups, entries]
     columns = {"band": band + 1, "theta": theta, "n": n, "observed": observed, "expected": expected}
     labels = _labels(scale, subject, pooled, entries, groups)

@@ -5,23 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.common.arrays import Floats, Integers
-from ogive.common.jit import kernel
-from ogive.common.threads import thread_map
+from ogive.common.arrays import Floats
 from ogive.data.booklets import whole_number
 from ogive.data.responses import Responses
-from ogive.diagnostics.at_ability import stencils
+from ogive.diagnostics.at_ability import add_terms
 from ogive.diagnostics.pairs import Singles, highest_correlations
 from ogive.diagnostics.significance import efficiency, level
 from ogive.diagnostics.subject import examine
 from ogive.generate import by_item_name
 from ogive.scale import Scale
 from ogive.scoring.estimates import estimate
-from ogive.scoring.grids import likelihood_nodes
 
 NOTABLE = 0.2
-
-_PERSONS_AT_ONCE = 2**13
 
 
 def local_dependence(
@@ -55,33 +50,11 @@ def local_dependence(
 def _residuals(scale: Scale, data: Responses) -> Singles:
     """Each score less what is expected at the person's posterior mean."""
     theta, _ = estimate(scale, data, "eap", scale.group_values)
-    curve = likelihood_nodes(scale, scale.group_values)
-    expected, residuals = scale.expected_scores(curve.nodes), np.empty(len(data.scores), np.float32)
-
-    def fill(first: int) -> None:
-        starts = data.starts[first : first + _PERSONS_AT_ONCE + 1]
-        around = stencils(curve, theta[first : first + _PERSONS_AT_ONCE])
-        _subtract(starts, data.item_index, data.scores, expected, *around, residuals)
-
-    thread_map(fill, range(0, data.n_persons, _PERSONS_AT_ONCE))
-    return residuals
+    residuals: Any = np.zeros((len(data.scores), 1), np.float32)
+    add_terms(scale, data, theta, _distances, residuals, by_person=False)
+    return residuals[:, 0]
 
 
-@kernel
-def _subtract(
-    starts: Integers,
-    item_index: Integers,
-    scores: Integers,
-    expected: Floats,
-    first: Integers,
-    weights: Floats,
-    residuals: Singles,
-) -> None:
-    for person in range(len(first)):
-        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
-            residual = float(scores[answer])
-            for k in range(weights.shape[1]):
-                residual -= (
-                    weights[person, k] * expected[item_index[answer], np.uint64(first[person] + k)]
-                )
-            residuals[answer] = residual
+def _distances(scale: Scale, nodes: Floats) -> Floats:
+    scores = np.arange(scale.most_categories)[:, None]
+    return (scores - scale.expected_scores(nodes)[:, None])[..., None]

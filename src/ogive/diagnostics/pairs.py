@@ -11,6 +11,7 @@ from ogive.common.jit import kernel
 from ogive.common.progress import progress
 from ogive.common.threads import thread_count, thread_map
 from ogive.data.responses import Responses
+from ogive.engine.lanes import WIDTH, load, plus, spread, store, times
 
 FEWEST_PERSONS = 10
 
@@ -20,16 +21,27 @@ _PERSONS_AT_ONCE = 2**13
 Singles = NDArray[np.float32]
 
 
-class _Sums(NamedTuple):
-    """Some items × all items from the first of those on: sums over the people who answered both."""
+class _Pairs(NamedTuple):
+    """Pairs of items, and sums over the people who answered both. The arrays broadcast."""
 
+    first: Integers
+    second: Integers
     n: Floats
     weight: Floats
-    first: Floats
-    second: Floats
-    first_squared: Floats
-    second_squared: Floats
-    product: Floats
+    x: Floats
+    y: Floats
+    xx: Floats
+    yy: Floats
+    xy: Floats
+
+    def correlations(self) -> Floats:
+        """NaN for a pair that is out of order, has too few people or does not vary."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            x, y, xx, yy = (sums / self.weight for sums in (self.x, self.y, self.xx, self.yy))
+            sd_x, sd_y = (np.sqrt(np.where(v > 1e-9, v, np.nan)) for v in (xx - x * x, yy - y * y))
+            r = (self.xy / self.weight - x * y) / sd_x / sd_y
+        np.copyto(r, np.nan, where=(self.n < FEWEST_PERSONS) | (self.first >= self.second))
+        return r
 
 
 def highest_correlations(
@@ -43,12 +55,11 @@ def highest_correlations(
     best, count, total, floor = np.empty((4, 0)), 0, 0.0, -np.inf
 
     def of_block(block: range) -> tuple[Floats, int, float]:
-        sums = sums_of(block)
-        r = _correlations(sums)
-        rows, columns = np.nonzero(r > floor)
-        n = np.broadcast_to(sums.n, r.shape)[rows, columns]
-        found = np.array([rows + block.start, columns + block.start, n, r[rows, columns]])
-        return found, int(np.isfinite(r).sum()), float(np.nansum(r, dtype=float))
+        pairs = sums_of(block)
+        r = pairs.correlations()
+        high = np.nonzero(r > floor)
+        found = [np.broadcast_to(cells, r.shape)[high] for cells in (*pairs[:3], r)]
+        return np.array(found), int(np.isfinite(r).sum()), float(np.nansum(r, dtype=float))
 
     with progress("Correlating residuals", len(blocks)) as advance:
         for start in range(0, len(blocks), thread_count()):
@@ -61,73 +72,65 @@ def highest_correlations(
     return best[:, np.lexsort((best[1], best[0], -best[3]))], count, total / max(count, 1)
 
 
-def _correlations(sums: _Sums) -> Floats:
-    """NaN for a pair that stands below the diagonal, has too few people or does not vary."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        first, second = sums.first / sums.weight, sums.second / sums.weight
-        spreads = (
-            np.sqrt(np.where(variance > 1e-9, variance, np.nan))
-            for variance in (
-                sums.first_squared / sums.weight - first**2,
-                sums.second_squared / sums.weight - second**2,
-            )
-        )
-        r = (sums.product / sums.weight - first * second) / next(spreads) / next(spreads)
-    np.copyto(r, np.nan, where=sums.n < FEWEST_PERSONS)
-    r[np.tril_indices(len(r))] = np.nan
-    return r
-
-
-def _dense_sums(data: Responses, residuals: Singles) -> Callable[[range], _Sums]:
+def _dense_sums(data: Responses, residuals: Singles) -> Callable[[range], _Pairs]:
     """Matrix products. Where everyone answered everything, all but one are vectors."""
-    values, given = _matrix(data, residuals).toarray(), np.ones((data.n_persons, 1), np.bool_)
+    values, given = _matrix(data, residuals), np.ones((data.n_persons, 1), np.float32)
     if not (complete := len(residuals) == values.size):
-        given = _matrix(data, np.ones(len(residuals), np.bool_)).toarray()
+        given = _matrix(data, np.ones_like(residuals))
     heads, weights = (
         cells.astype(np.float32)[:, None] for cells in (data.head_counts, data.case_weights)
     )
 
     def part(rows: slice, own: slice, others: slice) -> list[Any]:
         x, y = values[rows, own], values[rows, others]
-        has_x, has_y = (
-            given[rows, slice(1) if complete else c].astype(np.float32) for c in (own, others)
-        )
+        has_x, has_y = (given[rows, slice(1) if complete else c] for c in (own, others))
         weighted, weighted_x = (weights[rows] * has_x).T, (weights[rows] * x).T
         counts = ((heads[rows] * has_x).T @ has_y, weighted @ has_y)
         squares = ((weighted_x * x.T) @ has_y, weighted @ (y * y))
         return [*counts, weighted_x @ has_y, weighted @ y, *squares, weighted_x @ y]
 
-    def sums_of(block: range) -> _Sums:
+    def sums_of(block: range) -> _Pairs:
         columns = slice(block.start, block.stop), slice(block.start, None)
         totals = part(slice(_PERSONS_AT_ONCE), *columns)
         for first in range(_PERSONS_AT_ONCE, len(values), _PERSONS_AT_ONCE):
             more = part(slice(first, first + _PERSONS_AT_ONCE), *columns)
             totals = [np.add(a, b, dtype=float) for a, b in zip(totals, more, strict=True)]
-        return _Sums(*totals)
+        return _Pairs(np.array(block)[:, None], np.arange(block.start, data.n_items), *totals)
 
     return sums_of
 
 
-def _sparse_sums(data: Responses, residuals: Singles) -> Callable[[range], _Sums]:
+def _matrix(data: Responses, cells: Singles) -> Singles:
+    matrix = np.zeros((data.n_persons, data.n_items), np.float32)
+    _place(data.starts, data.item_index, cells, matrix)
+    return matrix
+
+
+def _sparse_sums(data: Responses, residuals: Singles) -> Callable[[range], _Pairs]:
     """Each person's pairs of answers, one by one."""
-    by_person = _matrix(data, residuals).sorted_indices()
-    by_item = by_person.tocsc()
-    arrays = [cells for m in (by_item, by_person) for cells in (m.indptr, m.indices, m.data)]
-
-    def sums_of(block: range) -> _Sums:
-        sums = np.zeros((len(block), data.n_items - block.start, len(_Sums._fields)))
-        _add_pairs(*arrays, data.head_counts, data.case_weights, block.start, sums)
-        return _Sums(*np.moveaxis(sums, 2, 0))
-
-    return sums_of
-
-
-def _matrix(data: Responses, cells: NDArray[Any]) -> Any:
     from scipy.sparse import csr_array
 
-    index = np.int32 if len(cells) < 2**31 else np.int64
+    index = np.int32 if len(residuals) < 2**31 else np.int64
     where = data.item_index.astype(index), data.starts.astype(index)
-    return csr_array((cells, *where), (data.n_persons, data.n_items))
+    by_person = csr_array((residuals, *where), (data.n_persons, data.n_items))
+    by_person.sort_indices()
+    arrays = [a for m in (by_person.tocsc(), by_person) for a in (m.indptr, m.indices, m.data)]
+
+    def sums_of(block: range) -> _Pairs:
+        found = np.empty((len(block) * data.n_items, len(_Pairs._fields)))
+        count = _add_pairs(
+            *arrays, data.head_counts, data.case_weights, block.start, block.stop, found
+        )
+        return _Pairs(*found[:count].T)
+
+    return sums_of
+
+
+@kernel
+def _place(starts: Integers, item_index: Integers, cells: Singles, matrix: Singles) -> None:
+    for person in range(len(matrix)):
+        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            matrix[person, item_index[answer]] = cells[answer]
 
 
 @kernel
@@ -141,23 +144,30 @@ def _add_pairs(
     heads: Floats,
     weights: Floats,
     first_item: int,
-    sums: Floats,
-) -> None:
-    for item in range(first_item, first_item + len(sums)):
-        row = sums[item - first_item]
+    last_item: int,
+    found: Floats,
+) -> int:
+    """Write a row of `found` for each pair with enough people, and say how many there are."""
+    # The seven sums are the lanes of one vector, and each is a polynomial in y.
+    sums, powers, count = np.zeros((len(item_starts) - 1, WIDTH)), np.zeros((3, WIDTH)), 0
+    for item in range(first_item, last_item):
         for position in range(item_starts[item], item_starts[item + 1]):
             person, x = persons[position], item_values[position]
-            head, weight, answer = heads[person], weights[person], starts[person + 1] - 1
-            while items[np.uint64(answer)] > item:
-                other, y = (
-                    np.uint64(items[np.uint64(answer)] - first_item),
-                    values[np.uint64(answer)],
-                )
-                row[other, 0] += head
-                row[other, 1] += weight
-                row[other, 2] += weight * x
-                row[other, 3] += weight * y
-                row[other, 4] += weight * x * x
-                row[other, 5] += weight * y * y
-                row[other, 6] += weight * x * y
-                answer -= 1
+            weight, answer = weights[person], np.uint64(starts[person + 1] - 1)
+            powers[0, 0], powers[0, 1], powers[0, 2] = heads[person], weight, weight * x
+            powers[0, 4], powers[1, 3] = weight * x * x, weight
+            powers[1, 6], powers[2, 5] = weight * x, weight
+            constant, linear, square = load(powers, 0, 0), load(powers, 1, 0), load(powers, 2, 0)
+            while items[answer] > item:
+                other, y = items[answer], spread(np.float64(values[answer]))
+                added = plus(constant, times(y, plus(linear, times(y, square))))
+                store(sums, other, 0, plus(load(sums, other, 0), added))
+                answer -= np.uint64(1)
+        for other in range(item + 1, len(sums)):
+            if sums[other, 0] >= FEWEST_PERSONS:
+                found[count, 0], found[count, 1] = item, other
+                for lane in range(found.shape[1] - 2):
+                    found[count, 2 + lane] = sums[other, lane]
+                count += 1
+            store(sums, other, 0, spread(0.0))
+    return count

@@ -6,14 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats
-from ogive.common.threads import thread_map
-from ogive.diagnostics.at_ability import stencils
+from ogive.diagnostics.at_ability import add_terms
 from ogive.diagnostics.significance import level
-from ogive.engine.shard import Shard
 from ogive.errors import one_of
 from ogive.scale import Scale
-from ogive.scoring.estimates import Scorer
-from ogive.scoring.grids import likelihood_nodes
+from ogive.scoring.estimates import estimate
 from ogive.scoring.information import curve_slopes
 from ogive.scoring.inputs import aligned, answers_for, indexed_like, person_table
 
@@ -37,13 +34,15 @@ def person_fit(
 
     method, alpha = one_of(method, ("wle", "map", "ml"), "method"), level(alpha)
     scale, responses = answers_for(source, data, reading)
-    scorer = Scorer(scale, aligned(scale, responses))
-    theta, _ = scorer.modes(method, np.array([scale.pooled.values]))
-    lz, lz_star = _standardised(*_sums_at(scorer, theta))
+    answers = aligned(scale, responses)
+    theta, _ = estimate(scale, answers, method)
+    sums = np.zeros((answers.n_persons, 5))
+    add_terms(scale, answers, theta, _terms, sums, by_person=True)
+    lz, lz_star = _standardised(*sums.T)
     lz[~np.isfinite(theta)] = lz_star[~np.isfinite(theta)] = np.nan
     p = ndtr(lz_star)
     columns = {"theta": theta, "lz": lz, "lz_star": lz_star, "p": p, "flag": p < alpha}
-    return indexed_like(data, person_table(scorer.data, {"n": scorer.data.n_answers, **columns}))
+    return indexed_like(data, person_table(answers, {"n": answers.n_answers, **columns}))
 
 
 def _standardised(
@@ -58,7 +57,7 @@ def _standardised(
 
 
 def _terms(scale: Scale, nodes: Floats) -> Floats:
-    """Entries × categories × terms × nodes: an answer's log-probability less its expectation,
+    """Entries × categories × nodes × terms: an answer's log-probability less its expectation,
     the derivative of that, and their variances and covariance.
     """
     chances, slopes = curve_slopes(scale, nodes)
@@ -66,21 +65,4 @@ def _terms(scale: Scale, nodes: Floats) -> Floats:
     logs -= (chances * logs).sum(axis=1, keepdims=True)
     moments = (logs * logs, logs * scores, scores * scores)
     expected = ((chances * moment).sum(axis=1, keepdims=True) for moment in moments)
-    return np.stack(np.broadcast_arrays(logs, scores, *expected), axis=2)
-
-
-def _sums_at(scorer: Scorer, theta: Floats) -> Floats:
-    """Terms × persons: the sums over each person's answers, at their own ability."""
-    curve = likelihood_nodes(scorer.scale, np.array([scorer.scale.pooled.values]))
-    terms = _terms(scorer.scale, curve.nodes)
-    totals = np.empty((terms.shape[2], len(theta)))
-
-    def fill(shard: Shard) -> None:
-        for rows, sums in shard.sums(terms.reshape(*terms.shape[:2], -1)):
-            first, weights = stencils(curve, theta[rows])
-            around = first[:, None, None] + np.arange(weights.shape[1])
-            near = np.take_along_axis(sums.reshape(len(sums), len(totals), -1), around, axis=2)
-            totals[:, rows] = np.einsum("ptk,pk->tp", near, weights)
-
-    thread_map(fill, scorer.sample.shards)
-    return totals
+    return np.stack(np.broadcast_arrays(logs, scores, *expected), axis=3)

@@ -43,6 +43,9 @@ class Subject:
     grid: Grid
     at_maximum: bool = True
     """False where the items' values were given, though the problem would estimate them."""
+    unit: float = 1.0
+    origin: float = 0.0
+    """An ability θ here is unit·θ + origin on the user's Scale."""
 
     @classmethod
     def at(cls, solution: Solution, data: Responses) -> "Subject":
@@ -99,7 +102,7 @@ def examine(
 ) -> tuple[Scale, Subject]:
     """A fit as it is; or a Scale's items with the ability distributions that fit the responses.
 
-    The Scale that comes back has the groups of the responses. The subject's problem estimates the
+    The Scale that comes back matches the subject. The subject's problem estimates the
     items if these responses calibrated them, or if `free_items` says so.
     """
     scale, responses = scale_and_responses(source, data, reading)
@@ -108,17 +111,26 @@ def examine(
         return scale, Subject.at(source.solution, responses)
     if not responses.head_counts.any():
         raise OgiveError("There are no answers to examine. Check the responses and their weights.")
+    unit, origin = _metric(scale.pooled)
+    scale = scale.rescaled(1 / unit, -origin / unit)
     known, pooled = {group.name: group for group in scale.populations}, scale.pooled
     groups = [known.get(name) or pooled._replace(name=name) for name in responses.group_names]
     scale = Scale(scale.entries, tuple(groups))
     sample = Sample.of(responses, scale.most_categories)
     held, start = _problem(scale, responses, sample, anchored=True)
     subject = Subject.at(solve(held, start, search=False), responses)
+    subject = replace(subject, unit=unit, origin=origin)
     scale = Scale(scale.entries, subject.populations)
     if free_items or data is None or _was_fitted(subject):
         released, _ = _problem(scale, responses, sample, anchored=False)
         subject = replace(subject, problem=released, at_maximum=False)
     return scale, subject
+
+
+def _metric(everyone: Group) -> tuple[float, float]:
+    """The engine's bounds are for abilities near N(0, 1), and not for a scale such as 500/100."""
+    is_usual = abs(everyone.mean) < 3 and 1 / 3 < everyone.sd < 3
+    return (1.0, 0.0) if is_usual else (everyone.sd, everyone.mean)
 
 
 def _regrouped(data: Responses, column: str | None) -> Responses:

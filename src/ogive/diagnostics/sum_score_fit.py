@@ -17,7 +17,9 @@ from ogive.errors import OgiveError
 from ogive.models import ability
 from ogive.scoring.sum_scores import sum_score_likelihoods
 
-MOST_POINTS = 500
+# The work grows with the square of a booklet's points, so `item_fit` stops earlier.
+MOST_POINTS = 1000
+MOST_POINTS_IN_ITEM_FIT = 200
 _FEWEST_ITEMS = 3
 
 
@@ -29,7 +31,7 @@ def sum_score_fit(source: Any, data: Any = None, **reading: Any) -> pd.DataFrame
     """
     scale, subject = examine(source, data, reading)
     parts = []
-    for booklet, groups, (n, s_x2, df) in _by_booklet(subject):
+    for booklet, groups, (n, s_x2, df) in _by_booklet(subject, MOST_POINTS):
         names = np.array(subject.data.group_names, object)[groups].repeat(len(booklet.items))
         rows: dict[str, Any] = {"item": np.tile(booklet.items, len(groups)), "group": names}
         rows |= {"booklet": booklet.name, "n": n.round().astype(int).ravel()}
@@ -54,15 +56,15 @@ def s_x2_columns(s_x2: Floats, df: Floats) -> dict[str, Floats]:
 def sum_score_totals(subject: Subject) -> Floats:
     """S-X² and its degrees of freedom over all booklets: 2 × groups × entries."""
     totals = np.zeros((2, *subject.sizes.shape))
-    for booklet, groups, figures in _by_booklet(subject):
+    for booklet, groups, figures in _by_booklet(subject, MOST_POINTS_IN_ITEM_FIT):
         totals[:, groups[:, None], booklet.items] += figures[1:]
     return totals
 
 
-def _by_booklet(subject: Subject) -> list[tuple[Taken, Integers, Floats]]:
+def _by_booklet(subject: Subject, most_points: int) -> list[tuple[Taken, Integers, Floats]]:
     """Each booklet, the groups that took it, and (n, S-X², df) × those groups × its items."""
     data, grid = subject.data, subject.grid
-    booklets = [b for b in booklets_in(data) if _FEWEST_ITEMS <= len(b.items) <= MOST_POINTS]
+    booklets = [b for b in booklets_in(data) if _FEWEST_ITEMS <= len(b.items) <= most_points]
     if not booklets:
         return []
     if not grid.interpolated:
@@ -86,7 +88,7 @@ def _by_booklet(subject: Subject) -> list[tuple[Taken, Integers, Floats]]:
         figures[2] -= parameters[items] * figures[0] / sizes[items]
         return booklet, groups, figures
 
-    short = [booklet for booklet in booklets if points[booklet.items].sum() <= MOST_POINTS]
+    short = [booklet for booklet in booklets if points[booklet.items].sum() <= most_points]
     return [found for found in thread_map(examine_one, short) if len(found[1])]
 
 

@@ -6,10 +6,8 @@ import numpy as np
 
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.diagnostics.dif.evidence import Curves, Evidence, inverse
-from ogive.diagnostics.dif.versions import NOT_TESTED, Comparisons
+from ogive.diagnostics.dif.versions import Comparisons
 from ogive.diagnostics.significance import chi_square_p, q_values
-
-_NUDGE = 1e-5
 
 
 class Tests(NamedTuple):
@@ -78,16 +76,21 @@ class Contrasts(NamedTuple):
 
 
 def _moves(curves: Curves) -> Floats:
-    """Items × slots × 2: how the parameters follow the origin and the unit of the scale."""
-    subject, comparisons = curves.versions.subject, curves.comparisons
-    moves = np.zeros((*subject.values.shape, 2))
-    for part in subject.problem.parts:
-        values = part.values(subject.values)
-        for k, change in enumerate([(1.0, _NUDGE), (1.0 + _NUDGE, 0.0)]):
-            moved = part.family.rescaled(values, *change)
-            moves[part.items, : values.shape[1], k] = (moved - values) / _NUDGE
-    moves = moves[np.arange(len(comparisons.columns))[:, None], comparisons.columns]
-    return moves * (comparisons.kind_of_slot != NOT_TESTED)[:, :, None]
+    """Items × slots × 2: how the tested parameters follow the origin and the unit of the scale.
+
+    It is 0 where they cannot, as when only the guess is tested: the untested ones then hold it.
+    """
+    table, nodes = curves.table[: len(curves.comparisons.names)], curves.grid.nodes
+    weights = np.sqrt(curves.weights.mean(axis=0) / (table[:, :1] + 1e-6))
+    rise = np.gradient(table[:, :1], curves.grid.spacing, axis=3)
+    own, wanted = (
+        (cells * weights).reshape(len(table), cells.shape[1], -1)
+        for cells in (table[:, 1:], np.hstack([rise, rise * nodes]))
+    )
+    products = own @ wanted.mT
+    moves = inverse(own @ own.mT) @ products
+    follows = (moves * products).sum(axis=1) > 0.95 * np.square(wanted).sum(axis=2)
+    return moves * follows[:, None]
 
 
 def _densest_half(values: Floats) -> float:

@@ -69,6 +69,11 @@ def dif(
             tested &= ~_invariant(comparisons, invariant)
             curves, contrasts = _tested(comparisons, tested)
         tests = contrasts.tests(tested)
+        if not (tests.df > 0).any():
+            raise OgiveError(
+                "The saved table of a curve of your own has no parameters to compare. "
+                "Load the Scale and pass it again: ogive.load(path, curves=[curve])."
+            )
         by_kind = _kind_by_kind(curves, tests, advance)
     table = comparison_table(curves, tests.joint(), by_kind, alpha)
     scale = freed_scale(comparisons, curves.versions)

@@ -39,7 +39,7 @@ def effect_sizes(curves: Curves) -> dict[str, Floats]:
         return {
             "signed": signed,
             "unsigned": unsigned,
-            "difficulty_shift": -signed / rise,
+            "difficulty_shift": -signed / rise * curves.comparisons.subject.unit,
             "delta": _DELTA * signed / variance,
             "unsigned_delta": _DELTA * unsigned / variance,
         }

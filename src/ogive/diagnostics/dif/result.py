@@ -103,7 +103,8 @@ def freed_scale(comparisons: Comparisons, versions: Versions) -> Scale:
         )
         for source, row, group, n in rows
     )
-    return Scale(tuple(entries), subject.populations)
+    given = comparisons.subject
+    return Scale(tuple(entries), subject.populations).rescaled(given.unit, given.origin)
 
 
 def estimate_table(comparisons: Comparisons, versions: Versions, scale: Scale) -> pd.DataFrame:

@@ -95,10 +95,7 @@ class Comparisons:
         found = [*dict.fromkeys([*_FIRST_KINDS, *self._words.ravel()])]
         estimated = [kind for kind in found if self._estimated[self._words == kind].any()]
         if not estimated:
-            raise OgiveError(
-                "These items have no parameters that could differ between groups. If they are of "
-                "your own curve, pass it again: ogive.load(path, curves=[curve])."
-            )
+            raise OgiveError("This fit holds every item parameter. Fit again with fewer fixed.")
         if self.parameters is None:
             return estimated
         wanted = {one_of(name, estimated, "parameter") for name in self.parameters}

@@ -1,0 +1,64 @@
+import json
+
+import pandas as pd
+import pytest
+from helpers import ROOT, run_command
+
+import ogive
+
+EXAMPLE = ROOT / "examples" / "booklets"
+DATA = (EXAMPLE / "responses.csv", "--items", EXAMPLE / "items.csv")
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return ogive.fit(DATA[0], items=DATA[2], group="country", id="id")
+
+
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize(
+    ("command", "file", "verb"),
+    [
+        ("items", "item_fit.csv", ogive.item_fit),
+        ("items", "item_fit_by_booklet.csv", ogive.sum_score_fit),
+        ("persons", "person_fit.csv", ogive.person_fit),
+        ("dependence", "local_dependence.csv", ogive.local_dependence),
+        ("dif", "dif.csv", lambda fit: ogive.dif(fit).table),
+    ],
+)
+def test_commands_write_what_the_library_gives(capsys, tmp_path, fit, command, file, verb, saved):
+    fit.scale.save(tmp_path / "scale.json")
+    source = ("--scale", tmp_path / "scale.json") if saved else ()
+    options = ("--group", "country", "--id", "id", "--out", tmp_path / "out", *source)
+    code, printed, _ = run_command(capsys, command, *DATA, *options)
+    assert code == 0
+    assert max(len(line) for line in printed.splitlines() if str(tmp_path) not in line) <= 80
+    expected = verb(fit).select_dtypes("number")
+    written = pd.read_csv(tmp_path / "out" / file)[expected.columns]
+    pd.testing.assert_frame_equal(written, expected, atol=2e-3, rtol=2e-3, check_dtype=False)
+
+
+def test_the_example_has_dif_in_b7(capsys):
+    options = ("--group", "country", "--model", "3PL", "--parameters", "difficulty,slope", "--json")
+    rows = json.loads(run_command(capsys, "dif", *DATA, *options)[1])["dif"]
+    assert [(row["item"], row["group"]) for row in rows if row["flag"]] == [("B7", "South")]
+
+
+def test_items_with_a_bootstrap_and_without_a_model(capsys):
+    assert "over its cutoff" in run_command(capsys, "items", *DATA, "--bootstrap", 19)[1]
+    printed = run_command(capsys, "items", *DATA, "--classical")[1]
+    assert "No key looks wrong" in printed and "rmsd" not in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("dif",), "Name their column with --group"),
+        (("items", "--classical", "--bootstrap", 19), "--bootstrap needs a model"),
+        (("items", "--scale", EXAMPLE / "truth.json", "--model", "3PL"), "nothing is fitted"),
+        (("persons", "--scheduler", "tcp://127.0.0.1:1"), "Leave --scheduler out"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(capsys, arguments, message):
+    code, _, error = run_command(capsys, arguments[0], *DATA, *arguments[1:])
+    assert code == 2 and message in error
