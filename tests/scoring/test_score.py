@@ -224,3 +224,11 @@ def test_eap_follows_ieas_plausible_values_on_timss():
 def test_bad_input_is_refused(keywords, message):
     with pytest.raises(OgiveError, match=message):
         ogive.score(TWO_GROUPS, **{"data": {"two": 1}, **keywords})
+
+
+def test_a_part_of_the_groups_gets_the_scores_that_it_has_in_the_whole():
+    data = ogive.simulate(TWO_GROUPS, 40, seed=1)
+    frame = data.to_frame().assign(land=np.array(data.group_names)[data.groups])
+    whole = ogive.score(TWO_GROUPS, frame, group="land", prior="group")
+    part = ogive.score(TWO_GROUPS, frame[frame["land"] == "b"], group="land", prior="group")
+    np.testing.assert_allclose(part["theta"], whole["theta"][part.index], atol=2e-9, rtol=0)

@@ -125,6 +125,7 @@ def _add_persons(result: "Scores", scale: "Scale", data: "Responses", scoring: S
     if scoring.plausible_values is not None:
         options: dict[str, Any] = {"seed": scoring.seed, "cluster": scoring.cluster}
         options["reporting"] = keywords["reporting"]
+        options["prior"] = "group" if scoring.prior == "group" else "sample"
         drawn = plausible_values(scale, data, scoring.plausible_values, **options)
         result.tables.update(plausible_values=drawn.values, group_means=drawn.means)
         result.settings["seed"] = drawn.seed

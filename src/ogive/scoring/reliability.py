@@ -13,6 +13,7 @@ from ogive.scoring.estimates import estimate
 from ogive.scoring.information import fisher_information
 from ogive.scoring.inputs import aligned, answers_for, known_priors
 
+_COLUMNS = ("group", "n", "reliability", "se")
 _STANDARD_NODES = np.linspace(-6.0, 6.0, 161)
 
 
@@ -27,12 +28,13 @@ def reliability(scale: Any, data: Any = None, **reading: Any) -> pd.DataFrame:
         ogive.reliability(fit.scale.select(["A1", "A2", "A3"]))
     """
     if data is None and not reading and not hasattr(scale, "data"):
-        return pd.DataFrame(_marginal(as_scale(scale))).assign(kind="marginal")
+        return pd.DataFrame(_marginal(as_scale(scale)), columns=_COLUMNS).assign(kind="marginal")
     scale, answers = answers_for(scale, data, reading)
-    return pd.DataFrame(_empirical(scale, aligned(scale, answers))).assign(kind="empirical")
+    rows = _empirical(scale, aligned(scale, answers))
+    return pd.DataFrame(rows, columns=_COLUMNS).assign(kind="empirical")
 
 
-def _empirical(scale: Scale, data: Responses) -> Iterable[dict[str, Any]]:
+def _empirical(scale: Scale, data: Responses) -> Iterable[tuple[Any, ...]]:
     theta, se = estimate(scale, data, "eap", known_priors(scale, data))
     counted = np.flatnonzero(data.case_weights > 0)
     by_group = pd.Series(counted).groupby(data.groups[counted]) if len(data.group_names) > 1 else ()
@@ -42,10 +44,10 @@ def _empirical(scale: Scale, data: Responses) -> Iterable[dict[str, Any]]:
         spread = weights @ np.square(theta[rows] - weights @ theta[rows])
         error = weights @ np.square(se[rows])
         n = round(data.head_counts[rows].sum())
-        yield {"group": name, "n": n, "reliability": spread / (spread + error), "se": error**0.5}
+        yield name, n, spread / (spread + error), error**0.5
 
 
-def _marginal(scale: Scale) -> Iterable[dict[str, Any]]:
+def _marginal(scale: Scale) -> Iterable[tuple[Any, ...]]:
     """Everyone together takes the first group's version of an item that differs between groups."""
     several = scale.populations if len(scale.populations) > 1 else ()
     for group in (scale.pooled._replace(name=ONE_GROUP), *several):
@@ -53,7 +55,7 @@ def _marginal(scale: Scale) -> Iterable[dict[str, Any]]:
         precision, weights = _precision(scale, group, [*scale.versions(version).values()])
         error = weights @ (1.0 / precision)
         share = 1.0 - error / group.sd**2
-        yield {"group": group.name, "n": group.n, "reliability": share, "se": error**0.5}
+        yield group.name, group.n, share, error**0.5
 
 
 def _precision(scale: Scale, group: Group, entries: list[int]) -> tuple[Floats, Floats]:

@@ -1,5 +1,6 @@
 """The verb `score`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -75,9 +76,10 @@ def score_responses(
 ) -> pd.DataFrame:
     """The table of `score`. No person's row depends on the others, so data may come in parts."""
     answers = aligned(scale, data)
-    theta, se = estimate(
-        scale, answers, method, priors_for(scale, groups_of(answers), prior), longest
-    )
+    numbered, priors = answers, priors_for(scale, groups_of(answers), prior)
+    if isinstance(prior, str) and prior.casefold() == "group":
+        numbered, priors = _by_the_scales_groups(scale, answers), scale.group_values
+    theta, se = estimate(scale, numbered, method, priors, longest)
     sums = np.empty(answers.n_persons, np.int64)
     _add_scores(answers.starts, answers.scores, sums)
     codes = np.isnan(theta).astype(np.int8) + 2 * np.isinf(theta).astype(np.int8)
@@ -88,6 +90,14 @@ def score_responses(
         "flag": pd.Categorical.from_codes(codes, FLAGS),
     }
     return person_table(answers, columns)
+
+
+def _by_the_scales_groups(scale: Scale, data: Responses) -> Responses:
+    """So that the grid follows the Scale's groups, whichever of them the data hold."""
+    if data.group_index is None:
+        return data
+    positions = np.array([*map(scale.group_names.index, data.group_names)], np.int32)
+    return replace(data, group_index=positions[data.groups], group_names=scale.group_names)
 
 
 @kernel
