@@ -22,19 +22,18 @@ SLOPES = {
 }
 
 
-def truth(slopes=None):
+def truth(slopes=None, guess=0.25):
     """The paper's Scale; its groups' means average 0 and their SDs 1, as a bank's do."""
     scale = bank_scale()
-    if slopes is None:
-        return scale
-    table = scale.items.drop(columns="intercept").assign(slope=slopes)
+    table = scale.items.drop(columns="intercept").assign(guess=guess)
+    if slopes is not None:
+        table["slope"] = slopes
     return ogive.Scale(ogive.Scale.from_table(table).entries, scale.populations)
 
 
 def calibrations(scale, n, seed, estimators):
     data = ogive.simulate(scale, 5 * n, booklets=bank_booklets(), seed=seed)
-    # Without the number of options, the prior on the guess is not centred on the truth.
-    statistics = ogive.item_statistics(data, form="booklet").drop(columns="options")
+    statistics = ogive.item_statistics(data, form="booklet")
     for estimator in estimators:
         on_pairs = estimator == "covariances"
         pairs = ogive.item_statistics(data, form="booklet", pairs=True) if on_pairs else None
@@ -58,10 +57,10 @@ def judged(bank, scale):
     return figures
 
 
-def replicated(n, estimators, slopes=None, replications=REPLICATIONS):
+def replicated(n, estimators, slopes=None, replications=REPLICATIONS, guess=0.25):
     rows = []
     for seed in range(replications):
-        scale = truth(slopes and slopes(np.random.default_rng(seed), 150))
+        scale = truth(slopes and slopes(np.random.default_rng(seed), 150), guess)
         for estimator, bank in calibrations(scale, n, seed, estimators):
             rows.append({"estimator": estimator, **judged(bank, scale)})
     return pd.DataFrame(rows).groupby("estimator", sort=False)
@@ -69,7 +68,7 @@ def replicated(n, estimators, slopes=None, replications=REPLICATIONS):
 
 def recovery_and_coverage():
     estimators = ("urry", "paper", "covariances", "weighted")
-    results = {250: replicated(250, estimators), 2000: replicated(2000, estimators[1:])}
+    results = {250: replicated(250, estimators), 2000: replicated(2000, estimators[1:], None, 400)}
     rows = [
         {
             "estimator": estimator,
@@ -98,22 +97,44 @@ def other_slopes():
     rows = []
     for name, slopes in SLOPES.items():
         means = replicated(250, ("paper", "weighted"), slopes, REPLICATIONS // 2).mean()
-        figures = [f for f in ("corr slope", "rmse slope", "rmse difficulty", "c") if f in means]
-        rows.append(
-            {"slopes": name, **{f: " / ".join(f"{x:.3f}" for x in means[f]) for f in figures}}
-        )
+        figures = [f for f in ("corr slope", "rmse slope", "rmse difficulty") if f in means]
+        rows.append({"slopes": name, **{f: both(means[f]) for f in figures}})
     print_table("Other slopes, 250 examinees a form: paper / default", rows)
+
+
+def other_guesses():
+    """The prior on the guess is centred on 0.25, which is the truth in the paper's design."""
+    rows = []
+    for guess in (0.1, 0.18, 0.35):
+        runs = replicated(250, ("paper", "weighted"), None, REPLICATIONS // 2, guess)
+        figures = {"c": runs["c"].mean(), "SD of c": runs["c"].std()}
+        figures["corr slope"] = runs["corr slope"].mean()
+        rows.append({"true c": guess, **{name: both(values) for name, values in figures.items()}})
+    print_table("Other guesses, 250 examinees a form: paper / default", rows)
+
+
+def small_classes():
+    rows = []
+    for n in (30, 100):
+        means = replicated(n, ("paper", "weighted"), None, REPLICATIONS // 2).mean()
+        figures = ("corr slope", "corr difficulty", "cover slope", "cover difficulty", "converged")
+        rows.append({"n": n, **{name: both(means[name]) for name in figures}})
+    print_table("Small classes: paper / default", rows)
+
+
+def both(values):
+    return " / ".join(f"{value:.3f}" for value in values)
 
 
 def timss():
     folder = REAL_DATA / "timss2011"
     data = ogive.read(folder / "responses.csv", items=folder / "items.csv")
     statistics, rows = ogive.item_statistics(data, form="IDBOOK"), []
-    for model, guess in (("2PL", 0.0), ("3PL", "type")):
-        full = ogive.fit(data, model).scale
+    for model, prior, guess in (("2PL", None, 0.0), ("3PL", None, "type"), ("3PL", "weak", "type")):
+        full, label = ogive.fit(data, model, prior=prior).scale, f"{model}, prior {prior}"
         for estimator in ("paper", "weighted"):
             bank = ogive.calibrate_bank(statistics, guess=guess, estimator=estimator)
-            rows.append({"full fit": model, "estimator": estimator, **agreement(bank, full)})
+            rows.append({"full fit": label, "estimator": estimator, **agreement(bank, full)})
     print_table("TIMSS 2011, Austria: statistics by booklet against the full responses", rows)
     print(f"\n{bank.guesses}\n\n{bank.groups[['mean', 'sd']].agg(['min', 'max'])}")
     print(f"\n{bank.items.loc[bank.items['flags'] != '', ['item', 'slope', 'flags']]}")
@@ -135,5 +156,7 @@ def agreement(bank, full):
 if __name__ == "__main__":
     recovery_and_coverage()
     other_slopes()
+    other_guesses()
+    small_classes()
     if REAL_DATA.is_dir():
         timss()

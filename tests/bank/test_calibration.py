@@ -68,12 +68,28 @@ def test_each_type_has_its_own_guess():
 
 @pytest.mark.parametrize("forms", [1, 4])
 def test_like_groups_hold_the_guess_and_say_so(forms):
-    items = ITEMS[: 6 + 14 * forms].assign(guess=0.25)
+    items = ITEMS[: 6 + 14 * forms]
     table = exact.chain(items, [0] * forms, [1] * forms)
     bank = ogive.calibrate_bank(table)
-    assert bank.guesses[["guess", "status"]].values.tolist() == [[0.2, "held"]]
-    assert "held at 0.2" in " ".join(repr(bank).split())
-    assert largest_error(ogive.calibrate_bank(table.assign(options=4)), items) < 0.001
+    assert bank.guesses[["guess", "status"]].values.tolist() == [[0.25, "held"]]
+    assert "held at 0.25" in " ".join(repr(bank).split())
+    assert largest_error(ogive.calibrate_bank(table.assign(options=5)), items) < 0.001
+
+
+def test_chance_differences_between_groups_do_not_pass_for_real_ones():
+    scale = bank_scale()
+    alike = ogive.Scale(scale.entries, tuple(g._replace(mean=0.0) for g in scale.populations))
+    for seed in range(5):
+        data = ogive.simulate(alike, 10_000, booklets=bank_booklets(), seed=seed)
+        assert ogive.calibrate_bank(ogive.item_statistics(data)).guesses["status"][0] == "held"
+
+
+def test_hard_items_under_the_first_guess_come_back_to_the_right_one():
+    items = ITEMS.assign(guess=0.1)
+    items.loc[["i002", "i016"], ["slope", "difficulty"]] = [2.2, 2.0]
+    bank = ogive.calibrate_bank(standard(items))
+    assert largest_error(bank, items) < 0.005
+    assert (bank.items["flags"] == "").all()
 
 
 def test_sittings_of_one_form_have_their_own_groups():
@@ -92,6 +108,8 @@ def test_the_estimators_on_pairs_give_back_the_truth():
     bank = ogive.calibrate_bank(table, covariances=pairs, estimator="covariances")
     assert largest_error(bank) < 0.001
     one = exact.chain(ITEMS, [0], [1]), exact_pairs(ITEMS, [0], [1])
+    with pytest.raises(ogive.OgiveError, match="is for one sitting"):
+        ogive.calibrate_bank(table, covariances=pairs, estimator="products")
     bank = ogive.calibrate_bank(one[0], covariances=one[1], estimator="products", guess=0.2)
     assert largest_error(bank, ITEMS[:20]) < 0.001
 
@@ -131,7 +149,7 @@ def test_urrys_values_follow_his_formulas():
     reliability = 60 / 59 * (1 - covariance.trace() / covariance.sum())
     gamma = norm.ppf(1 - (p - 0.2) / 0.8)
     rho = table["rir"] / np.sqrt(reliability) * np.sqrt(p * (1 - p)) / (0.8 * norm.pdf(gamma))
-    found = ogive.calibrate_bank(table, estimator="urry").items
+    found = ogive.calibrate_bank(table, estimator="urry", guess=0.2).items
     # The reliability here is the total's, and ogive's is the rest score's.
     np.testing.assert_allclose(found["slope"], 1.7 * rho / np.sqrt(1 - rho**2), rtol=0.02)
     np.testing.assert_allclose(found["difficulty"], gamma / rho, rtol=0.02)

@@ -82,6 +82,7 @@ PAIR = pd.DataFrame({"form": "f0", "item1": ["i000"], "item2": "i001", "covarian
         (with_cell("rit", 1.4), {}, "rit is 1.4"),
         (with_cell("rit", None), {}, "rit is empty"),
         (with_cell("n", 0), {}, "n is 0"),
+        (with_cell("n", 12.5), {}, "thousands separator"),
         (with_form("rit", 0.97), {}, "correlations of f1: they are higher"),
         (with_form("rit", 0.05), {}, "correlations of f1: they are so low"),
         (with_form("rit", -0.4), {}, "correlations of f1: they add up"),

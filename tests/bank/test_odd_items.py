@@ -104,6 +104,7 @@ def test_hopeless_items_neither_crash_nor_vanish(estimator):
 
     table = standard(edit=edit, n=5000)
     constant = pd.DataFrame({"form": "f1", "item": ["all", "none"], "n": 5000, "p": [1.0, 0.0]})
+    constant["rit"] = "#DIV/0!"
     bank = ogive.calibrate_bank(pd.concat([table, constant]), estimator=estimator)
     assert bank.converged
     assert flags(bank, "i001") == "negative r"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ogive.common.arrays import Floats
+from ogive.common.arrays import Floats, Mask
 from ogive.data import headers
 from ogive.data.tables import numbers, read_table
 from ogive.errors import OgiveError, listing
@@ -105,8 +105,22 @@ class Rows:
             )
         return words
 
-    def numbers(self, name: str) -> Floats:
-        return numbers(self._table[self.headers[name]], self._what)[self._order]
+    def numbers(self, name: str, needed: Mask | None = None) -> Floats:
+        """Rows that are not `needed` may hold anything, and come as NaN."""
+        cells = self._table[self.headers[name]]
+        if needed is not None and not needed.all():
+            cells = cells.where(needed[np.argsort(self._order)])
+        return numbers(cells, self._what)[self._order]
+
+    def examinees(self) -> Floats:
+        n = self.within("n", self.numbers("n"), 5, 1e15, "the number of examinees")
+        # 2.500 may be a way to write 2500.
+        if len(odd := np.flatnonzero((n % 1 > 0) & (n < 1000))):
+            raise OgiveError(
+                f"n is {n[odd[0]]:g} for {self.place(odd[0])}. Give the number of examinees as a "
+                "whole number, without a thousands separator."
+            )
+        return n
 
     def within(
         self, name: str, values: Floats, low: float, high: float | Floats, meaning: str

@@ -23,9 +23,10 @@ from ogive.bank.uncertainty import Variances, guess_covariance, variances
 from ogive.common.arrays import Floats, Integers, Mask
 
 # A guess with a larger standard error is known worse than by common sense.
-_LARGEST_GUESS_ERROR = 0.08
-# Between groups more alike than this, in mean or log SD, rounding would decide the guess.
-_LEAST_DIFFERENCE = 0.05
+_LARGEST_GUESS_ERROR = 0.12
+# Groups differ when their squared gaps are this many times what chance gives to samples of their
+# size. Past some size, rounding and flaws of the model make larger gaps than chance does.
+_LEAST_CONTRAST, _LARGEST_TRUSTED_SAMPLE = 8.0, 6_400
 # Weak priors on a sitting's mean (in SDs), log SD and speed. They steady thin links.
 _GROUP_SPREADS = np.array([2.0, 0.5, 1.0])
 _GUESS_SPREAD = 0.1
@@ -175,15 +176,14 @@ class Estimation:
     def _identified(self) -> Integers:
         """The classes whose guess the differences between the groups determine."""
         classes, design = self.classes()[0], self._design()
-        groups = self.state.groups[:, :2] / [self.state.sd.mean(), 1.0]
-        if not len(classes) or np.ptp(groups, axis=0).max() < _LEAST_DIFFERENCE:
-            return classes[:0]
+        if not (differ := _contrasts(design, self.state) > _LEAST_CONTRAST).any():
+            return classes[differ]
         moments = Moments.at(design, self.state, self.grid)
         chain = Chain.at(design, self.state)
         diagonal = chain.vector(self._prior(flat=True).precision, _ALL_BUT_FLAT)
         system = System(chain, moments.information(moments.precision), diagonal)
         variance = guess_covariance(moments, self.state, moments.precision, system).diagonal()
-        return classes[variance < _LARGEST_GUESS_ERROR**2]
+        return classes[differ & (variance < _LARGEST_GUESS_ERROR**2)]
 
     def _examine(self) -> None:
         moments = Moments.at(self.design, self.state, self.grid)
@@ -191,12 +191,26 @@ class Estimation:
 
     def _revise(self, set_apart: bool) -> bool:
         """Whether there is cause to fit again."""
-        worst = worst_misfits(self.design, self.residuals) & set_apart
-        if (
-            worst.any()
-            and len(replace(self.design, apart=self.design.apart | worst).separate_sets()) > 1
-        ):
-            worst[:] = False
-        self.misfits |= worst
         before, self.below = self.below, self._below_guess()
-        return bool(worst.any() or (before != self.below).any())
+        # Under the wrong guess, a sound row can look like a misfit.
+        if (before != self.below).any():
+            return True
+        worst = worst_misfits(self.design, self.residuals) & set_apart
+        without = replace(self.design, apart=self.design.apart | worst)
+        if not worst.any() or len(without.separate_sets()) > 1:
+            return False
+        self.misfits |= worst
+        return True
+
+
+def _contrasts(design: Design, state: State) -> Floats:
+    """For each estimated guess, a mean square between the groups that took the same items."""
+    table, curve, free = design.sittings, design.curve, design.row_class != HELD
+    n, squares = np.minimum(table.n, _LARGEST_TRUSTED_SAMPLE), np.zeros(len(curve))
+    # Links tell SDs apart less well than means.
+    for values in (state.mean / state.sd.mean(), 0.7 * state.groups[:, 1]):
+        centre = np.bincount(curve, n * values[table.sitting]) / np.bincount(curve, n)
+        squares += n * (values[table.sitting] - centre[curve]) ** 2
+    freedom = 1.0 - 1.0 / np.bincount(curve)[curve]
+    total, count = (np.bincount(design.row_class[free], x[free]) for x in (squares, freedom))
+    return total / np.maximum(count, 1.0)

@@ -18,7 +18,7 @@ from ogive.scale import Item
 GuessRule = str | float | Mapping[str, float | None]
 
 ESTIMATED, FIXED, UNIDENTIFIED = "estimated", "fixed", "held"
-USUAL_GUESS = 0.2
+_USUAL_OPTIONS = 4
 _MOST_ESTIMATED = 20
 _ANY_TYPE = "all"
 
@@ -104,7 +104,7 @@ def _fixed_values(rule: GuessRule, types: list[str]) -> list[float | None]:
 
 
 def _likely_guess(table: Sittings, item: int, anchors: Sequence[Item]) -> float:
-    """That of like anchors; else one in the number of options; else the usual value."""
+    """That of like anchors; or else one in the number of options."""
     kind, options = table.types[item], table.options[item]
     alike = [
         anchor.values[anchor.family.value_names.index("guess")]
@@ -115,4 +115,4 @@ def _likely_guess(table: Sittings, item: int, anchors: Sequence[Item]) -> float:
     ]
     if alike:
         return float(np.median(alike))
-    return 1.0 / options if options else 0.5 if kind == "TF" else USUAL_GUESS
+    return 1.0 / (options or (2 if kind == "TF" else _USUAL_OPTIONS))

@@ -5,16 +5,17 @@ import numpy as np
 from ogive.bank.design import Design, State
 from ogive.bank.moments import Grid, Moments
 from ogive.bank.objectives import Quadratic, on_rows
-from ogive.bank.solver import Prior, Solution, minimise
+from ogive.bank.solver import Prior, Solution, conjugate_gradients, minimise
 from ogive.bank.system import Chain, System
 from ogive.common.arrays import Floats
 
 # The prior is normal in asinh(slope / _KNEE): like the logarithm for steep slopes, and still
 # defined for the flat or negative slope of a faulty item.
 _KNEE = 1.5
-_FIRST_SPREAD = 0.35
+_FIRST_CENTRE, _FIRST_SPREAD = 0.9, 0.35
 _SPREADS = np.geomspace(0.02, 3.0, 80)
-_OUTLYING = 3.5
+# In standard deviations from the centre.
+_TYPICAL, _OUTLYING = 2.5, 3.5
 _TOLERANCES = (1e-3, 1e-3, 1e-6)
 
 
@@ -40,7 +41,7 @@ class _SlopePrior:
         self._design, self._knee = design, _KNEE / state.sd.mean()
         self._unshrunk, self._least_residuals = self._transformed(state)[0], np.zeros(0)
         self._usual = self._design.in_bank.copy()
-        self._centre = float(np.median(self._unshrunk[self._usual]))
+        self._centre = _FIRST_CENTRE
         self._precision = self._usual / _FIRST_SPREAD**2
 
     def _transformed(self, state: State) -> tuple[Floats, Floats]:
@@ -79,7 +80,13 @@ class _SlopePrior:
         """Empirical Bayes, with each slope's likelihood taken as normal near its present value."""
         data, chain = on_rows(moments, moments.precision), Chain.at(self._design, state, True)
         system = System(chain, data.information, np.zeros(chain.size))
-        step = chain.split(system.solve(-chain.collect(data.gradient)))[0][:, 0]
+        # Slopes that rise together raise the totals too. A step blind to that would overshoot.
+        whole = conjugate_gradients(
+            lambda vector: chain.collect(data.product(chain.expand(vector))),
+            system.solve,
+            -chain.collect(data.gradient),
+        )
+        step = chain.split(whole)[0][:, 0]
         value, rate = self._transformed(state)
         # A slope that is plainly not of the family, as of a miskeyed item, is hardly pulled.
         strain = self._lost_fit(moments) + self._precision * (value - self._centre) ** 2
@@ -87,7 +94,10 @@ class _SlopePrior:
         estimate, variance = value + rate * step, system.curve_inverse[:, 0, 0] * rate**2
         self._centre, spread = _most_likely(estimate[self._usual], variance[self._usual])
         distance = np.maximum(np.abs(self._unshrunk - self._centre), spread)
-        self._precision = self._design.in_bank / np.where(self._usual, spread, distance) ** 2
+        # Heavy tails: past the typical distance, the pull fades.
+        apart = np.abs(estimate - self._centre) / np.sqrt(spread**2 + variance)
+        eased = spread * np.maximum(apart / _TYPICAL, 1.0)
+        self._precision = self._design.in_bank / np.where(self._usual, eased, distance) ** 2
 
     def _lost_fit(self, moments: Moments) -> Floats:
         """How much shrinking has added to each curve's sum of squares."""

@@ -125,7 +125,7 @@ def _newton_step(point: _Point, damping: Floats) -> Floats:
     def precondition(vector: Floats) -> Floats:
         return system.solve(vector) + (directions @ vector) @ spread
 
-    return _conjugate_gradients(multiply, precondition, -point.gradient)
+    return conjugate_gradients(multiply, precondition, -point.gradient)
 
 
 def _brakes(point: _Point, damping: Floats) -> Floats:
@@ -146,7 +146,7 @@ def _free_guesses(point: _Point, system: System) -> tuple[Floats, Floats]:
     return directions[free], left[np.ix_(free, free)]
 
 
-def _conjugate_gradients(
+def conjugate_gradients(
     multiply: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], right: Floats
 ) -> Floats:
     solution, direction = np.zeros(len(right)), precondition(right)

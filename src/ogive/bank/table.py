@@ -33,7 +33,7 @@ def read_statistics(
         forms=tuple(rows.forms),
         sitting=rows.sitting,
         item=item,
-        n=rows.within("n", rows.numbers("n"), 2, 1e15, "the number of examinees"),
+        n=rows.examinees(),
         p=p,
         rest=np.zeros(len(p)),
         kind="rit",
@@ -120,8 +120,8 @@ def _last_items(rows: Rows, drop_last: int | Mapping[str, int]) -> Mask:
 
 def _with_correlations(sittings: Sittings, rows: Rows, stated: str | None) -> Sittings:
     column, kind = _correlation_column(rows, stated)
-    # An item that everyone passes or fails has no correlation, whatever its cell says.
-    r = np.where(sittings.varies, rows.numbers(column), 0.0)
+    # An item that everyone passes or fails has no correlation, whatever its cell says (#DIV/0!).
+    r = np.where(sittings.varies, rows.numbers(column, sittings.varies), 0.0)
     # A sample's biserial correlation can exceed 1.
     most = 2.0 if KINDS[kind].biserial else 1.0
     rows.within(column, r, -most, most, f"the {KINDS[kind].description}")

@@ -26,22 +26,22 @@ def guess_covariance(moments: Moments, state: State, weights: Floats, system: Sy
     table, (directions, left) = moments.design.sittings, system.guess_profile
     spread = np.linalg.solve(left, directions)
     steps = np.array([system.chain.expand(vector) for vector in spread])
-    influence = np.einsum(
-        "rab,grb->gra", weights, np.einsum("rbc,grc->grb", moments.jacobian, steps)
-    )
-    covariance = np.einsum(
-        "gra,hra->gh", influence, np.einsum("rab,hrb->hra", moments.noise, influence)
-    )
+    changes = np.einsum("rbc,grc->grb", moments.jacobian, steps)
+    influence = np.einsum("rab,grb->gra", weights, changes)
+    of_answers = np.einsum("gra,rab,hrb->gh", influence, moments.noise, influence)
+    on_rows = np.einsum("gra,rak->grk", influence, _shape_effects(moments, state))
+    shape = np.add.reduceat(on_rows, table.starts[:-1], axis=1)
+    of_priors = (spread * system.diagonal) @ spread.T
+    return of_answers + of_priors + np.einsum("gsk,hsk->gh", shape, shape)
+
+
+def _shape_effects(moments: Moments, state: State) -> Floats:
+    """Rows × 2 × 3: what a sample's chance skew, kurtosis and fifth moment do to the statistics."""
     # Bending abilities by the polynomial of degree k − 1 changes their moment of degree k.
     bends = moments.grid.polynomials[:, 1:] / np.sqrt([3.0, 4.0, 5.0])
-    rise = moments.slopes[:, 1] * state.lines(moments.design)[:, :1]
-    on_rows = influence[..., :1] * (rise @ bends) + influence[..., 1:] * (
-        rise * moments.rest @ bends
-    )
-    shape = np.add.reduceat(on_rows, table.starts[:-1], axis=1) / np.sqrt(table.sizes)[:, None]
-    return (
-        covariance + (spread * system.diagonal) @ spread.T + np.einsum("gsk,hsk->gh", shape, shape)
-    )
+    reach = state.lines(moments.design)[:, :1] / np.sqrt(moments.design.sittings.n)[:, None]
+    rise = moments.slopes[:, 1] * reach
+    return np.stack([rise @ bends, rise * moments.rest @ bends], axis=1)
 
 
 def variances(
@@ -52,7 +52,9 @@ def variances(
     `on_slope` is the information of the prior on the slopes.
     """
     design = moments.design
-    chain, used = Chain.at(design, state), moments.precision if weights is None else weights
+    shape = _shape_effects(moments, state)
+    noise = moments.noise + shape @ shape.transpose(0, 2, 1)
+    chain, used = Chain.at(design, state), np.linalg.inv(noise) if weights is None else weights
     # The sampling of abilities is added at the end, so a sitting here is its very examinees.
     anchoring = _Anchoring(chain, state)
 
@@ -65,7 +67,7 @@ def variances(
     system, parts = given_guesses(used)
     if weights is not None:
         # The sandwich H⁻¹MH⁻¹ is the rate at which (H + εM)⁻¹ falls.
-        nudged = given_guesses(weights + _NUDGE * weights @ moments.noise @ weights)[1]
+        nudged = given_guesses(weights + _NUDGE * weights @ noise @ weights)[1]
         parts = [(before - after) / _NUDGE for before, after in zip(parts, nudged, strict=True)]
     curves, groups = (a + b for a, b in zip(parts, anchoring.from_sampling(), strict=True))
     if not design.n_classes:
