@@ -45,7 +45,7 @@ def as_text(sections: Iterable[Section]) -> str:
 
 
 def _paragraph(text: str) -> str:
-    return textwrap.fill(text, WIDTH, break_on_hyphens=False)
+    return textwrap.fill(_cell(text), WIDTH, break_on_hyphens=False)
 
 
 def _decimal(number: float) -> str:
