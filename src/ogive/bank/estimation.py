@@ -141,9 +141,8 @@ class Estimation:
         return (right < answers * guess - doubt) & ~self.anchors.mask
 
     def _row_guess(self) -> Floats:
-        guess = np.where(self.below, 0.0, self.guesses.values[self.guesses.of_item])[
-            self.table.item
-        ]
+        of_items = np.where(self.below, 0.0, self.guesses.values[self.guesses.of_item])
+        guess = of_items[self.table.item]
         own = self.design.apart | self.design.anchored
         return np.where(own, np.minimum(guess, self.table.p / 2.0), guess)
 

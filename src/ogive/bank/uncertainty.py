@@ -54,7 +54,8 @@ def variances(
     design = moments.design
     shape = _shape_effects(moments, state)
     noise = moments.noise + shape @ shape.transpose(0, 2, 1)
-    chain, used = Chain.at(design, state), np.linalg.inv(noise) if weights is None else weights
+    chain = Chain.at(design, state)
+    used = np.linalg.inv(noise).astype(float) if weights is None else weights
     # The sampling of abilities is added at the end, so a sitting here is its very examinees.
     anchoring = _Anchoring(chain, state)
 
