@@ -61,6 +61,27 @@ def test_the_commands_take_a_scheduler(folder, cluster, tmp_path, capsys):
     np.testing.assert_allclose(pd.read_csv(tmp_path / "persons.csv")["theta"], expected, atol=1e-6)
 
 
+def test_the_command_works_out_standard_errors_on_the_workers(folder, cluster, tmp_path, capsys):
+    arguments = (
+        "fit",
+        folder,
+        "--items",
+        READING["items"],
+        "--weight",
+        "weight",
+        "--out",
+        tmp_path,
+    )
+    arguments += ("--scheduler", cluster.address)
+    assert run_command(capsys, *arguments)[0] == 0
+    expected = ogive.standard_errors(ogive.fit(folder, items=READING["items"], weight="weight"))
+    found = pd.read_csv(tmp_path / "items.csv")
+    np.testing.assert_allclose(found["slope_se"], expected["slope_se"], atol=1e-6)
+    assert "on this machine" in run_command(capsys, *arguments, "--cluster", "school")[2]
+    with pytest.raises(ogive.OgiveError, match="not one made on a cluster"):
+        ogive.standard_errors(ogive.fit(folder, scheduler=cluster.address, **READING))
+
+
 def test_what_a_cluster_cannot_read_rightly_is_refused(folder, cluster, tmp_path):
     for part in ("a", "b"):
         answers = {"id": [1, 1, 2, 2], "item": [f"{part}1", f"{part}2"] * 2, "resp": [0, 1, 1, 0]}

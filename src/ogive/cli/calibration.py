@@ -1,6 +1,5 @@
 """The commands `fit` and `compare`."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +7,6 @@ from ogive.cli.model_options import Modelling
 from ogive.cli.output_options import ReportedOutput
 from ogive.cli.reading import Reading
 from ogive.cli.uncertainty import Uncertainty
-from ogive.errors import ConvergenceWarning
 
 
 def fit(
@@ -32,13 +30,14 @@ def fit(
     model
         Rasch, 1PL, 2PL, 3PL, 4PL, R4PL, 4PGL, 3PLRH, PCM, GPCM or GRM.
     """
-    import ogive
+    from ogive.calibration.fit import calibrating
     from ogive.diagnostics.uncertainty.result import with_errors
 
-    request, reading = uncertainty.request(), uncertainty.sparing(reading)
-    with _without_repeating_notes():
-        result = ogive.fit(responses, model, **modelling.keywords(), **reading.keywords())
-    output.deliver(with_errors(result, request), reading.inputs(responses, modelling.anchors))
+    request = uncertainty.request(modelling.scheduler)
+    keywords = {**modelling.keywords(), **uncertainty.sparing(reading).keywords()}
+    with calibrating(responses, [model], **keywords) as calibrator:
+        result = with_errors(calibrator.fit(model), request)
+    output.deliver(result, reading.inputs(responses, modelling.anchors))
 
 
 def compare(
@@ -65,24 +64,18 @@ def compare(
     bootstrap
         Samples for the likelihood-ratio tests of a parameter on its bound, such as 199.
     """
-    import ogive
     from ogive.diagnostics.uncertainty.result import with_errors
+    from ogive.studies.comparison import comparing
     from ogive.studies.likelihood_ratio import for_clustered_sample
 
     names = models and [name for words in models for name in words.split(",")]
-    request, reading = uncertainty.request(), uncertainty.sparing(reading)
-    keywords = {**modelling.keywords(), **reading.keywords(), "seed": uncertainty.seed}
-    with _without_repeating_notes():
-        result = ogive.compare(responses, names, bootstrap=bootstrap, **keywords)
+    request = uncertainty.request(modelling.scheduler)
+    keywords = {**modelling.keywords(), **uncertainty.sparing(reading).keywords()}
+    with comparing(responses, names, bootstrap, uncertainty.seed, **keywords) as result:
+        # The errors are not printed here, so they are only worked out for files and JSON.
+        if output.out or output.as_json:
+            fits = {name: with_errors(fit, request) for name, fit in result.fits.items()}
+            result = replace(result, fits=fits)
     if uncertainty.design_columns:
         result = replace(result, tests=for_clustered_sample(result.tests))
-    # The errors are not printed here, so they are only worked out for files and JSON.
-    if output.out or output.as_json:
-        fits = {name: with_errors(fit, request) for name, fit in result.fits.items()}
-        result = replace(result, fits=fits)
     output.deliver(result, reading.inputs(responses, modelling.anchors))
-
-
-def _without_repeating_notes() -> warnings.catch_warnings:
-    """The printed result says that a fit did not converge, so Python need not."""
-    return warnings.catch_warnings(action="ignore", category=ConvergenceWarning)

@@ -47,10 +47,15 @@ class Uncertainty:
             return reading
         return replace(reading, exclude=[*(reading.exclude or ()), *self.design_columns])
 
-    def request(self) -> "Request | None":
+    def request(self, scheduler: str | None) -> "Request | None":
         """What to compute; None for nothing."""
         from ogive.diagnostics.uncertainty.request import Request
 
+        if scheduler and (self.design_columns or self.intervals == "bootstrap"):
+            raise OgiveError(
+                "Clusters, replicate weights and the bootstrap need the responses on this "
+                "machine. Leave out those options, or --scheduler."
+            )
         keywords = asdict(self)
         if (method := keywords.pop("errors")) != "none":
             return Request(method, **keywords)

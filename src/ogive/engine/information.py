@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers
-from ogive.common.jit import inlined, kernel
-from ogive.engine.lanes import WIDTH, load, plus, spread, times, total
+from ogive.common.jit import kernel
+from ogive.engine.lanes import dot
 
 
 @kernel
@@ -29,14 +29,6 @@ def add_gradient(
                 for node in range(size):
                     change += residual[node] * derivatives[row, parameter, category - 1, node]
                 gradient[item, parameter] += change
-
-
-@inlined
-def _dot(left: Floats, left_row: int, right: Floats, right_row: int) -> float:
-    result = spread(0.0)
-    for node in range(0, left.shape[1], WIDTH):
-        result = plus(result, times(load(left, left_row, node), load(right, right_row, node)))
-    return total(result)
 
 
 @kernel
@@ -78,9 +70,9 @@ def blurred_fit(
                         change[0, a] = 0.0
                         for k in range(n_above):
                             source = (row * n_parameters + a) * n_above + k
-                            change[k + 1, a] = _dot(slopes, source, beliefs, belief)
+                            change[k + 1, a] = dot(slopes, source, beliefs, belief)
                             change[0, a] -= change[k + 1, a]
-                chance = max(_dot(curves, row * (n_above + 1) + category, beliefs, belief), 1e-12)
+                chance = max(dot(curves, row * (n_above + 1) + category, beliefs, belief), 1e-12)
                 if not expected:
                     given = answers[owner, category, stratum]
                     loglik[row] += given * math.log(chance)

@@ -12,6 +12,9 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic as typed_intrinsic
 from numba.extending import models, register_model
 
+from ogive.common.arrays import Floats
+from ogive.common.jit import inlined
+
 WIDTH = 8
 
 # Kernels call an intrinsic without its first argument, which a type checker cannot follow.
@@ -99,3 +102,11 @@ def _arithmetic(instruction: str) -> Callable[..., Any]:
 
 
 plus, times = _arithmetic("fadd"), _arithmetic("fmul")
+
+
+@inlined
+def dot(left: Floats, left_row: int, right: Floats, right_row: int) -> float:
+    result = spread(0.0)
+    for node in range(0, left.shape[1], WIDTH):
+        result = plus(result, times(load(left, left_row, node), load(right, right_row, node)))
+    return total(result)

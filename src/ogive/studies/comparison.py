@@ -1,7 +1,8 @@
 """Several models fitted to the same responses."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
@@ -44,17 +45,25 @@ def compare(
     `ogive.fit`; a wish about a parameter holds in the models that have it. `bootstrap` is the
     number of samples, drawn with `seed`, for likelihood-ratio tests of a parameter on its bound.
     """
+    with comparing(data, models, bootstrap, seed, **keywords) as comparison:
+        for fit in comparison.fits.values():
+            warned(fit)
+        return comparison
+
+
+@contextmanager
+def comparing(
+    data: Any, models: Sequence[Model] | None, bootstrap: int, seed: int, **keywords: Any
+) -> Iterator["Comparison"]:
+    """The comparison, while any cluster still holds its responses."""
     chosen = {model_name(m): m for m in (MODELS if models is None else as_list(models))}
     if not chosen:
         raise OgiveError('There are no models to compare. Name some, such as ["2PL", "3PL"].')
     likelihood_ratio.check_bootstrap(bootstrap, seed)
     with calibrating(data, list(chosen.values()), **keywords) as calibrator:
-        fits = {
-            name: warned(fit)
-            for name, fit in zip(chosen, calibrator.fit_all(chosen.values()), strict=True)
-        }
+        fits = dict(zip(chosen, calibrator.fit_all(chosen.values()), strict=True))
         tests = likelihood_ratio.likelihood_ratio_tests(fits, bootstrap, seed)
-        return Comparison(MappingProxyType(fits), tables.rmsd_by_item(fits), tests)
+        yield Comparison(MappingProxyType(fits), tables.rmsd_by_item(fits), tests)
 
 
 def best_model(criteria: Mapping[str, float], sizes: Mapping[str, Any], tie: float = _TIE) -> str:

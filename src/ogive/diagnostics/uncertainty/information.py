@@ -26,6 +26,8 @@ from ogive.engine.solve import Solution
 
 _NUDGE = 1e-4
 _ON_BOUND = 1e-7
+# A fit's grid is good to a fixed error of the log-likelihood, which is lax for a small sample.
+_FEW_ANSWERS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,9 @@ class Information:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        return Likelihood(self.solution.problem, self.solution.grid)
+        grid, is_small = self.solution.grid, self.solution.counts.items.sum() < _FEW_ANSWERS
+        finer = is_small and not grid.interpolated
+        return Likelihood(self.solution.problem, grid.finer() if finer else grid)
 
     @cached_property
     def point(self) -> Point:

@@ -8,15 +8,7 @@ import numpy as np
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import inlined, kernel
-from ogive.engine.lanes import WIDTH, load, plus, spread, store, times, total
-
-
-@inlined
-def _dot(left: Floats, left_row: int, right: Floats, right_row: int) -> float:
-    result = spread(0.0)
-    for node in range(0, left.shape[1], WIDTH):
-        result = plus(result, times(load(left, left_row, node), load(right, right_row, node)))
-    return total(result)
+from ogive.engine.lanes import WIDTH, dot, load, plus, store, times
 
 
 @inlined
@@ -47,7 +39,7 @@ def score_answers(
                 cell = cells[position]
                 rows[written] = cell // np.uint32(categories)
                 for column in range(width):
-                    scores[written, column] = _dot(posteriors, person, table, cell * width + column)
+                    scores[written, column] = dot(posteriors, person, table, cell * width + column)
                 written += 1
 
 
@@ -161,4 +153,4 @@ def add_pairs(
                     for b in range(width):
                         partner = index[own // np.uint32(categories), b]
                         if partner >= 0:
-                            sums[parameter, partner] += _dot(by_cell, spare, table, own * width + b)
+                            sums[parameter, partner] += dot(by_cell, spare, table, own * width + b)

@@ -11,6 +11,11 @@ from ogive.common.display import Section
 from ogive.diagnostics.uncertainty.request import METHODS, Request
 from ogive.diagnostics.uncertainty.standard_errors import SUFFIXES, Errors, errors_of
 
+_NEAR_BOUNDS = (
+    "An estimate that is fixed, on a bound or not identified has no error. Near a bound, two "
+    "errors either side cover the truth too seldom: --intervals bootstrap does better."
+)
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class FitWithErrors(Fit):
@@ -35,6 +40,8 @@ class FitWithErrors(Fit):
             yield section
             if not isinstance(section, str) and section[0] == "Items":
                 yield f"Standard errors ({METHODS[self.errors.method]})", shown
+                if self.plan.vanishes.any() and self.request.interval_kind != "bootstrap":
+                    yield _NEAR_BOUNDS
 
 
 def with_errors(fit: Fit, request: Request | None) -> Fit:

@@ -62,6 +62,12 @@ def standard_errors(
         replications: Of the bootstrap.
         seed: Of the bootstrap.
     """
+    if not isinstance(fit, Fit) or fit.local_data is None:
+        given = "one made on a cluster" if isinstance(fit, Fit) else f"a {type(fit).__name__}"
+        raise OgiveError(
+            f"Standard errors need a fit with its responses, not {given}. Pass what ogive.fit "
+            "returned, or one of a comparison's fits. With a scheduler, the commands give them."
+        )
     table = one_of(of, ("items", "groups"), "table")
     replicates = jackknife, directions, fay, fay_coefficient
     request = Request(method, cluster, *replicates, intervals, level, replications, seed)
@@ -70,11 +76,6 @@ def standard_errors(
 
 def errors_of(fit: Fit, request: Request) -> Errors:
     """The errors, and any intervals, of both the items and the groups."""
-    if not isinstance(fit, Fit):
-        raise OgiveError(
-            f"Standard errors need a fit with its responses, not a {type(fit).__name__}. "
-            "Pass what ogive.fit returned, or one of a comparison's fits."
-        )
     method = request.method_for(fit)
     estimates = reported(fit.solution.problem, fit.solution.values)
     errors = _errors(fit, request, method, estimates)
