@@ -136,11 +136,16 @@ def test_every_family_is_tested_on_its_own_parameters():
 )
 def test_the_constraints_of_a_fit_hold(model, keywords, df):
     scale = truth(["i6"], ITEMS.assign(slope=1.3), difficulty=0.8)
-    result = ogive.dif(
-        ogive.fit(ogive.simulate(scale, 3000, seed=7), model, **keywords), alpha=0.01
-    )
+    data = ogive.simulate(scale, 3000, seed=7)
+    result = ogive.dif(ogive.fit(data, model, **keywords), alpha=0.01)
     assert flagged(result) == ["i6"]
     assert (result.table["df"] == df).all()
+    ungrouped = ogive.fit(replace(data, group_index=None, group_names=("all",)), model, **keywords)
+    split = ogive.dif(ungrouped, group="group", alpha=0.01)
+    assert split.table[["flag", "df"]].equals(result.table[["flag", "df"]])
+    # A prior is on the first group's scale in one fit, and on everyone's in the other.
+    if "prior" not in keywords:
+        assert_allclose(split.table["chi2"], result.table["chi2"], rtol=0.01, atol=0.01)
 
 
 def test_a_long_test_is_handled():

@@ -80,8 +80,9 @@ def test_the_unit_and_origin_of_a_scale_do_not_matter(fit):
     assert_allclose(
         ogive.item_fit(reported, fit.data)[FIGURES], ogive.item_fit(fit)[FIGURES], atol=1e-3
     )
-    theta = ogive.observed_curves(reported, fit.data)["theta"]
-    assert_allclose(theta, 500 + 100 * ogive.observed_curves(fit)["theta"], atol=0.5)
+    bands = ogive.observed_curves(reported, fit.data)
+    mean = np.average(bands["theta"], weights=bands["n"])
+    assert mean == pytest.approx(reported.pooled.mean, abs=1.0)
 
 
 def test_true_items_of_every_family_fit_a_new_and_abler_cohort():

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ogive.calibration.constraints import Constraints
 from ogive.calibration.layout import Layout
+from ogive.calibration.priors import prior_terms
 from ogive.calibration.result import Fit
 from ogive.calibration.roster import Seat
 from ogive.calibration.settings import Settings
@@ -84,7 +85,9 @@ def curves(problem: Problem, values: Floats, grid: Grid) -> Floats:
     return Likelihood(problem, replace(grid, interpolated=False)).tables(values).items
 
 
-def scale_and_responses(source: Any, data: Any, reading: dict[str, Any]) -> tuple[Scale, Responses]:
+def _scale_and_responses(
+    source: Any, data: Any, reading: dict[str, Any]
+) -> tuple[Scale, Responses]:
     """The Scale of `source`, and `data` or else a fit's own responses, numbered by its entries."""
     if data is None and isinstance(source, Fit) and reading.keys() <= {"group"}:
         return source.scale, _regrouped(source.data, reading.get("group"))
@@ -102,10 +105,10 @@ def examine(
 ) -> tuple[Scale, Subject]:
     """A fit as it is; or a Scale's items with the ability distributions that fit the responses.
 
-    The Scale that comes back matches the subject. The subject's problem estimates the
-    items if these responses calibrated them, or if `free_items` says so.
+    The Scale that comes back matches the subject. The subject's problem estimates the items if
+    these responses calibrated them, or if `free_items` says so.
     """
-    scale, responses = scale_and_responses(source, data, reading)
+    scale, responses = _scale_and_responses(source, data, reading)
     as_fitted = data is None and responses is source.data
     if as_fitted and not (free_items and source.plan.settings.anchors):
         return scale, Subject.at(source.solution, responses)
@@ -117,12 +120,13 @@ def examine(
     groups = [known.get(name) or pooled._replace(name=name) for name in responses.group_names]
     scale = Scale(scale.entries, tuple(groups))
     sample = Sample.of(responses, scale.most_categories)
-    held, start = _problem(scale, responses, sample, anchored=True)
+    held, start = _problem(scale, responses, sample, Settings(anchors=scale))
     subject = Subject.at(solve(held, start, search=False), responses)
     subject = replace(subject, unit=unit, origin=origin)
     scale = Scale(scale.entries, subject.populations)
     if free_items or data is None or _was_fitted(subject):
-        released, _ = _problem(scale, responses, sample, anchored=False)
+        asked = source.plan.settings if isinstance(source, Fit) else Settings()
+        released, _ = _problem(scale, responses, sample, replace(asked, anchors=None))
         subject = replace(subject, problem=released, at_maximum=False)
     return scale, subject
 
@@ -151,9 +155,9 @@ def _regrouped(data: Responses, column: str | None) -> Responses:
 
 
 def _problem(
-    scale: Scale, data: Responses, sample: Sample, anchored: bool
+    scale: Scale, data: Responses, sample: Sample, settings: Settings
 ) -> tuple[Problem, Floats]:
-    """The problem of estimating the groups, and the items unless they are `anchored`."""
+    """The problem of estimating the groups, and the items unless the settings anchor them."""
     n_items = len(scale.entries)
     width = max(GROUP_WIDTH, *(batch.values.shape[1] for batch in scale.batches))
     start = np.zeros((n_items + len(scale.populations), width))
@@ -161,15 +165,17 @@ def _problem(
     for _, positions, values in scale.batches:
         start[positions, : values.shape[1]] = values
     pairs = zip(data.items, scale.entries, strict=True)
-    seats = tuple(Seat(info, item.group, item if anchored else None) for info, item in pairs)
+    seats = tuple(
+        Seat(info, item.group, item if settings.anchors else None) for info, item in pairs
+    )
     families = tuple(Part(batch.family, batch.positions) for batch in scale.batches)
     proportions = np.full((n_items, scale.most_categories), 1.0 / scale.most_categories)
     layout = Layout(seats, data.group_names, families, start, proportions)
-    parameters, _ = Constraints(
-        layout, Settings(anchors=scale if anchored else None)
-    ).parameter_map()
+    constraints = Constraints(layout, settings)
+    terms = (*prior_terms(settings.prior, constraints), *_one_more_person(scale))
+    parameters, _ = constraints.parameter_map()
     parts = tuple(part for family in families for part in in_parts(*family))
-    return Problem(sample, parts, parameters, proportions, _one_more_person(scale)), start
+    return Problem(sample, parts, parameters, proportions, terms), start
 
 
 def _one_more_person(scale: Scale) -> tuple[Term, Term]:
