@@ -66,6 +66,7 @@ def dif(datasets=100):
         "2 items harder by 0.5": ("2PL", two, shift, 2, pair),
         "6 items harder by 0.5": ("2PL", two, shift, 6, pair),
         "6 items harder by 0.5, 20,000 a group": ("2PL", two, shift, 6, (20_000, 20_000)),
+        "8 items harder by 0.5": ("2PL", two, shift, 8, pair),
         "8 items harder by 1": ("2PL", two, {"difficulty": 1.0}, 8, pair),
         "4 slopes higher by 0.8": ("2PL", two, {"slope": 0.8}, 4, pair),
         "4 items harder by 0.5, 3PL": ("3PL", three, shift, 4, pair),

@@ -186,7 +186,7 @@ def test_without_booklets_there_is_no_s_x2():
         ({"bootstrap": -1}, "bootstrap .* is -1"),
         ({"bootstrap": 19, "seed": "x"}, "seed is 'x'"),
         ({"alpha": 5}, "alpha .* is 5"),
-        ({"group": "school"}, "No column 'school'"),
+        ({"group": "school"}, "no column 'school'"),
         ({"weight": "w"}, "weight can only go with responses"),
     ],
 )
@@ -203,5 +203,5 @@ def test_what_cannot_be_examined_is_refused(fit):
     with pytest.raises(ogive.OgiveError, match="freed for its own groups"):
         ogive.item_fit(ogive.fit(fit.data, "GPCM", freed="two"), group="booklet")
     gaps = replace(fit.data, persons=pd.DataFrame({"sex": ["f", None] * 600}))
-    with pytest.raises(ogive.OgiveError, match="empty for 600 persons"):
+    with pytest.raises(ogive.OgiveError, match="Every person needs a group"):
         ogive.item_fit(ogive.fit(gaps, "GPCM"), group="sex")

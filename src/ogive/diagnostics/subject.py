@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ogive.calibration.constraints import Constraints
 from ogive.calibration.layout import Layout
@@ -14,6 +13,7 @@ from ogive.calibration.result import Fit
 from ogive.calibration.roster import Seat
 from ogive.calibration.settings import Settings
 from ogive.common.arrays import Floats, Integers
+from ogive.data.read import read
 from ogive.data.responses import Responses
 from ogive.diagnostics.booklets import positions_by_code
 from ogive.engine.grid import Grid, Resolution
@@ -145,13 +145,7 @@ def _regrouped(data: Responses, column: str | None) -> Responses:
             f"This fit has items freed for its own groups, so it cannot be split by {column!r}. "
             "Fit again with that column as the group."
         )
-    codes, names = pd.factorize(data.column(column))
-    if (codes < 0).any():
-        raise OgiveError(
-            f"The column {column!r} is empty for {(codes < 0).sum():,} persons. Fill it in."
-        )
-    labels = tuple(str(name).removesuffix(".0") for name in names)
-    return replace(data, group_index=codes.astype(np.int32), group_names=labels)
+    return read(data, group=column)
 
 
 def _problem(
