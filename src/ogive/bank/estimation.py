@@ -89,7 +89,6 @@ class Estimation:
         if self.estimator.objective is None:
             self.guesses = self.guesses.holding_all_but(np.zeros(0, int))
             self._examine()
-            self.moments = Moments.at(self.design, self.state, self.grid)
             return self
         self._fit(tolerance=0.1)
         self.guesses = self.guesses.holding_all_but(self._identified())
@@ -99,12 +98,13 @@ class Estimation:
             self._examine()
             if not left or not self._revise(self.estimator.adaptive and not keep_misfits):
                 break
+        # This leaves each row's line, and so the moments, as they are.
         self.state = self.state.standardised(self.design)
         self._on_slope = np.zeros(len(self.design.home))
         if self.estimator.adaptive and self.design.in_bank.any():
             solution, self._on_slope = shrink(self.design, self.state, self.grid, self._prior())
             self.state, self.converged = solution.state, self.converged and solution.converged
-        self.moments = Moments.at(self.design, self.state, self.grid)
+            self.moments = Moments.at(self.design, self.state, self.grid)
         return self
 
     def variances(self) -> Variances | None:
@@ -185,8 +185,8 @@ class Estimation:
         return classes[differ & (variance < _LARGEST_GUESS_ERROR**2)]
 
     def _examine(self) -> None:
-        moments = Moments.at(self.design, self.state, self.grid)
-        self.residuals = residuals(moments, self.state, self._prior(), self.anchors.sizes)
+        self.moments = Moments.at(self.design, self.state, self.grid)
+        self.residuals = residuals(self.moments, self.state, self._prior(), self.anchors.sizes)
 
     def _revise(self, set_apart: bool) -> bool:
         """Whether there is cause to fit again."""

@@ -99,7 +99,7 @@ class Moments:
 
     def information(self, weights: Floats) -> Floats:
         """Rows × coordinates × coordinates, for residuals with these 2 × 2 weights."""
-        return self.jacobian.transpose(0, 2, 1) @ (weights @ self.jacobian)
+        return _sandwiches(self.jacobian, weights)
 
 
 def _curves(design: Design, state: State, z: Floats) -> tuple[Floats, Floats]:
@@ -161,6 +161,19 @@ def _integrate(
                 on_covariance += change * (total[own, k] - curves[row, k])
             jacobian[row, 0, coordinate] = on_p
             jacobian[row, 1, coordinate] = on_covariance
+
+
+@kernel
+def _sandwiches(jacobian: Floats, weights: Floats) -> Floats:
+    result = np.zeros((len(jacobian), 4, 4))
+    for row in range(len(jacobian)):
+        for a in range(2):
+            for j in range(4):
+                inner = weights[row, a, 0] * jacobian[row, 0, j]
+                inner += weights[row, a, 1] * jacobian[row, 1, j]
+                for i in range(4):
+                    result[row, i, j] += jacobian[row, a, i] * inner
+    return result
 
 
 @kernel

@@ -31,37 +31,33 @@ def paper_weights(table: Sittings) -> Floats:
 
 def on_rows(moments: Moments, weights: Floats) -> Quadratic:
     """The weighted squares of each row's residuals in p and in its covariance with the rest."""
-    sitting, jacobian = moments.design.sittings.sitting, moments.jacobian
-    pull = np.einsum("rab,rb->ra", weights, moments.residuals)
-    gradient = np.einsum("rac,ra->rc", jacobian, pull)
-    _pull_through_totals(
-        sitting, moments.centred, moments.slopes, moments.grid.weights, pull, gradient
-    )
+    sitting, jacobian, grid = moments.design.sittings.sitting, moments.jacobian, moments.grid
+    misses, exact = moments.residuals, (moments.centred, moments.slopes, grid.weights)
+    gradient = _pulled(sitting, jacobian, *exact, weights, misses)
     # Totals are smooth, so a few polynomials carry the coupling. That steers the steps only: the
     # gradient, which decides where they end, is exact.
-    basis = moments.grid.polynomials
+    basis, ones = grid.polynomials, np.ones(grid.polynomials.shape[1])
     curves = moments.centred @ basis
     slopes = (moments.slopes.reshape(-1, len(basis)) @ basis).reshape(len(curves), 3, -1)
 
     def product(step: Floats) -> Floats:
-        change = np.einsum("rac,rc->ra", jacobian, step)
-        _push_through_totals(sitting, curves, slopes, step, change)
-        pull = np.einsum("rab,rb->ra", weights, change)
-        result = np.einsum("rac,ra->rc", jacobian, pull)
-        _pull_through_totals(sitting, curves, slopes, np.ones(basis.shape[1]), pull, result)
-        return result
+        change = _pushed(sitting, jacobian, curves, slopes, step)
+        return _pulled(sitting, jacobian, curves, slopes, ones, weights, change)
 
-    cost = float(np.vdot(pull, moments.residuals))
+    cost = float(np.einsum("ra,rab,rb->", misses, weights, misses))
     return Quadratic(cost, gradient, moments.information(weights), product)
 
 
 @kernel
-def _push_through_totals(
-    sitting: Integers, curves: Floats, slopes: Floats, step: Floats, change: Floats
-) -> None:
-    """Add to each row's covariance what the steps of the other rows do to it."""
-    total = np.zeros((sitting[-1] + 1, curves.shape[1]))
+def _pushed(
+    sitting: Integers, jacobian: Floats, curves: Floats, slopes: Floats, step: Floats
+) -> Floats:
+    """What a step does to each row's statistics: its own share, and the others' by the total."""
+    total, change = np.zeros((sitting[-1] + 1, curves.shape[1])), np.zeros((len(sitting), 2))
     for row in range(len(sitting)):
+        for coordinate in range(4):
+            change[row, 0] += jacobian[row, 0, coordinate] * step[row, coordinate]
+            change[row, 1] += jacobian[row, 1, coordinate] * step[row, coordinate]
         for k in range(curves.shape[1]):
             own = 0.0
             for coordinate in range(3):
@@ -71,24 +67,37 @@ def _push_through_totals(
     for row in range(len(sitting)):
         for k in range(curves.shape[1]):
             change[row, 1] += curves[row, k] * total[sitting[row], k]
+    return change
 
 
 @kernel
-def _pull_through_totals(
-    sitting: Integers, curves: Floats, slopes: Floats, weights: Floats, pull: Floats, result: Floats
-) -> None:
-    """The transpose of `_push_through_totals`."""
-    total = np.zeros((sitting[-1] + 1, curves.shape[1]))
+def _pulled(
+    sitting: Integers,
+    jacobian: Floats,
+    curves: Floats,
+    slopes: Floats,
+    shares: Floats,
+    weights: Floats,
+    change: Floats,
+) -> Floats:
+    """The transpose of `_pushed`, applied to the weighted change. `shares` are the nodes'."""
+    total, result = np.zeros((sitting[-1] + 1, curves.shape[1])), np.zeros((len(sitting), 4))
+    on_rest = np.zeros(len(sitting))
     for row in range(len(sitting)):
+        on_p = weights[row, 0, 0] * change[row, 0] + weights[row, 0, 1] * change[row, 1]
+        on_rest[row] = weights[row, 1, 0] * change[row, 0] + weights[row, 1, 1] * change[row, 1]
+        for c in range(4):
+            result[row, c] = jacobian[row, 0, c] * on_p + jacobian[row, 1, c] * on_rest[row]
         for k in range(curves.shape[1]):
-            total[sitting[row], k] += pull[row, 1] * curves[row, k]
+            total[sitting[row], k] += on_rest[row] * curves[row, k]
     for row in range(len(sitting)):
-        for coordinate in range(3):
+        for c in range(3):
             added = 0.0
             for k in range(curves.shape[1]):
-                others = total[sitting[row], k] - pull[row, 1] * curves[row, k]
-                added += weights[k] * slopes[row, coordinate, k] * others
-            result[row, coordinate] += added
+                others = total[sitting[row], k] - on_rest[row] * curves[row, k]
+                added += shares[k] * slopes[row, c, k] * others
+            result[row, c] += added
+    return result
 
 
 def on_pairs(moments: Moments, products: bool) -> Quadratic:

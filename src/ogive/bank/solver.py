@@ -52,9 +52,10 @@ def minimise(
     tolerance: float = 1e-6,
 ) -> Solution:
     """Stop when a step promises less than `tolerance` of the cost."""
+    chain = Chain.at(design, state, items_only)
 
     def visit(state: State) -> _Point:
-        return _Point.at(Chain.at(design, state, items_only), state, objective(state), prior)
+        return _Point.at(chain.moved(state), state, objective(state), prior)
 
     point, damping, length = visit(state), np.full(len(design.home), _LEAST_DAMPING), 1.0
     with progress("Calibrating the bank") as advance:
@@ -107,9 +108,9 @@ class _Point:
 
 
 def _newton_step(point: _Point, damping: Floats) -> Floats:
-    chain, home = point.chain, point.chain.design.home
-    brakes, information = _brakes(point, damping), point.quadratic.information.copy()
-    information[home, :2, :2] += brakes
+    chain, brakes = point.chain, np.zeros(point.quadratic.information.shape)
+    brakes[chain.design.home, :2, :2] = _brakes(point, damping)
+    information = point.quadratic.information + brakes
     # A speed of 0 that would fall further is held.
     stuck = chain.vector((point.state.groups <= 0.0) * np.array([0.0, 0.0, 1.0]))
     system = System(chain, information, point.diagonal + 1e9 * stuck * point.gradient.clip(0.0))
@@ -118,8 +119,7 @@ def _newton_step(point: _Point, damping: Floats) -> Floats:
 
     def multiply(vector: Floats) -> Floats:
         step = chain.expand(vector)
-        result = point.quadratic.product(step)
-        result[home, :2] += np.einsum("cij,cj->ci", brakes, step[home, :2])
+        result = point.quadratic.product(step) + np.einsum("rij,rj->ri", brakes, step)
         return chain.collect(result) + system.diagonal * vector
 
     def precondition(vector: Floats) -> Floats:

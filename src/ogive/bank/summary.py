@@ -118,10 +118,10 @@ def _items(
         items = pd.concat([items, pd.DataFrame({"item": lacking, "n": 0})], ignore_index=True)
     known = {name: item for item, name in enumerate(given.pop("item"))}
     # An anchor that was not given again is in no row of the statistics.
-    place = np.array([known.get(name, -1) for name in items["item"].tolist()])
+    place = np.array([known.get(name, -1) for name in (*scale.item_names, *lacking)])
     absent: dict[str, Any] = {"sittings": 0, "flags": "anchor"}
     added = {n: np.where(place < 0, absent.get(n, np.nan), c[place]) for n, c in given.items()}
-    return pd.concat([items, pd.DataFrame(added)], axis=1)
+    return pd.concat([items, pd.DataFrame(added, copy=False)], axis=1)
 
 
 def _item_errors(fit: Estimation, variances: Variances | None) -> dict[str, Floats]:
@@ -146,9 +146,8 @@ def _groups(fit: Estimation, variances: Variances | None) -> pd.DataFrame:
     # A single group is fixed, and its variance is 0 but for rounding.
     errors = np.sqrt(variances.groups.clip(0.0)).T if variances else (np.nan, np.nan)
     values = {"group": table.names, "n": _counts(table.sizes), "mean": state.mean, "sd": state.sd}
-    return pd.DataFrame(
-        {**values, "mean_se": errors[0], "sd_se": errors[1] * state.sd, "form": table.forms}
-    )
+    values |= {"mean_se": errors[0], "sd_se": errors[1] * state.sd, "form": table.forms}
+    return pd.DataFrame(values)
 
 
 def _counts(n: Floats) -> Any:
@@ -183,14 +182,16 @@ def _residuals(fit: Estimation, flags: Mapping[str, Mask]) -> pd.DataFrame:
         "used": ~fit.design.apart,
         "flags": _words(flags),
     }
-    return pd.DataFrame({**table.labels(), **columns})
+    return pd.DataFrame({**table.labels(), **columns}, copy=False)
 
 
 def _links(fit: Estimation) -> pd.DataFrame:
-    shared = shared_items(fit.table, ~fit.design.apart).sorted_indices().tocoo()
-    names, once = pd.Index(fit.table.names), shared.row < shared.col
-    first, second = names[shared.row[once]], names[shared.col[once]]
-    return pd.DataFrame({"first": first, "second": second, "items": shared.data[once]})
+    shared, names = shared_items(fit.table, ~fit.design.apart), pd.Index(fit.table.names)
+    shared.sort_indices()
+    first, second = np.arange(len(names)).repeat(np.diff(shared.indptr)), shared.indices
+    once = first < second
+    cells = {"first": names[first[once]], "second": names[second[once]], "items": shared.data[once]}
+    return pd.DataFrame(cells, copy=False)
 
 
 def _overview(fit: Estimation, guesses: pd.DataFrame) -> Iterator[str]:
@@ -218,10 +219,8 @@ def _overview(fit: Estimation, guesses: pd.DataFrame) -> Iterator[str]:
 def _warnings(fit: Estimation, groups: pd.DataFrame, flags: Mapping[str, Mask]) -> Iterator[str]:
     if not fit.converged:
         yield "The fit did not converge. Check the flagged items and the links between the forms."
-    sd = groups["sd"].to_numpy()
-    vague = (groups["mean_se"].to_numpy() > _VAGUE_MEAN * sd) | (
-        groups["sd_se"].to_numpy() > _VAGUE_SD * sd
-    )
+    of_mean, of_sd = (groups[name].to_numpy() / fit.state.sd for name in ("mean_se", "sd_se"))
+    vague = (of_mean > _VAGUE_MEAN) | (of_sd > _VAGUE_SD)
     if vague.any():
         yield (
             f"The mean or SD of {listing(groups['group'][vague])} is poorly known, and so are "

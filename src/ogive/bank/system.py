@@ -6,64 +6,58 @@ one guess. Eliminating the curves, 2 × 2 each, leaves a banded matrix of the si
 for the guesses.
 """
 
-from dataclasses import dataclass
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky_banded
+from scipy.linalg.lapack import dpbtrf
 
 from ogive.bank import system_kernels as kernels
 from ogive.bank.design import HELD, Design, State
-from ogive.common.arrays import Floats, Integers
+from ogive.common.arrays import Floats
 
 
-@dataclass(frozen=True, eq=False)
 class Chain:
-    """The derivatives of each row's own coordinates with respect to the parameters."""
+    """The derivatives of each row's own coordinates with respect to the parameters.
 
-    design: Design
-    derivatives: Floats
-    """Rows × coordinates × (two of the curve, those of the sitting, the guess)."""
+    They are rows × coordinates × (two of the curve, `width` of the sitting, the guess).
+    """
+
+    def __init__(self, design: Design, derivatives: Floats) -> None:
+        self.design, self.derivatives, self.width = design, derivatives, derivatives.shape[2] - 3
+        # Sittings × width: where their parameters stand in the band.
+        self.places = design.links.rank[:, None] * self.width + np.arange(self.width)
+        # The sittings' part of a vector.
+        self.banded = slice(2 * len(design.home), 2 * len(design.home) + self.places.size)
+        self.size = self.banded.stop + design.n_classes + 1
+        of_sitting = self.banded.start + self.places[design.sittings.sitting]
+        of_guess = self.banded.stop + design.row_class % (design.n_classes + 1)
+        self._columns = np.column_stack(
+            [2 * design.curve, 2 * design.curve + 1, of_sitting, of_guess]
+        )
 
     @classmethod
     def at(cls, design: Design, state: State, items_only: bool = False) -> "Chain":
         """The coordinates are the row's line (`State.lines`) and its sitting's speed."""
-        sitting, slope = design.sittings.sitting, state.slope[design.curve]
-        full = np.zeros((len(sitting), 4, 6))
-        full[:, 0, 0], full[:, 1, 0], full[:, 1, 1] = state.sd[sitting], state.mean[sitting], 1.0
-        full[:, 1, 2], full[:, 0, 3], full[:, 3, 4] = slope, slope * state.sd[sitting], 1.0
-        full[:, 2, 4] = design.sittings.speeded
-        full[design.anchored, :, :2] = 0.0
-        full[:, 2, 5] = (design.row_class != HELD) & (not items_only)
-        of_sitting = [] if items_only else [2, 3, 4] if design.sittings.speeded.any() else [2, 3]
-        return cls(design, np.ascontiguousarray(full[:, :, [0, 1, *of_sitting, 5]]))
+        width = 0 if items_only else 3 if design.sittings.speeded.any() else 2
+        constant = np.zeros((len(design.curve), 4, width + 3))
+        constant[:, 1, 1] = ~design.anchored
+        constant[:, 2, -1] = (design.row_class != HELD) & (not items_only)
+        if width == 3:
+            constant[:, 2, 4], constant[:, 3, 4] = design.sittings.speeded, 1.0
+        return cls(design, constant).moved(state)
 
-    @property
-    def width(self) -> int:
-        """The number of parameters of a sitting."""
-        return self.derivatives.shape[2] - 3
-
-    @cached_property
-    def places(self) -> Integers:
-        """Sittings × width: where their parameters stand in the band."""
-        return self.design.links.rank[:, None] * self.width + np.arange(self.width)
-
-    @cached_property
-    def banded(self) -> slice:
-        """The sittings' part of a vector."""
-        return slice(2 * len(self.design.home), 2 * len(self.design.home) + self.places.size)
-
-    @cached_property
-    def size(self) -> int:
-        return self.banded.stop + self.design.n_classes + 1
-
-    @cached_property
-    def _columns(self) -> Integers:
-        design = self.design
-        of_sitting = self.banded.start + self.places[design.sittings.sitting]
-        of_guess = self.banded.stop + design.row_class % (design.n_classes + 1)
-        return np.column_stack([2 * design.curve, 2 * design.curve + 1, of_sitting, of_guess])
+    def moved(self, state: State) -> "Chain":
+        """As `at`, for another state."""
+        design, chain = self.design, copy(self)
+        chain.derivatives = cells = self.derivatives.copy()
+        sd, mean = state.sd[design.sittings.sitting], state.mean[design.sittings.sitting]
+        cells[:, 0, 0], cells[:, 1, 0] = sd * ~design.anchored, mean * ~design.anchored
+        if self.width:
+            slope = state.slope[design.curve]
+            cells[:, 1, 2], cells[:, 0, 3] = slope, slope * sd
+        return chain
 
     def split(self, vector: Floats) -> tuple[Floats, Floats, Floats]:
         """Curves × 2, sittings × width, and the guesses."""
@@ -118,7 +112,10 @@ class System:
         if chain.width:
             self._factor[:, 0] = diagonal[chain.banded]
             kernels.eliminate(self._starts, self._places, blocks, self._give, self._factor)
-            self._factor = cholesky_banded(self._factor.T, overwrite_ab=True, lower=True).T
+            factor, failed = dpbtrf(self._factor.T, lower=True, overwrite_ab=True)
+            if failed:
+                raise np.linalg.LinAlgError("The matrix of the sittings is not positive definite.")
+            self._factor = factor.T
 
     def solve(self, vector: Floats) -> Floats:
         """With the guesses held."""
@@ -156,6 +153,7 @@ class System:
 
 def inverse(blocks: Floats) -> Floats:
     """Of symmetric 2 × 2 blocks. A block of zeros gives a very large one."""
-    result = np.zeros(blocks.shape) + np.eye(2)
+    result = np.zeros(blocks.shape)
+    result[:, 0, 0] = result[:, 1, 1] = 1.0
     kernels.divide(blocks, np.arange(len(blocks)), result)
     return result

@@ -105,7 +105,7 @@ class _Anchoring:
     def variances(self, system: System) -> tuple[Floats, Floats]:
         """What the curves inherit from the sittings, and the sittings' own."""
         chain, (inherited, own, _) = self._chain, system.covariances()
-        padded = np.pad(self._weights, ((0, 0), (0, 1)))
+        padded = np.column_stack([self._weights, np.zeros(len(self._weights))])
         solved = [system.solve(chain.vector(padded * unit)) for unit in np.eye(2, 3)]
         among = np.array([self._offsets(vector) for vector in solved])
         curves, groups = (np.stack([chain.split(v)[k][:, :2] for v in solved], -1) for k in (0, 1))
