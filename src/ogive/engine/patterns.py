@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive.common.arrays import Floats, Integers
+from ogive.common.arrays import Integers
 from ogive.common.jit import kernel
 
 _MOST_CODES = 3**9
@@ -55,7 +55,7 @@ def find_patterns(
     cells = np.empty(len(occurring) * np.diff(block_starts[: n_blocks + 1]).max(), np.uint32)
     _decode(occurring, order, digits, block_starts, code_starts, categories, cell_starts, cells)
     return Patterns(
-        Lists(person_starts, row_of_code.take(codes[: person_starts[-1]])),
+        Lists(person_starts, row_of_code[codes[: person_starts[-1]]]),
         Lists(cell_starts, cells[: cell_starts[-1]]),
     )
 
@@ -125,7 +125,7 @@ def _encode(
     block: Integers,
     place: Integers,
     code_starts: Integers,
-    scratch: Floats,
+    scratch: Integers,
     person_starts: Integers,
     codes: Integers,
     used: Integers,
@@ -134,13 +134,15 @@ def _encode(
     partial, touched = scratch[0], scratch[1]
     written = 0
     for person in range(len(starts) - 1):
-        n_touched = 0
-        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
-            item = item_index[answer]
-            own = np.uint64(block[item])
+        n_touched, answer, last = 0, np.uint64(starts[person]), np.uint64(starts[person + 1])
+        while answer < last:
+            own, run = np.uint64(block[item_index[answer]]), 0
+            while answer < last and np.uint64(block[item_index[answer]]) == own:
+                run += (scores[answer] + 1) * place[item_index[answer]]
+                answer += np.uint64(1)
             touched[np.uint64(n_touched)] = own
             n_touched += partial[own] == 0
-            partial[own] += (scores[answer] + 1) * place[item]
+            partial[own] += run
         for k in range(n_touched):
             own = np.uint64(touched[k])
             code = np.uint64(code_starts[own] + partial[own])

@@ -16,6 +16,7 @@ from ogive.engine.patterns import Patterns
 from ogive.engine.scratch import aligned, borrowed
 
 _CHUNK = 2048
+_CACHED_NUMBERS = 2**19
 _TINY = 1e-300
 _NO_MEANS = np.empty(0)
 
@@ -118,7 +119,9 @@ class Shard:
 
     @contextmanager
     def _workbench(self, tables: Tables) -> Iterator[_Bench]:
-        size, tile = len(self._all_patterns), 512 if tables.grid.interpolated else 32
+        size = len(self._all_patterns)
+        # A table beyond the cache is fetched once for each tile, so then the tiles are large.
+        tile = 32 if size * tables.grid.size < _CACHED_NUMBERS else min(len(self.weights), 16384)
         with borrowed(2 * size + tile, tables.grid.size) as memory:
             self._fill(memory[:size], tables.items, multiply=not tables.grid.interpolated)
             yield _Bench(memory[:size], memory[size : 2 * size], memory[2 * size :])

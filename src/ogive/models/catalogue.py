@@ -2,7 +2,7 @@
 
 import copyreg
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 
 from ogive.errors import OgiveError, one_of
 from ogive.models import logistic
@@ -39,6 +39,7 @@ def family_named(model: str, categories: int = 2) -> Family:
     return PartialCredit(name, replace(SLOPE, start=1.0, fixed=name == "PCM"), categories)
 
 
+@lru_cache(maxsize=256)
 def family_for(model: str | Family, item_type: str | None, categories: int) -> Family:
     """The family that an item gets when a whole test is fitted with `model`.
 
