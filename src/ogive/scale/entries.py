@@ -44,6 +44,11 @@ class Group(NamedTuple):
         """Its share at each of some equally spaced abilities."""
         return ability.node_weights(np.array([self.values]), theta)[0]
 
+    def quadrature(self, reach: float, count: int) -> tuple[Floats, Floats]:
+        """Abilities up to `reach` SDs from the mean, and its share at each."""
+        theta = self.mean + self.sd * np.linspace(-reach, reach, count)
+        return theta, self.node_weights(theta)
+
 
 class Batch(NamedTuple):
     """The items of one family, as arrays."""

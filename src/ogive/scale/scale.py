@@ -180,7 +180,9 @@ class Scale(Printable):
             positions = sorted(self.versions(populations[0].name).values())
             entries = tuple(entries[position]._replace(group=None) for position in positions)
         if items is not None:
-            order = {name: rank for rank, name in enumerate(items)}
+            names = [items] if isinstance(items, str) else map(str, items)
+            if not (order := {name: rank for rank, name in enumerate(names)}):
+                raise OgiveError("The list of items is empty. Name at least one.")
             if unknown := order.keys() - {item.name for item in entries}:
                 raise OgiveError(f"The Scale lacks {listing(sorted(unknown))}. Check the names.")
             chosen = (item for item in entries if item.name in order)
