@@ -64,6 +64,10 @@ PAIR = pd.DataFrame({"form": "f0", "item1": ["i000"], "item2": "i001", "covarian
         (TABLE[TABLE["form"] != "f2"], {}, r"2 sets that share no item: \{f0, f1\}, \{f3\}"),
         (TABLE, {"drop_last": 6}, "4 sets"),
         (pd.concat([TABLE, TABLE[5:6]]), {}, "duplicate rows for item i005 in f0"),
+        (TABLE.rename(columns={"form": "year"}), {}, "the name `form` .*year"),
+        (with_cell("item", "I014", row=14), {}, "'I014' and 'i014' are nearly the same"),
+        (with_cell("form", "F0"), {}, "'f0' and 'F0' are nearly the same"),
+        (with_cell("n", 10 * TABLE["n"][3]), {}, "for item i003 in f0, but at most"),
         (TABLE[:0], {}, "no rows|empty"),
         (TABLE.drop(columns="n"), {}, "no column 'n'"),
         (TABLE.drop(columns="rit"), {}, "no correlations"),
@@ -116,3 +120,18 @@ def test_too_many_linked_sittings_are_refused():
     table = pd.DataFrame({"form": np.repeat(np.arange(3001), 3), "item": np.tile([1, 2, 3], 3001)})
     with pytest.raises(ogive.OgiveError, match="3,001 sittings are linked too densely"):
         ogive.calibrate_bank(table.assign(n=100, p=0.5, rit=0.7))
+
+
+def test_open_questions_may_have_no_options():
+    table = TABLE.assign(type=np.where(TABLE["item"] < "i010", "CR", "MC"))
+    bank = ogive.calibrate_bank(table.assign(options=np.where(table["type"] == "CR", 0, 4)))
+    assert bank.items.groupby("type")["options"].count().to_dict() == {"CR": 0, "MC": 52}
+
+
+def test_a_version_for_one_group_is_no_anchor():
+    scale = ogive.Scale.from_table(ITEMS.rename_axis("item").reset_index())
+    first, *others = scale.entries
+    freed = ogive.Scale((first._replace(group="all"), *others))
+    bank = ogive.calibrate_bank(TABLE, anchors=freed)
+    assert sorted(bank.scale.item_names) == sorted(scale.item_names)
+    assert len(ogive.predict_form(bank).items) == len(ITEMS)

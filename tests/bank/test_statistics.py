@@ -64,6 +64,7 @@ def test_a_blank_inside_a_named_form_counts_as_wrong():
         (HOLES, {}, "forms are unclear"),
         (booklets().assign(book=[None] + ["a"] * 399), {"form": "book", "group": "sex"}, "empty"),
         (booklets()[:300].drop(columns="book"), {"form": "sex"}, "Fewer than half"),
+        (booklets(), {"form": "bok"}, r"no column 'bok' \(form="),
         (SCORES, {"drop_last": 8}, "has 8 items"),
         (np.tile(np.eye(2), (2, 3200)), {"pairs": True}, "pairs of items"),
     ],
@@ -100,6 +101,8 @@ def test_a_prediction_for_every_family_agrees_with_a_simulation():
     [
         ({"items": ["i001", "i001"]}, "i001 twice"),
         ({"items": ["x"]}, "lacks x"),
+        ({"items": []}, "list of items is empty"),
+        ({"mean": 500}, "everyone gets the same total"),
         ({"group": "x"}, "no group 'x'"),
         ({"sd": -1}, "positive SD"),
         ({"mean": "high"}, "Give numbers"),
@@ -108,6 +111,13 @@ def test_a_prediction_for_every_family_agrees_with_a_simulation():
 def test_a_form_that_cannot_be_predicted_is_refused(keywords, message):
     with pytest.raises(ogive.OgiveError, match=message):
         ogive.predict_form(SCALE, **keywords)
+
+
+def test_sets_are_compared_by_single_names_and_at_numbers_only():
+    bank = ogive.calibrate_bank(exact.standard())
+    assert bank.compare_sets("i001", "i002").equals(bank.compare_sets(["i001"], ["i002"]))
+    with pytest.raises(ogive.OgiveError, match="theta is 'x'"):
+        bank.compare_sets("i001", "i002", theta="x")
 
 
 def test_the_commands_from_responses_to_a_prediction(tmp_path, capsys):

@@ -114,6 +114,10 @@ def test_the_map_puts_names_at_their_difficulty(ax):
     assert places == pytest.approx({"a": 0.0, "b": 0.9, "c": -1.5})
 
 
+def test_one_item_needs_no_list(ax, fit):
+    assert [text.get_text() for text in plot.person_item_map(fit, "A1", ax=ax).texts] == ["A1"]
+
+
 def test_a_crowded_map_has_dots(ax):
     table = pd.DataFrame({"item": [f"item{k}" for k in range(640)], "slope": 1, "difficulty": 0})
     plot.person_item_map(table, ax=ax)

@@ -13,7 +13,7 @@ from ogive.scale.entries import in_batches
 
 class Anchors(NamedTuple):
     entries: tuple[Item, ...]
-    """All of the Scale, given again or not."""
+    """All of the Scale, given again or not, but for versions that hold in one of its groups."""
     batches: tuple[Batch, ...]
     """Those in the statistics. Their positions are items of the statistics."""
     mask: Mask
@@ -34,7 +34,7 @@ class Anchors(NamedTuple):
         sizes[mask] = [item.n or np.inf for item in given]
         positions = np.flatnonzero(mask)
         batches = (b._replace(positions=positions[b.positions]) for b in in_batches(given))
-        return cls(scale.entries, tuple(batches), mask, sizes, typical_group(scale))
+        return cls(tuple(known.values()), tuple(batches), mask, sizes, typical_group(scale))
 
 
 def typical_group(scale: Scale) -> Group:

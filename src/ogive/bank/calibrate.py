@@ -67,9 +67,11 @@ def calibrate_bank(
     settings = {
         "estimator": estimator,
         "r": table.kind,
+        "percent": percent,
         "guess": guess,
         "anchors": int(known.mask.sum()),
         "drop_last": drop_last,
+        "covariances": None if covariances is None else "(table)",
         "keep_misfits": keep_misfits,
         "nodes": nodes,
     }

@@ -23,6 +23,18 @@ def refuse_short_forms(sittings: Sittings) -> None:
         )
 
 
+def refuse_stray_sizes(sittings: Sittings) -> None:
+    """A sitting's size is its largest n, so one slip would make all its errors too small."""
+    next_largest = np.array([np.partition(sittings.n[span], -2)[-2] for span in sittings.spans])
+    if (stray := sittings.n > 2.0 * next_largest[sittings.sitting]).any():
+        row, own = stray.argmax(), sittings.sitting[stray.argmax()]
+        raise OgiveError(
+            f"n is {sittings.n[row]:g} for item {sittings.item_names[sittings.item[row]]} in "
+            f"{sittings.names[own]}, but at most {next_largest[own]:g} for its other items. "
+            "Give the number who sat that form."
+        )
+
+
 def refuse_reversed_forms(sittings: Sittings, r: Floats) -> None:
     spread = totals(r * np.sqrt(sittings.p * (1.0 - sittings.p)), sittings.starts)
     _refuse(sittings, spread <= 0.0, "add up to a total score with no spread, or less")

@@ -19,8 +19,8 @@ from ogive.data import headers
 from ogive.data.tables import read_table
 from ogive.errors import OgiveError, listing
 from ogive.scale import Group, Scale, as_scale
-
-_NODES = np.linspace(-7.0, 7.0, 141)
+from ogive.scoring.forms import one_form
+from ogive.scoring.information import abilities_for
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -79,13 +79,17 @@ def predict_form(
     scale = as_scale(scale)
     population = _population(scale, group, mean, sd)
     form = Scale(_form(scale, items, group).entries, (population,))
-    theta = population.mean + population.sd * _NODES
-    weights, points = form.node_weights(theta)[0], np.arange(form.most_categories)
+    (theta, weights), points = population.quadrature(7.0, 141), np.arange(form.most_categories)
     expected, shares = form.expected_scores(theta), form.probabilities(theta) @ weights
     means, centred = shares @ points, expected - (shares @ points)[:, None]
     variance, total = shares @ points**2 - means**2, centred.sum(axis=0)
     rest, count = (centred * (total - centred)) @ weights, len(means)
     total_variance, p = variance.sum() + rest.sum(), means / _top_scores(form)
+    if not total_variance > 1e-12:
+        raise OgiveError(
+            f"At a mean ability of {population.mean:g} everyone gets the same total. Give mean= "
+            f"(--mean) on the metric of the Scale, whose groups average {scale.pooled.mean:z.3g}."
+        )
     r = {
         kind: correlations(p, variance, rest, kind, np.array([0, count])) for kind in ("rit", "rir")
     }
@@ -105,8 +109,8 @@ def compare_sets(
 ) -> pd.DataFrame:
     """The share of the points that each ability earns on two sets of items (the paper's Fig. 1)."""
     if theta is None:
-        typical = typical_group(scale)
-        theta = typical.mean + typical.sd * np.linspace(-3.0, 3.0, 61)
+        theta = typical_group(scale).quadrature(3.0, 61)[0]
+    theta = abilities_for(scale, theta)
     one, other = (
         form.expected_scores(theta).sum(axis=0) / _top_scores(form).sum()
         for form in (_form(scale, first, group), _form(scale, second, group))
@@ -123,26 +127,19 @@ def _population(scale: Scale, name: str | None, mean: float | None, sd: float | 
     given = {key: value for key, value in {"mean": mean, "sd": sd}.items() if value is not None}
     if not all(isinstance(value, Real) for value in given.values()):
         raise OgiveError(f"The group is given as {given}. Give numbers for mean and sd.")
-    return (
-        Group("chosen", given.get("mean", group.mean), given.get("sd", group.sd))
-        if given
-        else group
-    )
+    if not given:
+        return group
+    return Group("chosen", given.get("mean", group.mean), given.get("sd", group.sd))
 
 
 def _form(scale: Scale, items: Any, group: str | None) -> Scale:
-    if isinstance(items, str | PathLike | pd.DataFrame):
+    if isinstance(items, str) and items in scale.item_names:
+        items = [items]
+    elif isinstance(items, str | PathLike | pd.DataFrame):
         table = read_table(items, text=("item", *headers.ITEM))
-        items = headers.standardised(table, {"item": headers.ITEM}, ["item"], "form")[
-            "item"
-        ].dropna()
+        table = headers.standardised(table, {"item": headers.ITEM}, ["item"], "form")
+        items = table["item"].dropna()
     names = None if items is None else [str(name) for name in items]
     if repeated := [name for name, count in Counter(names or ()).items() if count > 1]:
         raise OgiveError(f"The form lists {listing(repeated)} twice. List each item once.")
-    form = scale.select(names, group)
-    if freed := {item.name for item in form.entries if item.group is not None}:
-        raise OgiveError(
-            f"The parameters of {listing(sorted(freed))} differ between groups. "
-            "Choose one with group= (--group)."
-        )
-    return form
+    return one_form(scale, names, group)

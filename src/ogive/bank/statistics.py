@@ -15,7 +15,7 @@ from ogive.common.display import Section
 from ogive.common.jit import kernel
 from ogive.common.results import Result
 from ogive.data.booklets import item_sets, whole_number
-from ogive.data.headers import match_headers
+from ogive.data.headers import match_headers, option
 from ogive.data.read import read
 from ogive.data.responses import Responses
 from ogive.errors import OgiveError, listing, one_of
@@ -71,10 +71,16 @@ def item_statistics(
 
 def read_with_forms(data: Any, form: str | None, **reading: Any) -> Responses:
     """Forms that are numbered 1 and 2 must not pass for an item."""
-    if form is not None and not isinstance(data, Responses):
-        excluded = reading.get("exclude") or []
-        reading["exclude"] = [form, *([excluded] if isinstance(excluded, str) else excluded)]
-    return read(data, **reading)
+    if form is None or isinstance(data, Responses):
+        return read(data, **reading)
+    excluded = reading.get("exclude") or []
+    reading["exclude"] = [form, *([excluded] if isinstance(excluded, str) else excluded)]
+    try:
+        return read(data, **reading)
+    except OgiveError as error:
+        if f"{form!r} ({option('exclude')})" not in str(error):
+            raise
+        raise OgiveError(f"There is no column {form!r} (form=, --form). Check the name.") from None
 
 
 @dataclass(frozen=True, repr=False, eq=False)

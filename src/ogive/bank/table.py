@@ -18,6 +18,7 @@ from ogive.data.sheet import item_type
 from ogive.errors import OgiveError, listing, one_of
 
 _YES, _NO = ("1", "x", "y", "yes", "true"), ("", "0", "n", "no", "false")
+_ONE_SPELLING = "Spell them alike if they are one, or else give them clearly different names."
 
 
 def read_statistics(
@@ -26,7 +27,12 @@ def read_statistics(
     """The keywords are those of `calibrate_bank`."""
     rows = Rows(source, STATISTICS, ("item", "n", "p"), "table of statistics")
     item, item_names = pd.factorize(rows.labels("item"))
+    # A slip in a name would cut a link, or split a form and with it the total.
+    headers.refuse_twins(item_names, "items", _ONE_SPELLING)
+    headers.refuse_twins(rows.names, "sittings", _ONE_SPELLING)
     _refuse_duplicates(rows, item)
+    types = _of_items(rows, "type", item)
+    has_options = np.array([kind != "CR" for kind in types])[item]
     p = rows.proportions(percent)
     sittings = Sittings(
         names=tuple(rows.names),
@@ -40,10 +46,11 @@ def read_statistics(
         omitted=_marks(rows),
         speeded=_last_items(rows, drop_last),
         item_names=tuple(item_names),
-        types=_of_items(rows, "type", item),
-        options=_of_items(rows, "options", item),
+        types=types,
+        options=_of_items(rows, "options", item, has_options),
     )
     checks.refuse_short_forms(sittings)
+    checks.refuse_stray_sizes(sittings)
     if pairs is None:
         sittings = _with_correlations(sittings, rows, r)
     else:
@@ -57,19 +64,21 @@ def read_statistics(
 
 def _refuse_duplicates(rows: Rows, item: Integers) -> None:
     if len(repeated := np.flatnonzero(pd.Index(rows.sitting * len(item) + item).duplicated())):
+        remedy = "add a column `group` if they are different sittings of a form"
+        if "form" not in rows:
+            remedy = f"give the column of forms the name `form` (there are {rows.all_headers})"
         raise OgiveError(
             f"There are duplicate rows for {listing(map(rows.place, repeated[:4]))} "
-            f"({len(repeated):,} in all). Keep one of each, or add a column `group` if they are "
-            "different sittings of a form."
+            f"({len(repeated):,} in all). Keep one of each, or {remedy}."
         )
 
 
-def _of_items(rows: Rows, name: str, item: Integers) -> tuple[Any, ...]:
+def _of_items(rows: Rows, name: str, item: Integers, needed: Mask | None = None) -> tuple[Any, ...]:
     """What a column says of each item; None for nothing."""
     said = np.full(item.max() + 1, -1)
     if name not in rows:
         return (None,) * len(said)
-    codes, cells = pd.factorize(rows.words(name) if name == "type" else rows.numbers(name))
+    codes, cells = pd.factorize(rows.words(name) if name == "type" else rows.numbers(name, needed))
     meanings = [_type(c) if name == "type" else whole_number(c, name, 2) for c in cells.tolist()]
     merged, values = pd.factorize(np.array([*meanings, None], dtype=object))
     codes = merged[codes]

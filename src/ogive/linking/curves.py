@@ -10,7 +10,6 @@ from ogive.linking.anchors import Pair
 from ogive.linking.constants import Constants, solved
 from ogive.scale import Group, Scale
 
-_STANDARD_NODES = np.linspace(-5.0, 5.0, 41)
 _NUDGE = 1e-6
 
 
@@ -25,8 +24,7 @@ def stocking_lord(pair: Pair, symmetric: bool = False) -> Constants:
 
 
 def quadrature(group: Group) -> tuple[Floats, Floats]:
-    theta = group.mean + group.sd * _STANDARD_NODES
-    return theta, group.node_weights(theta)
+    return group.quadrature(5.0, 41)
 
 
 class Match:

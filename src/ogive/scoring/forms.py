@@ -16,11 +16,11 @@ from ogive.scale import Scale, as_scale
 def one_form(scale: Any, items: Iterable[str] | None, group: str | None) -> Scale:
     form = as_scale(scale)
     if items is not None or group is not None:
-        form = form.select([items] if isinstance(items, str) else items, group)
+        form = form.select(items, group)
     if freed := sorted({item.name for item in form.entries if item.group is not None}):
         raise OgiveError(
             f"The parameters of {listing(freed)} differ between groups. "
-            f"Choose one with group=: {listing(form.group_names)}."
+            f"Choose one with group= (--group): {listing(form.group_names)}."
         )
     return form
 

@@ -64,7 +64,7 @@ def item_information(
 
 
 def _of_test(theta: ArrayLike | None, form: Scale) -> pd.DataFrame:
-    abilities = _abilities(form, theta)
+    abilities = abilities_for(form, theta)
     total = fisher_information(form, abilities).sum(axis=0)
     with np.errstate(divide="ignore"):
         return pd.DataFrame(
@@ -79,7 +79,7 @@ def _of_test(theta: ArrayLike | None, form: Scale) -> pd.DataFrame:
 
 
 def _of_items(theta: ArrayLike | None, form: Scale) -> pd.DataFrame:
-    abilities = _abilities(form, theta)
+    abilities = abilities_for(form, theta)
     return pd.DataFrame(
         {
             "item": np.repeat(np.array(form.item_names, dtype=object), len(abilities)),
@@ -90,7 +90,8 @@ def _of_items(theta: ArrayLike | None, form: Scale) -> pd.DataFrame:
     )
 
 
-def _abilities(scale: Scale, theta: ArrayLike | None) -> Floats:
+def abilities_for(scale: Scale, theta: ArrayLike | None) -> Floats:
+    """The user's `theta`, checked; by default 4 SDs either side of the mean."""
     if theta is None:
         return scale.pooled.mean + scale.pooled.sd * STANDARD_ABILITIES
     numbers = np.asarray(pd.to_numeric(np.ravel(theta), errors="coerce"), dtype=float)

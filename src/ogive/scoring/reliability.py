@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.common.arrays import Floats
 from ogive.data.responses import ONE_GROUP, Responses
-from ogive.scale import Group, Scale, as_scale
+from ogive.scale import Scale, as_scale
 from ogive.scoring.estimates import estimate
 from ogive.scoring.information import fisher_information
 from ogive.scoring.inputs import aligned, answers_for, known_priors
 
 _COLUMNS = ("group", "n", "reliability", "se")
-_STANDARD_NODES = np.linspace(-6.0, 6.0, 161)
 
 
 def reliability(scale: Any, data: Any = None, **reading: Any) -> pd.DataFrame:
@@ -52,13 +50,7 @@ def _marginal(scale: Scale) -> Iterable[tuple[Any, ...]]:
     several = scale.populations if len(scale.populations) > 1 else ()
     for group in (scale.pooled._replace(name=ONE_GROUP), *several):
         version = group.name if group.name in scale.group_names else scale.group_names[0]
-        precision, weights = _precision(scale, group, [*scale.versions(version).values()])
-        error = weights @ (1.0 / precision)
-        share = 1.0 - error / group.sd**2
-        yield group.name, group.n, share, error**0.5
-
-
-def _precision(scale: Scale, group: Group, entries: list[int]) -> tuple[Floats, Floats]:
-    theta = group.mean + group.sd * _STANDARD_NODES
-    information = fisher_information(scale, theta)[entries].sum(axis=0)
-    return information + group.sd**-2, group.node_weights(theta)
+        theta, weights = group.quadrature(6.0, 161)
+        information = fisher_information(scale, theta)[[*scale.versions(version).values()]]
+        error = weights @ (1.0 / (information.sum(axis=0) + group.sd**-2))
+        yield group.name, group.n, 1.0 - error / group.sd**2, error**0.5
