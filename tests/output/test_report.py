@@ -131,6 +131,28 @@ def test_the_call_in_the_report_repeats_the_fit(page_of, monkeypatch):
     assert eval(code(page), {"ogive": ogive, "responses": source}).loglik == fit.loglik
 
 
+def test_the_call_in_the_report_repeats_a_bootstrap(page_of):
+    responses = binary_responses(300, 1.5, np.linspace(-1, 1, 6), guess=0.1)
+    comparison = ogive.compare(responses, ["2PL", "3PL"], bootstrap=19, seed=3)
+    again = eval(code(page_of(comparison)), {"ogive": ogive, "responses": responses})
+    assert again.tests.equals(comparison.tests)
+
+
+def test_the_call_in_a_banks_report_has_what_the_estimator_needs(page_of, responses):
+    table, pairs = (ogive.item_statistics(responses, pairs=pairs) for pairs in (False, True))
+    table["p"] *= 100
+    bank = ogive.calibrate_bank(table, covariances=pairs, estimator="covariances", percent=True)
+    call = code(page_of(bank)).replace("covariances=...", "covariances=pairs")
+    again = eval(call, {"ogive": ogive, "statistics": table, "pairs": pairs})
+    assert again.objective == bank.objective and again.settings["percent"]
+
+
+def test_a_tilde_is_the_home_folder(fit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert ogive.report(fit, "~/fit.html").samefile(tmp_path / "home" / "fit.html")
+
+
 def test_ids_and_small_groups_stay_out(page_of):
     table = binary_responses(305, 1.2, np.linspace(-1, 1, 10))
     table["id"] = [f"pupil-{k}" for k in range(305)]

@@ -215,3 +215,9 @@ def test_the_command_runs_the_example_as_the_library_does(capsys, tmp_path, monk
     expected = ogive.study(design, replications=2, workers=1)
     np.testing.assert_allclose(pd.read_csv(folder / "errors.csv")["rmse"], expected.errors["rmse"])
     assert len(pd.read_parquet(folder / "estimates.parquet")) == 4 * 2 * 2 * 24
+
+
+def test_a_bank_of_items_with_several_points_is_refused():
+    items = pd.DataFrame({"item": [*"abcd"], "slope": 1.0, "step1": -0.5, "step2": 0.5})
+    with pytest.raises(ogive.OgiveError, match="Take the bank out of the models"):
+        ogive.study(items, sizes=[100], models=["2PL", "bank"])

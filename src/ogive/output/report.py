@@ -33,7 +33,8 @@ def report(result: Any, path: FilePath, *, title: str | None = None) -> Path:
 
     It works offline, prints well and holds no person's data. A folder as `path` gets report.html.
     """
-    target = Path(path, FILE_NAME) if Path(path).is_dir() or not Path(path).suffix else Path(path)
+    path = Path(path).expanduser()
+    target = path / FILE_NAME if path.is_dir() or not path.suffix else path
     if target.suffix.lower() not in (".html", ".htm"):
         raise OgiveError(
             f"A report is a web page, so it cannot be {target}. End the name in .html."

@@ -63,7 +63,8 @@ def comparing(
     with calibrating(data, list(chosen.values()), **keywords) as calibrator:
         fits = dict(zip(chosen, calibrator.fit_all(chosen.values()), strict=True))
         tests = likelihood_ratio.likelihood_ratio_tests(fits, bootstrap, seed)
-        yield Comparison(MappingProxyType(fits), tables.rmsd_by_item(fits), tests)
+        settings = {"bootstrap": bootstrap, "seed": seed} if bootstrap else {}
+        yield Comparison(MappingProxyType(fits), tables.rmsd_by_item(fits), tests, settings)
 
 
 def best_model(criteria: Mapping[str, float], sizes: Mapping[str, Any], tie: float = _TIE) -> str:
@@ -86,6 +87,8 @@ class Comparison(Result):
     """model, item, type, rmsd, md."""
     tests: pd.DataFrame
     """Likelihood-ratio tests of nested models: smaller, larger, statistic, df, p, method."""
+    settings: Mapping[str, Any]
+    """The keywords of `compare` that are not those of each fit."""
 
     @cached_property
     def best(self) -> Mapping[str, str]:

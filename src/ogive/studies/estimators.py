@@ -65,6 +65,11 @@ def check_estimable(data: Responses, models: Sequence[Model], fitting: Mapping[s
     elif fitting:
         raise OgiveError(f"A bank takes no {listing(fitting)}. Take that out of the design.")
     if any(map(is_bank, models)):
+        if data.scores.max() > 1:
+            raise OgiveError(
+                "A bank is for items that are right or wrong, and some here have several points. "
+                "Take the bank out of the models, or those items out of the scale."
+            )
         _statistics(data)
     trials = estimate_all(data, models, {**fitting, "max_steps": 1})
     if all(isinstance(trial, str) for trial in trials):

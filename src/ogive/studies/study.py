@@ -49,6 +49,7 @@ def study(
     is_file = isinstance(scale, str | PathLike) and Path(scale).suffix.lower() == ".toml"
     keys = {**(read_design(scale) if is_file else {"scale": scale}), **design}
     planned = Design.of(keys, scale)
+    out = None if out is None else Path(out).expanduser()
     result = run(planned, out, workers, scheduler)
     if out is not None:
         result.save(out, inputs=planned.inputs)

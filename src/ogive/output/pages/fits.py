@@ -58,6 +58,7 @@ def comparison_page(result: Comparison, reviews: Mapping[str, Review], command: 
     under, fit = f"Under the {best.fit.model}, ", best.fit
     notes = [f"{model}: {note}" for model, review in reviews.items() for note in review.notes]
     models = [*equations(each.scale for each in result.fits.values()), *notes]
+    own_settings = {"model": None, "models": list(reviews), **result.settings}
     figures: list[Block] = [
         f"These are for the {fit.model}.",
         SideBySide([*_figures(best, reviews)]),
@@ -80,7 +81,7 @@ def comparison_page(result: Comparison, reviews: Mapping[str, Review], command: 
         after_items=[
             Part("The models", models),
             _data(best),
-            _repeating("compare", fit, {"model": None, "models": list(reviews)}, command),
+            _repeating("compare", fit, own_settings, command),
         ],
     )
 
