@@ -97,18 +97,24 @@ def able_peers(case, models, grouped):
             yield name
 
 
+def write_job(folder, work, items, errors=False, warm=True):
+    """The files that the peers' scripts read. Returns the scores."""
+    scores = np.ascontiguousarray(work.frame[items["item"]].fillna(-1), np.int8)
+    job = {"persons": len(scores), "models": list(items["model"]), "errors": errors, "warm": warm}
+    job["groups"] = (work.data.groups + 1).tolist() if work.data.groups.any() else []
+    scores.tofile(Path(folder, "scores.bin"))
+    Path(folder, "job.json").write_text(json.dumps(job))
+    return scores
+
+
 def run_case(case, work, options):
     """Each program's answer, with its log-likelihood, and ogive's first."""
     own, items = run_ogive(case, work)
     answers, groups = {"ogive": own}, work.data.groups
-    scores = np.ascontiguousarray(work.frame[items["item"]].fillna(-1), np.int8)
-    job = {"persons": len(scores), "models": list(items["model"]), "errors": case.errors}
-    job["groups"] = (groups + 1).tolist() if groups.any() else []
     wanted = PEERS if options.peers == ["all"] else options.peers or case.peers
     with tempfile.TemporaryDirectory() as folder:
-        scores.tofile(Path(folder, "scores.bin"))
-        Path(folder, "job.json").write_text(json.dumps(job))
-        for name in able_peers(case, set(job["models"]), groups.any()):
+        scores = write_job(folder, work, items, case.errors)
+        for name in able_peers(case, set(items["model"]), groups.any()):
             if name in wanted:
                 script, package, *_ = PEERS[name]
                 answers[name] = run_peer(script, folder, package, timeout=options.timeout)

@@ -85,6 +85,6 @@ invisible(loadNamespace(arguments[2]))
 timed <- function() system.time(fit <<- peer$fit())[["elapsed"]]
 seconds <- timed()
 # R compiles nothing ahead of a fit, so only a short run gains from being repeated warm.
-if (seconds < 5) seconds <- min(seconds, timed())
+if (job$warm && seconds < 5) seconds <- min(seconds, timed())
 answer <- Filter(length, c(list(seconds = seconds), peer$answer(fit)))
 cat("\n", jsonlite::toJSON(answer, auto_unbox = TRUE, digits = 10, na = "null"), "\n", sep = "")

@@ -42,10 +42,11 @@ def main(folder, peer):
     scores = np.fromfile(Path(folder, "scores.bin"), np.int8).reshape(job["persons"], -1)
     scores = np.where(scores < 0, np.nan, scores) if peer == "theta" else scores.astype(int)
     fit = {"theta": fit_theta, "mirt": fit_mirt, "mirt-41": fit_mirt_finely}[peer]
-    # Two iterations import and compile everything for data of this shape.
-    fit(scores, job["models"], max_iter=2)
+    if job["warm"]:
+        # Two iterations import and compile everything for data of this shape.
+        fit(scores, job["models"], max_iter=2)
     times = []
-    while sum(times) < 2.0:
+    while not times or (job["warm"] and sum(times) < 2.0):
         began = time.perf_counter()
         converged, slope, difficulty, guess, upper = fit(scores, job["models"])
         times.append(time.perf_counter() - began)
