@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from itertools import chain, islice, repeat, zip_longest
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,9 @@ from ogive.data.formats.heading import Rows, find_header, has_decimal_commas
 from ogive.data.limits import check_size
 from ogive.errors import OgiveError
 
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _SAMPLE_ROWS = 40
+_SAMPLE_LETTERS = 20_000
 _SMALL_WHOLE = {"", "NA", *map(str, range(100))}
 _SMALL_FLOAT = _SMALL_WHOLE | {f"{number}.0" for number in range(100)}
 
@@ -30,26 +31,27 @@ def as_utf8(path: Path, encoding: str | None) -> bytes:
         content: bytes = stream.read()
     if content.isascii() and b"\0" not in content:
         return content
-    from charset_normalizer import from_bytes
+    import chardet
 
-    wide = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-    candidates = wide if b"\0" in content else ["utf_8", encoding or "cp1252"]
-    matches = from_bytes(content, cp_isolation=candidates, threshold=10.0)
-    # The library ranks by how natural the text looks, which says little of a table.
-    match = min(matches, key=lambda each: each.encoding != "utf_8", default=None)
-    text = "\0" if match is None else str(match)
-    if "\0" in text:
+    known = [*_UNICODE, encoding or "cp1252"]
+    found = chardet.detect(
+        content, max_bytes=len(content), include_encodings=known, no_match_encoding=None
+    )["encoding"]
+    if found is None:
         raise OgiveError(
             f"{path} is not text in UTF-8, UTF-16 or {encoding or 'Windows-1252'}. Name its"
             " encoding (encoding=, --encoding), or give it the extension of its format."
         )
-    return normalize("NFC", text).encode()
+    return normalize("NFC", content.decode(found)).encode()
 
 
 def load(path: Path, encoding: str | None, stays_text: Callable[[str], bool]) -> Table:
     content = as_utf8(path, encoding)
-    lines = list(islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), _SAMPLE_ROWS))
+    lines = _first_lines(content)
     delimiter = _delimiter(lines, ",\t;|" if ".csv" in path.name.lower() else ",\t;| ")
+    if delimiter == " " and _is_aligned(lines):
+        content = b"\n".join(b" ".join(line.split()) for line in content.splitlines())
+        lines = _first_lines(content)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
     sample = [(row, reader.line_num) for row in reader]
     rows = [row for row, _ in sample]
@@ -63,16 +65,25 @@ def load(path: Path, encoding: str | None, stays_text: Callable[[str], bool]) ->
 
 
 def _delimiter(lines: Sequence[str], candidates: str) -> str:
-    # Quoted text and apostrophes mislead the sniffer; so do a title and a last line cut short.
-    bare = re.sub(r'"[^"]*"|["\']', "x", "".join(lines)).splitlines()
-    bare = [line.strip(" ") for line in bare if line.strip()]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list("\t;,| ")
-    for delimiters in candidates.strip(" "), candidates:
-        for sample in bare[:9], bare[len(bare) // 2 :][:9], bare[:1]:
-            with suppress(csv.Error):
-                return str(sniffer.sniff("\n".join(sample), delimiters).delimiter)
-    return ","
+    used = [line for line in lines if line.strip()]
+    usual = [mark for mark in candidates if 2 * sum(mark in line for line in used) >= len(used)]
+    if len(usual) < 2:
+        return usual[0] if usual else ","
+    import clevercsv
+
+    dialect = clevercsv.Sniffer().sniff("".join(used)[:_SAMPLE_LETTERS], usual)
+    return (dialect and dialect.delimiter) or ","
+
+
+def _is_aligned(lines: Sequence[str]) -> bool:
+    """Whether several spaces pad the columns, and do not stand around empty cells."""
+    widths = [len(line.split()) for line in lines if line.strip()]
+    padded = any("  " in line or line.startswith(" ") for line in lines)
+    return padded and len(set(widths[1:])) == 1 and widths[0] <= widths[1]
+
+
+def _first_lines(content: bytes) -> list[str]:
+    return list(islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), _SAMPLE_ROWS))
 
 
 def _narrow_types(

@@ -11,6 +11,8 @@ from ogive.errors import OgiveError
 Rows = Sequence[Sequence[str]]
 
 _ANSWER_STRING = re.compile(r"[\dA-Ha-h.* -]{5,}")
+# As NumPy writes whole numbers: 1.0, or 1.000e+00.
+_ZEROS = re.compile(r"\.0+(e\+00)?$")
 _COMMA_NUMBER = re.compile(r"-?[\d.]*,\d+([eE][+-]?\d+)?")
 _COMMA_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+")
 
@@ -58,7 +60,7 @@ def _is_datum(cell: str) -> bool:
 def _holds_answers(row: Sequence[str], below: Rows) -> bool:
     """Whether this row is a person's, like those below it, and the file has no header."""
     cells = [cell.strip() for cell in row]
-    short = [cell for cell in cells if len(cell.removesuffix(".0")) == 1]
+    short = [cell for cell in cells if len(_ZEROS.sub("", cell)) == 1]
     seen = {cell.strip() for other in below for cell in other}
     if len(short) > len(set(short)) and set(short) <= seen:
         return all(cell in seen for cell in cells[2:])
@@ -69,7 +71,7 @@ def _holds_answers(row: Sequence[str], below: Rows) -> bool:
 
 def _numbered(row: Sequence[str]) -> list[str]:
     """Headers for a file without any: the long cells at the start of a row are not answers."""
-    if len(row) <= 3 and len(row[-1]) >= 5:
+    if len(row) <= 3 and _ANSWER_STRING.fullmatch(row[-1]):
         return [*("id", "name")[: len(row) - 1], "answers"]
-    first = ["id"] if len(row[0].strip().removesuffix(".0")) > 2 else []
+    first = ["id"] if len(_ZEROS.sub("", row[0].strip())) > 2 else []
     return first + [f"item{k + 1}" for k in range(len(row) - len(first))]
