@@ -1,14 +1,13 @@
 """The entry point: the list of commands, and how errors end."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import NoReturn
 
-from cyclopts import App, Parameter
-
 from ogive import __version__
-from ogive.cli.output_options import command_line
 from ogive.errors import OgiveError
 
 # Each command's name, and the module and function behind it.
@@ -31,22 +30,33 @@ COMMANDS = {
 }
 
 
-def application() -> App:
+def _run(arguments: Sequence[str]) -> None:
+    # Imported here, so that Ctrl-C ends cleanly during start-up too.
+    from cyclopts import App, Parameter
+
+    from ogive.cli.output_options import command_line
+
+    command_line.set(arguments)
     app = App(
         name="ogive",
         help="Item response theory: calibrate tests, compare models, score people, link scales.",
         version=__version__,
         default_parameter=Parameter(negative=()),
+        suppress_keyboard_interrupt=False,
     )
-    for position, (name, home) in enumerate(COMMANDS.items()):
-        app.command(f"ogive.cli.{home}", name=name, sort_key=position)
-    return app
+    # One command is loaded to run it, and all of them to list them with their descriptions.
+    names = [name for name in arguments[:1] if name in COMMANDS] or COMMANDS
+    for position, name in enumerate(names):
+        app.command(resolve_name(f"ogive.cli.{COMMANDS[name]}"), name=name, sort_key=position)
+    app(arguments)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    command_line.set(sys.argv[1:] if arguments is None else arguments)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        application()(arguments)
+        _run(sys.argv[1:] if arguments is None else arguments)
     except OgiveError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

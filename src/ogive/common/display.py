@@ -2,7 +2,7 @@
 
 import html
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import pandas as pd
 
@@ -52,6 +52,18 @@ def _decimal(number: float) -> str:
     return f"{number:z.3f}"
 
 
+def _probability(number: float) -> str:
+    return "<0.001" if 0 < number < 0.0005 else _decimal(number)
+
+
+# By the last word of a column's name.
+_FORMATS: dict[str, Callable[[float], str]] = {
+    "p": _probability,
+    "q": _probability,
+    "bound": "{:g}".format,
+}
+
+
 def _html_table(table: pd.DataFrame) -> str:
     return table.to_html(index=False, na_rep="", float_format=_decimal, max_rows=MOST_ROWS)
 
@@ -73,16 +85,17 @@ def _text_table(table: pd.DataFrame) -> str:
 
 
 def _text_column(name: object, cells: pd.Series) -> list[str]:
-    words = [str(name), *(_cell(value) for value in cells.tolist())]
+    number = _FORMATS.get(str(name).rpartition("_")[2], _decimal)
+    words = [_cell(str(name)), *(_cell(value, number) for value in cells.tolist())]
     width = min(max(map(len, words)), WIDTH // 2 - 1)
     align = str.rjust if pd.api.types.is_numeric_dtype(cells) else str.ljust
     return [align(word, width) if len(word) <= width else word[: width - 1] + "…" for word in words]
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, number: Callable[[float], str] = _decimal) -> str:
     if pd.isna(value):
         return ""
     if isinstance(value, float):
-        return _decimal(value)
+        return number(value)
     # Control characters in a name must not reach the terminal.
     return "".join(letter if letter.isprintable() else " " for letter in str(value))

@@ -7,6 +7,8 @@ from typing import Any
 import numba
 from numba.core import event
 
+from ogive.common.progress import is_watched
+
 # Sums may be reordered so that loops vectorise; infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -21,7 +23,8 @@ class _FirstRunNotice(event.Listener):
     given = False
 
     def on_start(self, compiling: event.Event) -> None:
-        if not self.given and compiling.data["dispatcher"].__module__.startswith("ogive."):
+        ours = compiling.data["dispatcher"].__module__.startswith("ogive.")
+        if ours and not self.given and is_watched():
             self.given = True
             print("ogive is compiling for this machine; later runs skip this.", file=sys.stderr)
 
