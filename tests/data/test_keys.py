@@ -107,7 +107,7 @@ def test_blanks_in_raw_answers_are_asked_about():
         (NUMBERS, {}, "'q1'.*--key"),
         (LETTERS, {"coding": "options"}, "need a key"),
         (LETTERS, {"key": "ABDC"}, "4 entries.*5 items"),
-        (LETTERS, {"key": {"q1": "A"}}, "as a list"),
+        (LETTERS, {"key": {"q1": "A"}}, "no entry for q2"),
         (LETTERS, {"key": "ABECA"}, "q3 is E, outside its options"),
         (LETTERS, {"key": ["A", "B", "yes", "C", "A"]}, "q3 is YES, outside"),
         (LETTERS, {"items": sheet(options=3)}, "q3 is D, outside"),
@@ -163,3 +163,9 @@ def test_strings_of_scores_keep_their_leading_zeros(tmp_path):
 def test_strings_that_do_not_fit_are_refused(strings, message):
     with pytest.raises(OgiveError, match=message):
         ogive.read(pd.DataFrame({"x": strings}), response_column="x", key="ABD")
+
+
+def test_a_key_with_names_goes_by_name():
+    key = pd.Series(list("ABDCA"), index=NAMES)[::-1]
+    for named in key, key.to_dict():
+        assert_array_equal(ogive.read(LETTERS, key=named).to_frame(), RIGHT)

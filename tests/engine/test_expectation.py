@@ -52,8 +52,15 @@ def test_pattern_tables_give_the_plain_e_step(persons, items, categories, absent
     scores[~given_to_booklet[rng.integers(booklets, size=persons)]] = -1
     scores[rng.random(scores.shape) < absent] = -1
     groups, weights = rng.integers(2, size=persons).astype(np.int32), rng.uniform(0, 2, persons)
-    infos = [ItemInfo(name) for name in scale.item_names]
-    data = Responses.from_matrix(scores, infos, group_index=groups, group_names=("a", "b"))
+    seen = scores >= 0
+    data = Responses(
+        np.append(0, seen.sum(axis=1).cumsum()),
+        seen.nonzero()[1].astype(np.uint16),
+        scores[seen].astype(np.int8),
+        tuple(map(ItemInfo, scale.item_names)),
+        group_index=groups,
+        group_names=("a", "b"),
+    )
     grid = Grid(-4, 4, 24)
     counts = Sample.of(data, scale.most_categories, weights).expect(tables_of(scale, grid))
 

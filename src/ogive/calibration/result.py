@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -194,6 +195,10 @@ class Fit(Result):
             "settings": self.settings,
             "version": __version__,
         }
+
+    def inputs(self) -> Iterable[Path]:
+        read = () if self.local_data is None else self.local_data.read_from
+        return read + self.plan.settings.anchor_files
 
     def files(self) -> Mapping[str, Any]:
         return {

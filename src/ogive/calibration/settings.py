@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
+from ogive.common.files import paths_among
 from ogive.engine.solve import MOST_STEPS
 from ogive.errors import OgiveError, listing, one_of
 from ogive.scale import Scale, as_scale
@@ -28,11 +30,14 @@ class Settings:
     distribution: str = "normal"
     senate: bool = False
     max_steps: int = MOST_STEPS
+    anchor_files: tuple[Path, ...] = ()
+    """Where the anchors were read from. This is no keyword."""
 
     @classmethod
     def taken_from(cls, keywords: dict[str, Any]) -> "Settings":
         """Settings from these keywords, which are left with those that are about reading."""
         own = {field.name: keywords.pop(field.name, None) for field in fields(cls)}
+        own["anchor_files"] = paths_among(own["anchors"])
         own["anchors"] = None if own["anchors"] is None else as_scale(own["anchors"])
         own["distribution"] = one_of(
             own["distribution"] or "normal", ("normal", "smooth"), "distribution"
@@ -56,6 +61,12 @@ class Settings:
             ),
             ("fixed", self.fixed, isinstance(self.fixed, Mapping), 'a mapping like {"guess": 0.2}'),
             (
+                "prior",
+                self.prior,
+                isinstance(self.prior, str | Mapping),
+                '"weak", or a mapping like {"guess": ("beta", 5, 17)}',
+            ),
+            (
                 "ridge",
                 self.ridge,
                 self.ridge == "auto" or _is_between(self.ridge, 0, 1e12),
@@ -73,6 +84,7 @@ class Settings:
         """Those that differ from the defaults, as plain data."""
         values = ((field, getattr(self, field.name)) for field in fields(self))
         record = {field.name: value for field, value in values if value != field.default}
+        record.pop("anchor_files", None)
         if self.anchors is not None:
             record["anchors"] = f"a Scale of {len(self.anchors.entries):,} items"
         return record

@@ -19,6 +19,13 @@ FilePath = str | PathLike[str]
 FORMULA_START = r"[=+\-@\t\r]"
 
 
+def paths_among(*sources: object) -> tuple[Path, ...]:
+    """Those of the sources, or of lists of sources, that name a file."""
+    lists = (each if isinstance(each, list | tuple) else [each] for each in sources)
+    found = (each for some in lists for each in some if isinstance(each, str | PathLike))
+    return tuple(Path(each).expanduser().absolute() for each in found)
+
+
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """A temporary file that takes the place of `path` once it is complete."""

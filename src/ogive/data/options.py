@@ -109,8 +109,9 @@ def matching(names: Sequence[str], patterns: Sequence[str]) -> list[bool]:
 
 def _checked(keyword: str, value: Any) -> Any:
     if keyword not in _DEFAULTS:
-        close = get_close_matches(keyword, _DEFAULTS, 3) or _DEFAULTS
-        raise OgiveError(f"Unknown keyword {keyword!r}. Did you mean one of {listing(close, 30)}?")
+        close = " or ".join(get_close_matches(keyword, _DEFAULTS, 3))
+        hint = f"Did you mean {close}?" if close else f"Reading takes: {listing(_DEFAULTS, 30)}."
+        raise OgiveError(f"Unknown keyword {keyword!r}. {hint}")
     if keyword in CODES:
         return tuple(dict.fromkeys(map(spelling, _split(value))))
     if keyword in ("pick", "exclude"):

@@ -95,6 +95,18 @@ def id_column(
     return next(map(_as_ids, likeliest), None)
 
 
+def refuse_other_order(source: Any, options: Options) -> None:
+    """A Series with the frame's rows in another order could be meant by label or by position."""
+    for role in ROLES if isinstance(source, pd.DataFrame) else ():
+        cells = getattr(options, role)
+        differs = isinstance(cells, pd.Series) and not cells.index.equals(source.index)
+        if differs and len(cells) == len(source) and cells.index.isin(source.index).all():
+            raise OgiveError(
+                f"The Series for {role}= has the table's rows in another order. Match them by"
+                " label with .loc[table.index], or by position with .to_numpy()."
+            )
+
+
 def refuse_summary_rows(ids: pd.Series) -> None:
     """A scanner's row of keys, or a spreadsheet's row of totals, is no person."""
     for name in ids.iloc[[0, -1]].tolist() if ids.dtype.kind not in "iuf" else ():

@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 
 from ogive.common.arrays import Integers
+from ogive.common.files import paths_among
 from ogive.data import iea
 from ogive.data.cells import Cells
 from ogive.data.codebook import Codebook
 from ogive.data.headers import option
 from ogive.data.marking import as_responses, interpret
 from ogive.data.options import Options
-from ogive.data.persons import id_column, refuse_repeated_ids, refuse_summary_rows
+from ogive.data.persons import (
+    id_column,
+    refuse_other_order,
+    refuse_repeated_ids,
+    refuse_summary_rows,
+)
 from ogive.data.request import Request
 from ogive.data.responses import ItemInfo, Responses
 from ogive.data.revising import highest_scores, revised, under, with_persons
@@ -46,7 +52,7 @@ def read(
             `group="file"` makes each file a group.
         reference: The group to put first. Otherwise it is the first to appear, or a categorical
             column's first category.
-        key: The right options in the order of the items: "ABDC", or a list.
+        key: The right options in the order of the items: "ABDC" or a list; or a mapping by name.
         pick, exclude: Names of items, or patterns such as "M*".
         full_credit: Score 1 for full credit and 0 for less.
         omitted, not_reached, not_administered: The codes of each kind of missing answer.
@@ -94,6 +100,7 @@ def read_part(source: Any, **reading: Any) -> Responses:
 
 def _read(source: Any, request: Request) -> Responses:
     options = request.options
+    refuse_other_order(source, options)
     cells = read_cells(source, request)
     _refuse_missing_items(cells, request)
     book = interpret(cells, _described(cells, request), request)
@@ -107,6 +114,7 @@ def _read(source: Any, request: Request) -> Responses:
             refuse_repeated_ids(ids, cells.persons, data.groups)
     notes = (*cells.notes, *statement(data, book, request))
     is_long = cells.ids is not None
+    data = replace(data, read_from=paths_among(source, [options.items]))
     data = replace(data, notes=notes, settings=options.settings(), from_long_table=is_long)
     if (other := data.scoring) is None:
         return data
@@ -143,16 +151,10 @@ def _described(cells: Cells, request: Request) -> list[ItemInfo]:
     if (sheet := request.sheet) is not None:
         rows = (sheet.by_name.get(sheet.name_for(name) or "") for name in cells.names)
         items = list(map(overlaid, items, rows))
-    if request.keys and len(request.keys) != len(items):
-        raise OgiveError(
-            f"The key ({option('key')}) has {len(request.keys):,} entries, but there are"
-            f" {len(items):,} items: {listing(cells.names)}."
-        )
-    return (
-        [item._replace(key=key) for item, key in zip(items, request.keys, strict=True)]
-        if request.keys
-        else items
-    )
+    if not request.keys:
+        return items
+    keys = request.keys_of(cells.names)
+    return [item._replace(key=key) for item, key in zip(items, keys, strict=True)]
 
 
 def _final_items(book: Codebook, request: Request) -> Sequence[ItemInfo]:

@@ -1,10 +1,13 @@
 """What one call of `read` asks for, as every step needs it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 
+import pandas as pd
+
+from ogive.data.columns import as_name
 from ogive.data.headers import option
 from ogive.data.options import CODES, Options
 from ogive.data.responses import ItemInfo
@@ -34,6 +37,25 @@ class Request:
     @cached_property
     def keys(self) -> list[tuple[str, ...]]:
         return [] if self.options.key is None else parse_keys(self.options.key)
+
+    def keys_of(self, names: Sequence[str]) -> list[tuple[str, ...]]:
+        """The keys of these items: by name where `key` has names, else in order."""
+        key = self.options.key
+        is_named = isinstance(key, pd.Series) and key.index.dtype.kind not in "iu"
+        if is_named or isinstance(key, Mapping):
+            named = dict(zip(map(as_name, key.keys()), self.keys, strict=True))
+            if lacking := [name for name in names if name not in named]:
+                raise OgiveError(
+                    f"The key has no entry for {listing(lacking)}, only for {listing(named)}. Add"
+                    f" them, or leave those columns out ({option('exclude', lacking[0])})."
+                )
+            return [named[name] for name in names]
+        if len(self.keys) != len(names):
+            raise OgiveError(
+                f"The key ({option('key')}) has {len(self.keys):,} entries, but there are"
+                f" {len(names):,} items: {listing(names)}."
+            )
+        return self.keys
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,16 +70,10 @@ class Responses(Printable):
     """What reading found and did, in sentences."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The arguments of `read` that would repeat it."""
+    read_from: tuple[Path, ...] = ()
+    """The files that were read, which no output may replace."""
     from_long_table: bool = False
     """Whether the source had a row for each answer."""
-
-    @classmethod
-    def from_matrix(cls, scores: Integers, items: Sequence[ItemInfo], **rest: Any) -> "Responses":
-        """From persons × items, with a negative number where an item was not given."""
-        given = scores >= 0
-        starts = np.append(0, np.cumsum(given.sum(axis=1)))
-        columns = np.broadcast_to(np.arange(len(items), dtype=index_type(len(items))), given.shape)
-        return cls(starts, columns[given], scores[given].astype(np.int8), tuple(items), **rest)
 
     @property
     def n_persons(self) -> int:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ogive.common.arrays import Integers
+from ogive.common.files import paths_among
 from ogive.data.headers import option
 from ogive.data.options import ROLES, Options
 from ogive.data.persons import id_column, person_fields, with_reference_first
@@ -36,7 +37,10 @@ def revised(data: Responses, options: Options) -> Responses:
     if options.full_credit and not data.settings.get("full_credit"):
         full = full_points(data.items, highest_scores(data), from_codes=False)
         data = in_both_versions(data, lambda version: _full_credit(version, full))
-    return replace(with_persons(data, options), settings={**data.settings, **settings})
+    files = data.read_from + paths_among([options.items])
+    return replace(
+        with_persons(data, options), settings={**data.settings, **settings}, read_from=files
+    )
 
 
 def with_persons(data: Responses, options: Options) -> Responses:

@@ -34,7 +34,8 @@ _DESCRIPTORS = re.compile(
 
 
 def names_an_id(header: str) -> bool:
-    return plain(header) in _ID_HEADERS
+    # An item may be named by a sign alone, such as + or ÷.
+    return plain(header) in _ID_HEADERS if plain(header) else header in ("", "#", "%")
 
 
 def describes_persons(header: str) -> bool:

@@ -152,6 +152,10 @@ def _remedies(
     if plain(item.name) in FREQUENCIES:
         yield f"If it counts the persons of each row, say so ({option('frequency', item.name)})."
         return
+    if len(book.items) <= 3 and request.listed is None and wrong[:, k].sum() > 3:
+        yield (
+            "If each row is one answer, name the columns (--id, --item-column, --response-column)."
+        )
     if not keyed and word.isalpha() and len(word) == 1:
         yield _GIVE_A_KEY
     if wrong[:, k].sum() <= 3:

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from ogive.data.columns import Table, as_arrow, as_name, unguarded
 from ogive.data.headers import ITEM, OPTIONS, TYPE, match_headers, plain
 from ogive.data.limits import HIGHEST_SCORE, check_size
@@ -28,6 +31,7 @@ _TYPES = {
     "MC": re.compile(r"mcq?|sr|tf|(multiple|single)?choice|selectedresponse|truefalse"),
     "CR": re.compile(r"[se]?cr|oe|(constructed|open|free)response|open(ended)?|shortanswer|essay"),
 }
+_LISTS = (list, tuple, range, np.ndarray, pd.Index, pd.Series)
 _BETWEEN_KEYS = re.compile(r"\s*[,;|/]\s*|\s+or\s+", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"[\W_]+")
 
@@ -58,8 +62,8 @@ class Sheet:
 
 def read_sheet(source: Any, encoding: str | None = None) -> Sheet:
     """From a file, a frame, or a list of names."""
-    if isinstance(source, list | tuple) and all(isinstance(each, str) for each in source):
-        source = {"item": source}
+    if isinstance(source, _LISTS) and all(map(np.isscalar, source)):
+        source = {"item": list(source)}
     table = load_table(source, encoding, lambda _: True)
     found = match_headers(table.headers, _COLUMNS)
     if "item" not in found:
@@ -108,15 +112,17 @@ def parse_key(text: str) -> tuple[str, ...]:
 
 
 def parse_keys(keys: Any) -> list[tuple[str, ...]]:
-    """The keys of all items, from "ABDC", "A,B|C,D" or a sequence."""
+    """The keys of all items, from "ABDC", "A,B|C,D", a sequence or a mapping."""
     if isinstance(keys, str):
         keys = (
             re.split(r"\s*,\s*|\s+", keys.strip())
             if re.search(r"[,\s]", keys.strip())
             else keys.strip()
         )
-    if isinstance(keys, Mapping) or not isinstance(keys, Iterable):
-        raise OgiveError("Give key= as a string such as 'ABDC' or as a list, in the items' order.")
+    if isinstance(keys, Mapping):
+        keys = keys.values()
+    if not isinstance(keys, Iterable):
+        raise OgiveError("Give key= as a string such as 'ABDC', a list, or a mapping by item.")
     words = ("|".join(map(as_name, k)) if isinstance(k, list | tuple) else as_name(k) for k in keys)
     return [() if word.upper() in EMPTY else parse_key(word) for word in words]
 

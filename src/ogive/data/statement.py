@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from ogive.data.codebook import MULTIPLE_MARKS, NOT_REACHED, OMITTED, Codebook
 from ogive.data.headers import plain
 from ogive.data.options import ROLES, Options
@@ -27,6 +29,8 @@ def statement(data: Responses, book: Codebook, request: Request) -> Iterator[str
         yield "The answers are scored already, so the key was not applied."
     if request.options.full_credit:
         yield "Scores were recoded to 1 for full credit and 0 for less."
+    if request.calibrated is None:
+        yield from _unexpected_points(book)
     if request.listed is None:
         yield from _odd_names(data)
     elif request.calibrated is not None and (absent := data.n_items - len(book.items)):
@@ -60,6 +64,14 @@ def _set_aside(reasons: Mapping[str, str]) -> str:
     for name, reason in reasons.items():
         names.setdefault(re.sub("^part of .*", "part of another item", reason), []).append(name)
     return f"Set aside: {'; '.join(f'{listing(some, 5)} ({why})' for why, some in names.items())}."
+
+
+def _unexpected_points(book: Codebook) -> Iterator[str]:
+    """One mistyped 2 makes a partial-credit item of a binary one."""
+    several = [book.items[k] for k in np.flatnonzero(book.highest_scores() > 1)]
+    unexpected = [item.name for item in several if not (item.points or item.type)]
+    if unexpected and 2 * len(several) < len(book.items):
+        yield f"Scores above 1 are taken as partial credit in {listing(unexpected)}."
 
 
 def _odd_names(data: Responses) -> Iterator[str]:
