@@ -83,7 +83,7 @@ def test_a_score_that_nobody_got_is_flagged(frame):
 def test_without_types_every_item_gets_the_model_and_the_notes_say_so(frame):
     fit = ogive.fit(frame, "3pl")
     assert set(fit.items["model"]) == {"3PL"}
-    assert any("every item gets the 3PL" in note for note in fit.notes)
+    assert any("the 3PL is used for every item" in note for note in fit.notes)
 
 
 def test_the_sheet_mixes_models_item_by_item(frame):
@@ -124,3 +124,39 @@ def test_data_with_nothing_to_fit_are_refused(frame):
         ogive.fit(frame * 0)
     with pytest.raises(ogive.OgiveError, match="No person has more than one answer"):
         ogive.fit(frame.where(np.arange(600)[:, None] % 10 == np.arange(10)))
+
+
+def test_items_with_integer_labels_can_be_set_equal(frame):
+    fit = ogive.fit(frame.set_axis(range(10), axis=1), equal={"slope": [0, 1, 9]})
+    assert fit.n_parameters == 18 and fit.items["slope"][[0, 1, 9]].nunique() == 1
+
+
+def test_new_1pl_items_take_the_slope_of_their_anchors(frame):
+    whole = ogive.fit(frame, "1PL")
+    fit = ogive.fit(frame, "1PL", anchors=whole.scale.select(["i1", "i2", "i3"]))
+    assert fit.items["slope"].tolist() == whole.items["slope"].tolist()
+    assert fit.loglik == pytest.approx(whole.loglik, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"prior": True}, "prior is True"),
+        ({"fixed": {"skew": 0.5}}, "--distribution smooth"),
+        ({"fixed": {"guess": 0.2}}, "no guess to estimate in any item"),
+        ({"weights": "w"}, "Did you mean weight"),
+    ],
+)
+def test_wishes_that_cannot_be_met(frame, keywords, message):
+    with pytest.raises(ogive.OgiveError, match=message):
+        ogive.fit(frame, **keywords)
+
+
+@pytest.mark.parametrize("keyword", ["items", "anchors"])
+def test_a_fit_is_never_saved_over_its_input(frame, tmp_path, keyword):
+    ogive.fit(frame).save(tmp_path)
+    before = (tmp_path / "items.csv").read_text()
+    fit = ogive.fit(frame[:500], **{keyword: tmp_path / "items.csv"})
+    with pytest.raises(ogive.OgiveError, match="would replace an input"):
+        fit.save(tmp_path)
+    assert (tmp_path / "items.csv").read_text() == before

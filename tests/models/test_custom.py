@@ -77,3 +77,8 @@ def test_a_curve_that_is_none_is_refused(arguments, message):
 def test_derivatives_must_match_the_parameters(frame):
     with pytest.raises(ogive.OgiveError, match="1 arrays for 2 parameters"):
         ogive.fit(frame, ogive.Curve("mine", two_pl, BOUNDS, lambda theta, a, b: [theta]))
+
+
+def test_a_function_that_cannot_take_arrays_is_refused():
+    with pytest.raises(ogive.OgiveError, match="fails on arrays"):
+        ogive.Curve("step", lambda theta, b: 0.9 if theta > b else 0.1, {"b": (-3, 3, 0)})

@@ -39,6 +39,11 @@ class Calibrator:
         wished = [*(settings.fixed or ()), *(name for name, _ in equal_sets(settings.equal))]
         wished += [] if isinstance(settings.prior, str) else settings.prior or []
         for parameter in wished:
+            if parameter in ("skew", "peak") and settings.distribution == "normal":
+                raise OgiveError(
+                    f'A normal distribution has no {parameter}. Add distribution="smooth" '
+                    "(--distribution smooth)."
+                )
             if not any(layout.has(str(parameter)) for layout in layouts):
                 layouts[-1].cells(str(parameter), ["*"])
         if settings.ridge and not any(
@@ -123,8 +128,8 @@ class Calibrator:
         if layout.n_items <= 64 and n_free > patterns:
             raise OgiveError(
                 f"Too few items for the {model_name(model)}: the answers to {listing(categories)} "
-                f"can tell {patterns} parameters apart, and it has {n_free}. Add items, or choose "
-                "a smaller model."
+                f"can determine {patterns} of its {n_free} parameters at most. Add items, or "
+                "choose a smaller model."
                 + (
                     f" Set aside: {listing(self.roster.set_aside)}."
                     if self.roster.set_aside

@@ -70,10 +70,18 @@ class Constraints:
             rows = items[~self.layout.anchored[items]]
             for column, parameter in enumerate(family.parameters):
                 self._open(rows, column, parameter)
+                if parameter.common:
+                    self._follow_anchors(items, column)
             if family.sum_limit:
                 *names, self.sum_limit[rows] = family.sum_limit
                 for name in names:
                     self.summed[rows, family.value_names.index(str(name))] = 1.0
+
+    def _follow_anchors(self, items: Integers, column: int) -> None:
+        """A value that all items of a model share is known, once its anchors agree on it."""
+        known = np.unique(self.held_values[items[self.layout.anchored[items]], column])
+        if len(known) == 1:
+            self.labels[items, column], self.held_values[items, column] = HELD, known[0]
 
     def _open_groups(self, settings: Settings) -> None:
         """The first group sets the origin and the unit, unless something else does."""
@@ -146,5 +154,5 @@ def equal_sets(equal: Any) -> Iterator[tuple[str, list[Any]]]:
     # Slopes come first, since equal difficulties depend on them.
     for parameter in sorted(equal, key=lambda name: name == "difficulty"):
         wish = as_list(equal[parameter])
-        for members in [wish] if all(isinstance(word, str) for word in wish) else wish:
+        for members in [wish] if all(map(np.isscalar, wish)) else wish:
             yield str(parameter), as_list(members)

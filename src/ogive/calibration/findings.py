@@ -94,10 +94,10 @@ def model_notes(fit: "Fit") -> Iterator[str]:
         if entry.family.has_several_peaks and not (entry.type or seat.anchor or seat.info.model)
     ]
     if untyped:
-        which = "every item" if len(untyped) == len(names) else listing(untyped)
+        which = "every item" if len(untyped) == len(names) else listing(dict.fromkeys(untyped))
         yield (
-            f"No item types were given, so {which} gets the {plan.model}. To keep constructed-"
-            "response items 2PL, mark them CR in an item sheet: items= (--items)."
+            f"No item types were given, so the {plan.model} is used for {which}. To keep "
+            "constructed-response items 2PL, mark them CR in an item sheet: items= (--items)."
         )
     for finding in fit.findings:
         if finding.advice:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ogive.calibration.roster import Roster, Seat
-from ogive.calibration.settings import Selector, Settings
+from ogive.calibration.settings import EVERY, Selector, Settings
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.engine.likelihood import GROUP_WIDTH, Part
 from ogive.errors import OgiveError, listing
@@ -63,9 +63,11 @@ class Layout:
         rows = np.unique([first + row for selector in selectors for row in select(selector)])
         rows = rows[columns[rows] >= 0]
         if not len(rows):
+            where = "any item" if list(selectors) == [EVERY] else listing(selectors)
+            anchors = " Anchors keep their values." if self.anchored.any() else ""
             raise OgiveError(
-                f"There is no {parameter} to estimate in {listing(selectors)}. Anchors keep their "
-                f"values, and this fit's parameters are: {listing(self.parameter_names(), 20)}."
+                f"There is no {parameter} to estimate in {where}. This fit's parameters are: "
+                f"{listing(self.parameter_names(), 20)}.{anchors}"
             )
         return rows, columns[rows]
 

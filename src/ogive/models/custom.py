@@ -61,7 +61,15 @@ class Curve(_Movable):
         self.name, self.function, self.derivatives = name, function, derivatives
         self.equation = f"P = {name}(θ; {', '.join(parameters)})"
         self.parameters = tuple(_parameter(*entry) for entry in parameters.items())
-        self.probabilities(self.starts(np.full((2, 2), 0.5)), np.linspace(-4.0, 4.0, 9))
+        try:
+            self.probabilities(self.starts(np.full((2, 2), 0.5)), np.linspace(-4.0, 4.0, 9))
+        except OgiveError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise OgiveError(
+                f"The curve {name} fails on arrays: {error}. Its function must take theta and "
+                f"{', '.join(parameters)}, and use NumPy's functions, such as np.exp and np.where."
+            ) from error
 
     def _call(self, function: Callable[..., Any], values: Floats, theta: Floats) -> Any:
         named = {p.name: values[:, column, None] for column, p in enumerate(self.parameters)}
