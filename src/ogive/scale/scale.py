@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ogive.common.arrays import Floats
+from ogive.common.arrays import Floats, Integers
 from ogive.common.display import Printable, Section
 from ogive.common.files import FilePath
 from ogive.data.responses import ItemInfo, Responses
@@ -109,6 +109,11 @@ class Scale(Printable):
         mean = float(np.average(means, weights=shares))
         variance = np.average(sds**2 + (means - mean) ** 2, weights=shares)
         return Group(mean=mean, sd=float(variance**0.5), n=sum(sizes) if shares else None)
+
+    @property
+    def points(self) -> Integers:
+        """Each entry's highest score."""
+        return np.array([item.family.categories - 1 for item in self.entries])
 
     @property
     def most_categories(self) -> int:
