@@ -196,7 +196,7 @@ def _test(scale: Any, items: Names, group: str | None, typical: bool) -> tuple[S
         return form, np.ones(len(form.entries))
     if group is not None:
         raise OgiveError("The typical test is that of all groups together. Leave out group=.")
-    form = as_scale(scale).select(items)
+    form = (banks.as_given(scale) if isinstance(scale, Bank) else as_scale(scale)).select(items)
     return form, scales.shares_answered(form)
 
 

@@ -149,3 +149,9 @@ def test_timss_by_booklet_agrees_with_the_full_responses():
     assert ours["slope"].corr(full["slope"]) > 0.95
     # One item has a slope near 0, and so a difficulty near infinity.
     assert ours["difficulty"].corr(full["difficulty"], method="spearman") > 0.95
+
+
+def test_a_mistyped_file_is_not_taken_for_an_item(capsys, tmp_path):
+    SCALE.save(tmp_path / "scale.json")
+    *_, error = run_command(capsys, "predict", tmp_path / "scale.json", "drafts.csv")
+    assert "There is no file drafts.csv" in error

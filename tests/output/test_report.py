@@ -147,6 +147,23 @@ def test_the_call_in_a_banks_report_has_what_the_estimator_needs(page_of, respon
     assert again.objective == bank.objective and again.settings["percent"]
 
 
+def test_a_grown_banks_average_person_took_only_the_new_form(page_of):
+    old = ogive.calibrate_bank(ROOT / "examples/bank/statistics.csv")
+    grown = ogive.calibrate_bank(ROOT / "examples/bank/next-year.csv", anchors=old)
+    assert "the average person's 30 items" in html.unescape(page_of(grown))
+
+
+def test_a_copied_design_has_its_own_few_booklets(page_of, fit):
+    study = ogive.study(fit, booklets=fit.data, sizes=[600], models=["2PL"], replications=1)
+    assert "simulated, in 6 booklets" in page_of(study)
+
+
+def test_the_call_asks_for_a_users_curve(page_of):
+    curve = ogive.Curve("mine", lambda theta, b: 1 / (1 + np.exp(b - theta)), {"b": (-5, 5, 0)})
+    fit = ogive.fit(binary_responses(200, 1.0, np.linspace(-1, 1, 5)), curve)
+    assert "model='mine',  # pass your Curve for mine" in code(page_of(fit))
+
+
 def test_a_tilde_is_the_home_folder(fit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))

@@ -84,7 +84,7 @@ def predict_form(
     means, centred = shares @ points, expected - (shares @ points)[:, None]
     variance, total = shares @ points**2 - means**2, centred.sum(axis=0)
     rest, count = (centred * (total - centred)) @ weights, len(means)
-    total_variance, p = variance.sum() + rest.sum(), means / _top_scores(form)
+    total_variance, p = variance.sum() + rest.sum(), means / form.points
     if not total_variance > 1e-12:
         raise OgiveError(
             f"At a mean ability of {population.mean:g} everyone gets the same total. Give mean= "
@@ -112,14 +112,10 @@ def compare_sets(
         theta = typical_group(scale).quadrature(3.0, 61)[0]
     theta = abilities_for(scale, theta)
     one, other = (
-        form.expected_scores(theta).sum(axis=0) / _top_scores(form).sum()
+        form.expected_scores(theta).sum(axis=0) / form.points.sum()
         for form in (_form(scale, first, group), _form(scale, second, group))
     )
     return pd.DataFrame({"theta": theta, "first": one, "second": other, "difference": one - other})
-
-
-def _top_scores(form: Scale) -> np.ndarray:
-    return np.array([item.family.categories - 1 for item in form.entries])
 
 
 def _population(scale: Scale, name: str | None, mean: float | None, sd: float | None) -> Group:

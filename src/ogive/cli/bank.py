@@ -160,4 +160,6 @@ def _numbers_by_name(text: str, option: str, example: str) -> Any:
 def _names_or_file(text: str | None) -> list[str] | str | None:
     if text is None or os.path.isfile(text.partition("#")[0]):  # noqa: PTH113 (any length is safe)
         return text
+    if text.lower().endswith((".csv", ".xlsx")):
+        raise OgiveError(f"There is no file {text}.")
     return [name.strip() for name in text.split(",") if name.strip()]

@@ -40,6 +40,5 @@ def drift(pair: Pair) -> pd.DataFrame:
 def _distances(pair: Pair, unit: float, origin: float) -> tuple[Floats, Floats]:
     """The mean and the root mean square of new minus old expected score, per point."""
     theta, weights = quadrature(pair.new.pooled)
-    points = np.array([item.family.categories - 1 for item in pair.new.entries])
     gaps = pair.new.expected_scores(theta) - pair.reference.expected_scores(unit * theta + origin)
-    return gaps @ weights / points, np.sqrt(gaps**2 @ weights) / points
+    return gaps @ weights / pair.new.points, np.sqrt(gaps**2 @ weights) / pair.new.points

@@ -54,7 +54,8 @@ class Link(Result):
     def groups(self) -> pd.DataFrame:
         """The groups of every Scale, on the common metric."""
         tables = {name: scale.groups for name, scale in self.scales.items()}
-        return stacked(tables, "scale")
+        groups = stacked(tables, "scale")
+        return groups.assign(n=groups["n"].convert_dtypes())
 
     def sections(self) -> Iterable[Section]:
         reference = next(iter(self.scales))

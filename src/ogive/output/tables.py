@@ -97,15 +97,11 @@ def _numbers(cells: pd.Series, decimals: int) -> list[float | None]:
     return [number if math.isfinite(number) else None for number in numbers.tolist()]
 
 
-def _points(view: View) -> Floats:
-    return np.array([item.family.categories - 1.0 for item in view.scale.entries])
-
-
 def _curves(view: View) -> Floats:
     """Rows × abilities: the expected share of the points."""
     curves = np.full((len(view.table), _CURVE_POINTS), np.nan)
     scores = view.scale.expected_scores(abilities(view.scale, count=_CURVE_POINTS))
-    curves[: len(scores)] = scores / _points(view)[:, None]
+    curves[: len(scores)] = scores / view.scale.points[:, None]
     return curves
 
 
@@ -114,7 +110,7 @@ def _dots(view: View) -> Floats:
     if view.dots is None:
         return np.zeros(0)
     (low, high), (theta, observed) = abilities(view.scale, count=2), np.moveaxis(view.dots, 2, 0)
-    return np.stack([(theta - low) / (high - low), observed / _points(view)[:, None]], axis=2)
+    return np.stack([(theta - low) / (high - low), observed / view.scale.points[:, None]], axis=2)
 
 
 def _packed(shares: Floats) -> str:

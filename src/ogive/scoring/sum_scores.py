@@ -64,8 +64,7 @@ def sum_score_table(
 
 
 def _table(method: str, priors: Floats, reporting: Reporting, form: Scale) -> pd.DataFrame:
-    points = sum(item.family.categories - 1 for item in form.entries)
-    if points > MOST_POINTS:
+    if (points := form.points.sum()) > MOST_POINTS:
         raise OgiveError(
             f"These items have {points:,} points, and a table of sum scores holds at most "
             f"{MOST_POINTS:,}. Name the items of one test with items= (--pick)."

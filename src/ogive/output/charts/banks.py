@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ogive.bank.result import Bank
 from ogive.output.charts.chart import (
     MAIN,
     Axis,
@@ -18,11 +19,19 @@ from ogive.output.charts.chart import (
     spaced,
     spanning,
 )
+from ogive.scale import Scale
 
 _MOST_ARCS = 600
 _MOST_COUNTS = 30
 _WIDTHS = 4
 _HALF_TURN = np.append(np.linspace(0.0, np.pi, 33), np.nan)
+
+
+def as_given(bank: Bank) -> Scale:
+    """The Scale, with each item's answers in these sittings. An anchor's own n is of others."""
+    answers = bank.residuals.groupby("item")["n"].sum().to_dict()
+    entries = (item._replace(n=answers.get(item.name, 0)) for item in bank.scale.entries)
+    return Scale(tuple(entries), bank.scale.populations)
 
 
 def links(sittings: Sequence[str], shared: pd.DataFrame) -> Chart:

@@ -54,7 +54,7 @@ def bank_page(whole: Bank, command: str | None) -> Page:
             to_look_at(view),
         ],
         before_items=[
-            Part("The bank", [SideBySide([*_figures(bank)])]),
+            Part("The bank", [SideBySide([*_figures(bank, whole)])]),
             Part(
                 "Sittings",
                 [*_sittings(bank, reliability), *withheld(len(whole.groups) - len(bank.groups))],
@@ -107,8 +107,8 @@ def _reliability(shares: pd.Series) -> str:
     return f"The reliability of {'the form' if len(shares) == 1 else 'the forms'} {extent}."
 
 
-def _figures(bank: Bank) -> Iterator[Figure]:
-    yield from scale_figures(bank.scale)
+def _figures(bank: Bank, whole: Bank) -> Iterator[Figure]:
+    yield from scale_figures(banks.as_given(whole))
     caption = "A dot for each item in each sitting. Off the line, it differs from the bank's curve."
     yield Figure(misfit.bank_fit(bank.residuals, "p"), caption)
     yield Figure(misfit.bank_fit(bank.residuals, "r"), "The same for the correlations.")

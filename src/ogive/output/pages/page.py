@@ -10,14 +10,18 @@ import pandas as pd
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.display import Section
+from ogive.errors import listing
+from ogive.models.catalogue import MODEL_NAMES
 from ogive.output.charts.chart import Chart
 from ogive.scale import Scale
+from ogive.studies.estimators import BANKS
 
 # A group, or an observed share, of fewer people is withheld: it could give one of them away.
 FEWEST_PEOPLE = 10
 
 # How results record an argument that was not plain data: "(DataFrame)", "a Scale of 12 items".
 _DESCRIBED = re.compile(r"\(\w+\)|a Scale of .*")
+_BUILT_IN = (*MODEL_NAMES, *BANKS)
 
 
 class Table(NamedTuple):
@@ -152,5 +156,7 @@ def _argument(name: str, value: Any) -> str:
         return f"{name}=...,  # {value.strip('()')}"
     if isinstance(value, PurePath) or (name in ("items", "scale") and isinstance(value, str)):
         value = PurePath(value).name
+    models = np.ravel(value) if name in ("model", "models") else ()
+    own = [model for model in models if isinstance(model, str) and model not in _BUILT_IN]
     with np.printoptions(legacy="1.25"):
-        return f"{name}={value!r},"
+        return f"{name}={value!r}," + (f"  # pass your Curve for {listing(own)}" if own else "")

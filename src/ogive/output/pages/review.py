@@ -56,7 +56,7 @@ class Review:
     def table(self) -> pd.DataFrame:
         table, (rmsd, md) = self.fit.items.drop(columns="flags"), self._observed.deviations()
         totals = self.fit.solution.counts.items.sum(axis=2)
-        points = np.array([item.family.categories - 1 for item in self.fit.scale.entries])
+        points = self.fit.scale.points
         p = totals @ np.arange(totals.shape[1]) / (totals.sum(axis=1) * points + 1e-300)
         table.insert(table.columns.get_loc("n") + 1, "p", p)
         # Fitting drives an item's MD to about 0, unless it is anchored or constrained.

@@ -1,5 +1,6 @@
 """The reports of a simulation study, and of a paper's study run again."""
 
+from collections import Counter
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import PurePath
@@ -32,6 +33,8 @@ from ogive.studies.result import Study
 _SHOWN_PARAMETERS = ("slope", "difficulty", "guess", "guessers", "slip", "asymmetry")
 # An item stands out when its RMSE is this many times that of the median item.
 _STANDS_OUT = 3.0
+# Enough for an average, where everyone has a set of items of their own.
+_MOST_BOOKLETS = 200
 
 
 def study_page(study: Study, command: str | None) -> Page:
@@ -125,8 +128,10 @@ def _findings(study: Study, closest: pd.DataFrame) -> Iterator[str]:
 
 
 def _reliability(design: Design) -> str:
-    forms = [design.scale.select(booklet.items) for booklet in design.booklets] or [design.scale]
-    share = np.mean([reliability(form)["reliability"].iloc[0] for form in forms])
+    turns = Counter(booklet.items for booklet in design.booklets) or {design.scale.item_names: 1}
+    forms = [design.scale.select(items) for items in list(turns)[:_MOST_BOOKLETS]]
+    shares = [reliability(form)["reliability"].iloc[0] for form in forms]
+    share = np.average(shares, weights=list(turns.values())[:_MOST_BOOKLETS])
     return (
         f"The true reliability of the {'average booklet' if forms[1:] else 'test'} is {share:.2f}."
     )
@@ -153,9 +158,10 @@ def _sizes(design: Design) -> str:
 def _data(design: Design) -> str:
     if not design.booklets:
         return "All responses were simulated. Every person answered every item."
+    booklets = counted(len({booklet.items for booklet in design.booklets}), "booklet")
     return (
-        f"All responses were simulated, in {counted(len(design.booklets), 'booklet')}. An item "
-        "outside a person's booklet counts neither for nor against them."
+        f"All responses were simulated, in {booklets}. An item outside a person's booklet counts "
+        "neither for nor against them."
     )
 
 
