@@ -119,9 +119,11 @@ class Shard:
 
     @contextmanager
     def _workbench(self, tables: Tables) -> Iterator[_Bench]:
-        size = len(self._all_patterns)
-        # A table beyond the cache is fetched once for each tile, so then the tiles are large.
-        tile = 32 if size * tables.grid.size < _CACHED_NUMBERS else min(len(self.weights), 16384)
+        size, persons, tile = len(self._all_patterns), len(self.weights), 32
+        if size * tables.grid.size > _CACHED_NUMBERS:
+            # A table beyond the cache is fetched for each tile, which should use a row many times.
+            uses = len(self.patterns.of_persons.members) / size
+            tile = min(int(20 * persons / uses), persons, 16384)
         with borrowed(2 * size + tile, tables.grid.size) as memory:
             self._fill(memory[:size], tables.items, multiply=not tables.grid.interpolated)
             yield _Bench(memory[:size], memory[size : 2 * size], memory[2 * size :])
