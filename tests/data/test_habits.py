@@ -37,7 +37,7 @@ def test_a_lone_accent_at_the_end_of_a_large_file(tmp_path, encoding):
     assert ogive.read(tmp_path / "x.csv", group="country").group_names == ("North", "Süd")
 
 
-@pytest.mark.parametrize("encoding", ["latin-1", "cp1250", "mac-roman", "gbk", "utf-16"])
+@pytest.mark.parametrize("encoding", ["latin-1", "cp1250", "mac-roman", "gbk", "utf-16", "utf-32"])
 def test_named_encodings(tmp_path, encoding):
     (tmp_path / "x.csv").write_text("ü,é\n1,0\n0,1\n", encoding)
     assert ogive.read(tmp_path / "x.csv", encoding=encoding).item_names == ("ü", "é")
@@ -71,3 +71,15 @@ def test_a_long_table_with_unusual_headers_is_told_the_options():
     rows = TABLE.reset_index().melt("index").set_axis(["who", "what", "ok"], axis=1)
     with pytest.raises(OgiveError, match="--item-column"):
         ogive.read(rows)
+
+
+def test_a_named_encoding_needs_no_evidence(tmp_path):
+    (tmp_path / "x.csv").write_text("題1,b\n1,0\n0,1\n", "big5")
+    assert ogive.read(tmp_path / "x.csv", encoding="big5").item_names == ("題1", "b")
+
+
+def test_commas_in_a_very_long_header_do_not_separate(tmp_path):
+    names = [f"Question {k}, which is this, that, or the other" for k in range(600)]
+    table = pd.DataFrame(np.eye(6, 600, dtype=int), columns=names).assign(weight=1.5)
+    table.to_csv(tmp_path / "x.csv", sep=";", decimal=",", index=False)
+    assert ogive.read(tmp_path / "x.csv").item_names == tuple(names)

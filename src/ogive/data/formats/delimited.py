@@ -18,7 +18,7 @@ from ogive.data.formats.heading import Rows, find_header, has_decimal_commas
 from ogive.data.limits import check_size
 from ogive.errors import OgiveError
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _SAMPLE_ROWS = 40
 _SAMPLE_LETTERS = 20_000
 _SMALL_WHOLE = {"", "NA", *map(str, range(100))}
@@ -33,13 +33,13 @@ def as_utf8(path: Path, encoding: str | None) -> bytes:
         return content
     import chardet
 
-    known = [*_UNICODE, encoding or "cp1252"]
-    found = chardet.detect(
+    known = _UNICODE if encoding else [*_UNICODE, "cp1252"]
+    match = chardet.detect(
         content, max_bytes=len(content), include_encodings=known, no_match_encoding=None
-    )["encoding"]
-    if found is None:
+    )
+    if not (found := match["encoding"] or encoding):
         raise OgiveError(
-            f"{path} is not text in UTF-8, UTF-16 or {encoding or 'Windows-1252'}. Name its"
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Name its"
             " encoding (encoding=, --encoding), or give it the extension of its format."
         )
     return normalize("NFC", content.decode(found)).encode()
@@ -67,11 +67,13 @@ def load(path: Path, encoding: str | None, stays_text: Callable[[str], bool]) ->
 def _delimiter(lines: Sequence[str], candidates: str) -> str:
     used = [line for line in lines if line.strip()]
     usual = [mark for mark in candidates if 2 * sum(mark in line for line in used) >= len(used)]
+    # Most files need not wait for the import.
     if len(usual) < 2:
         return usual[0] if usual else ","
     import clevercsv
 
-    dialect = clevercsv.Sniffer().sniff("".join(used)[:_SAMPLE_LETTERS], usual)
+    sample = used[: max(_SAMPLE_LETTERS // max(map(len, used), default=1), 4)]
+    dialect = clevercsv.Sniffer().sniff("".join(sample), usual)
     return (dialect and dialect.delimiter) or ","
 
 
