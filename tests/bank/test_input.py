@@ -135,3 +135,9 @@ def test_a_version_for_one_group_is_no_anchor():
     bank = ogive.calibrate_bank(TABLE, anchors=freed)
     assert sorted(bank.scale.item_names) == sorted(scale.item_names)
     assert len(ogive.predict_form(bank).items) == len(ITEMS)
+
+
+def test_saving_never_replaces_the_anchors(tmp_path):
+    ogive.calibrate_bank(TABLE).save(tmp_path)
+    with pytest.raises(ogive.OgiveError, match="would replace an input"):
+        ogive.calibrate_bank(TABLE, anchors=tmp_path / "scale.json").save(tmp_path)

@@ -142,6 +142,20 @@ def test_the_output_never_replaces_an_input(tmp_path, capsys):
     assert sheet.read_bytes() == EXAMPLE[2].read_bytes()
 
 
+def test_saving_a_comparison_never_replaces_its_anchors(tmp_path):
+    responses = binary_responses(300, 1.0, np.linspace(-1, 1, 6))
+    ogive.compare(responses, "2PL").save(tmp_path)
+    with pytest.raises(ogive.OgiveError, match="would replace an input"):
+        ogive.compare(responses, "2PL", anchors=tmp_path / "2PL" / "scale.json").save(tmp_path)
+
+
+def test_advice_is_given_once_for_all_models():
+    responses = binary_responses(2000, [-1, 1, 1, 1, 1, 1], np.linspace(-1, 1, 6))
+    text = " ".join(repr(ogive.compare(responses, "2PL, 3PL")).split())
+    assert "2PL, 3PL: Negative slope: i1." in text
+    assert text.count("Check the key and the scoring") == 1
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "ogive", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -184,3 +184,9 @@ def test_the_convert_command(capsys, tmp_path):
     written = pd.read_csv(tmp_path / "parameters.csv")
     np.testing.assert_allclose(written[["a1", "d"]], FIRST.items[["slope", "intercept"]])
     assert ogive.load(tmp_path / "scale.json").populations == (Group("x", 0.2, 0.9),)
+
+
+def test_saving_never_replaces_a_scale_that_was_linked(tmp_path):
+    SECOND.save(tmp_path / "scale.json")
+    with pytest.raises(OgiveError, match="would replace an input"):
+        ogive.link(FIRST, tmp_path / "scale.json").save(tmp_path)

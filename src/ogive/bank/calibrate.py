@@ -10,6 +10,7 @@ from ogive.bank.moments import Grid
 from ogive.bank.result import Bank
 from ogive.bank.summary import summarise
 from ogive.bank.table import read_statistics
+from ogive.common.files import paths_among
 from ogive.data.booklets import whole_number
 from ogive.errors import OgiveError, one_of
 
@@ -75,7 +76,7 @@ def calibrate_bank(
         "keep_misfits": keep_misfits,
         "nodes": nodes,
     }
-    return summarise(estimation, settings)
+    return summarise(estimation, settings, paths_among(statistics, anchors, covariances))
 
 
 def _grid(nodes: int | None) -> Grid:

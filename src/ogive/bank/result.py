@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -34,6 +35,7 @@ class Bank(Result):
     converged: bool
     settings: Mapping[str, Any]
     notes: tuple[str, ...]
+    sources: tuple[Path, ...]
 
     def compare_sets(
         self, first: Iterable[str], second: Iterable[str], theta: ArrayLike | None = None
@@ -49,6 +51,9 @@ class Bank(Result):
         if len(odd := self.residuals[self.residuals["flags"].str.contains("differs")]):
             columns = ["item", "group", "p", "p_fitted", "r", "r_fitted", "used"]
             yield "Items that behave differently in one sitting", odd[columns]
+
+    def inputs(self) -> Iterable[Path]:
+        return self.sources
 
     def files(self) -> Mapping[str, Any]:
         summary = {

@@ -1,6 +1,7 @@
 """From a finished estimation to the tables, flags and notes of a Bank."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ ADVICE = {
 }
 
 
-def summarise(fit: Estimation, settings: Mapping[str, Any]) -> Bank:
+def summarise(fit: Estimation, settings: Mapping[str, Any], sources: tuple[Path, ...]) -> Bank:
     variances, scale, row_flags = fit.variances(), _scale(fit), _row_flags(fit)
     item_flags = _item_flags(fit, row_flags)
     groups, guesses = _groups(fit, variances), _guesses(fit, variances)
@@ -47,6 +48,7 @@ def summarise(fit: Estimation, settings: Mapping[str, Any]) -> Bank:
         converged=bool(fit.converged),
         settings=settings,
         notes=(*_overview(fit, guesses), *_warnings(fit, groups, item_flags)),
+        sources=sources,
     )
 
 

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ogive.common.files import paths_among
 from ogive.common.graph import connected_sets
-from ogive.common.results import stacked
+from ogive.common.results import Result, stacked
 from ogive.errors import OgiveError, listing, one_of
 from ogive.linking import curves, moments
 from ogive.linking.anchors import Pair, for_everyone, held_unit, merged, only
@@ -51,7 +52,8 @@ def link(
     """
     if len(scales) > 2 and method is None and _spelled(scales[-1]) in METHODS:
         scales, method = scales[:-1], scales[-1]
-    named = _named(scales)
+    sources = _named(scales)
+    named = {name: as_scale(source) for name, source in sources.items()}
     default = "stocking-lord" if len(named) == 2 else "haberman"
     method = one_of(_spelled(method or default), METHODS, "method of linking")
     if symmetric and method not in _BY_CURVES:
@@ -65,14 +67,18 @@ def link(
         constants = _constants(named, shared, method, symmetric)
     notes = _notes(named, shared, anchors, unlike, drop_drifting)
     table = _constants_table(named, shared, constants)
-    return Link(method, _moved(named, constants), table, anchors, tuple(notes))
+    return Link(method, _moved(named, constants), table, anchors, tuple(notes), _files(sources))
 
 
 def _spelled(method: Any) -> str:
     return re.sub(r"[\s_/]+", "-", method.casefold()) if isinstance(method, str) else ""
 
 
-def _named(sources: Sequence[Any]) -> dict[str, Scale]:
+def _files(sources: Mapping[str, Any]) -> tuple[Path, ...]:
+    return paths_among(*([*s.inputs()] if isinstance(s, Result) else s for s in sources.values()))
+
+
+def _named(sources: Sequence[Any]) -> dict[str, Any]:
     if len(sources) == 1 and isinstance(sources[0], Mapping):
         names, sources = [*map(str, sources[0])], [*sources[0].values()]
     else:
@@ -80,7 +86,7 @@ def _named(sources: Sequence[Any]) -> dict[str, Scale]:
         names = _names_of(sources)
     if len(sources) < 2:
         raise OgiveError("Linking needs two Scales or more. Give the reference first.")
-    return dict(zip(names, map(as_scale, sources), strict=True))
+    return dict(zip(names, sources, strict=True))
 
 
 def _names_of(sources: Sequence[Any]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -26,7 +27,8 @@ class Link(Result):
     error that the choice of anchors brings to the mean of its population."""
     anchors: pd.DataFrame
     """For each Scale and anchor: how its curve differs from that in the earliest Scale."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    sources: tuple[Path, ...]
 
     @property
     def scale(self) -> Scale:
@@ -65,6 +67,9 @@ class Link(Result):
         if len(drifting):
             yield "Drifting anchors (a positive shift: it has become harder)", drifting
         yield from self.notes
+
+    def inputs(self) -> Iterable[Path]:
+        return self.sources
 
     def files(self) -> Mapping[str, Any]:
         _, *others = self.scales.values()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -56,6 +57,7 @@ def comparing(
     data: Any, models: Sequence[Model] | None, bootstrap: int, seed: int, **keywords: Any
 ) -> Iterator["Comparison"]:
     """The comparison, while any cluster still holds its responses."""
+    models = models.split(",") if isinstance(models, str) else models
     chosen = {model_name(m): m for m in (MODELS if models is None else as_list(models))}
     if not chosen:
         raise OgiveError('There are no models to compare. Name some, such as ["2PL", "3PL"].')
@@ -120,6 +122,9 @@ class Comparison(Result):
         """How many estimates sit on each bound."""
         return tables.on_bounds(self.fits)
 
+    def inputs(self) -> Iterable[Path]:
+        return next(iter(self.fits.values())).inputs()
+
     def files(self) -> Mapping[str, Any]:
         files = {
             "comparison.csv": self.table,
@@ -159,5 +164,18 @@ class Comparison(Result):
         if len(bounds := self.bounds):
             yield "Estimates on a bound", bounds
         yield from data_notes(first)
+        yield from self._model_notes()
+
+    def _model_notes(self) -> Iterator[str]:
+        """Each note once, with the models that it holds for, and each piece of advice once."""
+        models: dict[str, list[str]] = {}
         for model, fit in self.fits.items():
-            yield from (f"{model}: {note}" for note in model_notes(fit))
+            for note in model_notes(fit):
+                models.setdefault(note, []).append(model)
+        advice = {finding.advice for fit in self.fits.values() for finding in fit.findings} - {""}
+        said: set[str] = set()
+        for note, names in models.items():
+            ending = next(filter(note.endswith, advice), "")
+            words = note.removesuffix(f" {ending}") if ending in said else note
+            yield f"{', '.join(names)}: {words}"
+            said.add(ending)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from ogive.common.arrays import Floats, Mask
 from ogive.common.display import Section
-from ogive.common.files import FilePath, replacing
+from ogive.common.files import FilePath, paths_among, replacing
 from ogive.common.results import Result
 from ogive.studies import summaries
 from ogive.studies.comparison import best_model
@@ -173,6 +174,9 @@ class Study(Result):
 
     def _mean(self, column: str) -> Floats:
         return np.ma.masked_invalid(self.values(column)).mean(axis=-1).filled(np.nan)
+
+    def inputs(self) -> Iterable[Path]:
+        return paths_among(*self.design.inputs)
 
     def files(self) -> Mapping[str, Any]:
         tables = (getattr(self, name) for name in TABLES)

@@ -52,7 +52,7 @@ def study(
     out = None if out is None else Path(out).expanduser()
     result = run(planned, out, workers, scheduler)
     if out is not None:
-        result.save(out, inputs=planned.inputs)
+        result.save(out)
     return result
 
 
