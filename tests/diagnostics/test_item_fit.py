@@ -195,6 +195,12 @@ def test_bad_requests_are_refused(fit, keywords, message):
         ogive.item_fit(fit, **keywords)
 
 
+@pytest.mark.parametrize("verb", [ogive.observed_curves, ogive.item_analysis])
+def test_too_many_bands_are_refused(fit, verb):
+    with pytest.raises(ogive.OgiveError, match="at most 100"):
+        verb(fit, bands=10**6)
+
+
 def test_what_cannot_be_examined_is_refused(fit):
     with pytest.raises(ogive.OgiveError, match="a Scale and then the responses"):
         ogive.item_fit(fit.scale)

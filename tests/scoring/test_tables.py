@@ -10,6 +10,7 @@ from helpers import ROOT
 import ogive
 from ogive import OgiveError, Scale
 from ogive.scale import Group
+from ogive.scoring.forms import for_each_form
 from ogive.scoring.sum_scores import sum_score_likelihoods
 
 SCALE = Scale.from_table(ROOT / "tests" / "references" / "scoring" / "every_family.csv")
@@ -104,3 +105,10 @@ def test_a_freed_item_needs_a_group():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(OgiveError, match=message):
         call()
+
+
+def test_each_booklet_of_some_responses_is_worked_out_once():
+    worked_out = []
+    data = ogive.simulate(SCALE, 200, booklets=BOOKLETS, seed=1)
+    for_each_form(lambda form: worked_out.append(form) or form.items, SCALE, None, data, None)
+    assert len(worked_out) == len(BOOKLETS)

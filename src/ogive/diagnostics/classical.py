@@ -12,7 +12,11 @@ import numpy as np
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import kernel
+from ogive.data.booklets import whole_number
 from ogive.data.responses import Responses
+from ogive.errors import OgiveError
+
+_MOST_BANDS = 100
 
 
 class Sums(NamedTuple):
@@ -104,6 +108,12 @@ class Totals:
         answers = (data.starts, data.item_index, data.scores, codes)
         _tally(*answers, persons, strata, data.case_weights, self.values, sums)
         return Sums(*np.moveaxis(sums, 3, 0))
+
+
+def band_count(bands: int) -> int:
+    if whole_number(bands, "bands (--bands)") > _MOST_BANDS:
+        raise OgiveError(f"bands (--bands) is {bands:,}. Give at most {_MOST_BANDS}.")
+    return int(bands)
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:

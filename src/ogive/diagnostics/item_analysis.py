@@ -11,11 +11,10 @@ from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.display import Section
 from ogive.common.results import Result
-from ogive.data.booklets import whole_number
 from ogive.data.read import read
 from ogive.data.responses import Responses
 from ogive.diagnostics.booklets import Taken, booklets_in
-from ogive.diagnostics.classical import Sums, Totals, ratio
+from ogive.diagnostics.classical import Sums, Totals, band_count, ratio
 from ogive.diagnostics.significance import efficiency
 from ogive.errors import OgiveError, listing
 from ogive.generate import by_item_name
@@ -69,7 +68,7 @@ def item_analysis(data: Any, *, bands: int = 5, **reading: Any) -> ItemAnalysis:
     `data` is a fit, or anything that `ogive.read` takes with the keywords `reading`. No model is
     used. People are cut into `bands` of about equal size by their total score.
     """
-    count = whole_number(bands, "bands (--bands)")
+    count = band_count(bands)
     data = read(by_item_name(data.data) if isinstance(data, Fit) else data, **reading)
     if not data.head_counts.any():
         raise OgiveError("There are no answers to analyse. Check the responses and their weights.")

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats, Integers
-from ogive.data.booklets import whole_number
 from ogive.data.responses import ONE_GROUP
 from ogive.diagnostics.bootstrap import cutoffs_and_p_values, null_distribution, replications
+from ogive.diagnostics.classical import band_count
 from ogive.diagnostics.rmsd import Observed, by_group, together
 from ogive.diagnostics.significance import level
 from ogive.diagnostics.subject import Subject, examine
@@ -75,7 +75,7 @@ def observed_curves(
     each band by their posterior, as in RMSD. With `pooled=False` each group has its own bands.
     The other arguments are those of `item_fit`.
     """
-    count = whole_number(bands, "bands")
+    count = band_count(bands)
     scale, subject = examine(source, data, reading)
     means = _each(subject, pooled, lambda seen: seen.in_bands(count))
     answers = means[:, 0]

@@ -37,7 +37,8 @@ def for_each_form(
         return table_of(one_form(scale, items, group))
     if items is not None:
         raise OgiveError("Both items and booklets say which items to take. Give one of them.")
-    own = [booklet for booklet in as_booklets(booklets) if booklet.group in (None, group)]
+    distinct = dict.fromkeys(as_booklets(booklets))
+    own = [booklet for booklet in distinct if booklet.group in (None, group)]
     if not own:
         raise OgiveError(
             f"No booklet is for {'every group' if group is None else group}. "

@@ -95,7 +95,10 @@ class Comparison(Result):
     @cached_property
     def best(self) -> Mapping[str, str]:
         """The model that "aic" prefers, and "bic". GHP always agrees with AIC."""
-        sizes = {name: (fit.n_parameters, fit.n_free) for name, fit in self.fits.items()}
+        sizes = {
+            name: (fit.n_parameters, fit.n_free, len(fit.plan.layout.parameter_names()))
+            for name, fit in self.fits.items()
+        }
         return {
             criterion: best_model({n: getattr(f, criterion) for n, f in self.fits.items()}, sizes)
             for criterion in ("aic", "bic")
