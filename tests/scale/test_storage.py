@@ -62,3 +62,11 @@ def test_a_missing_or_cut_file_is_refused(tmp_path):
     (tmp_path / "scale.json").write_bytes(VERSION_1.read_bytes()[:200])
     with pytest.raises(ogive.OgiveError, match="damaged"):
         ogive.load(tmp_path / "scale.json")
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    scale = ogive.load(VERSION_1)
+    scale.save("~/scale.json")
+    assert (tmp_path / "scale.json").exists()
+    assert ogive.load("~/scale.json").item_names == scale.item_names

@@ -29,7 +29,7 @@ def paths_among(*sources: object) -> tuple[Path, ...]:
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """A temporary file that takes the place of `path` once it is complete."""
-    target = Path(path)
+    target = Path(path).expanduser()
     draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

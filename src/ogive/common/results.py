@@ -48,7 +48,7 @@ def stacked(tables: Mapping[str, pd.DataFrame], column: str) -> pd.DataFrame:
 
 def refuse_to_overwrite(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
     sources = [path for path in paths_among(*inputs) if path.exists()]
-    for path in outputs:
+    for path in map(Path.expanduser, outputs):
         if path.exists() and any(path.samefile(source) for source in sources):
             raise OgiveError(
                 f"Writing {path} would replace an input of this run. Choose another folder."

@@ -31,7 +31,7 @@ def write_entries(path: FilePath, items: Sequence[Item], groups: Sequence[Group]
 def read_entries(path: FilePath, curves: Sequence[Family]) -> tuple[list[Item], list[Group]]:
     remedy = "Use the scale.json that ogive wrote."
     try:
-        content = json.loads(Path(path).read_bytes())
+        content = json.loads(Path(path).expanduser().read_bytes())
         if not isinstance(content, dict) or content.get("format") != FORMAT:
             raise OgiveError(f"{path} is not a saved Scale. {remedy}")
         if content["format_version"] != FORMAT_VERSION:
