@@ -122,6 +122,8 @@ def test_bad_settings_are_refused(frame, keywords, message):
 def test_data_with_nothing_to_fit_are_refused(frame):
     with pytest.raises(ogive.OgiveError, match="No item can be fitted"):
         ogive.fit(frame * 0)
+    with pytest.raises(ogive.OgiveError, match="first group, 0, has only one person"):
+        ogive.fit(frame, group=np.arange(600))
     with pytest.raises(ogive.OgiveError, match="No person has more than one answer"):
         ogive.fit(frame.where(np.arange(600)[:, None] % 10 == np.arange(10)))
 

@@ -39,7 +39,7 @@ class Roster:
 
 
 def draw_up(census: Census, settings: Settings) -> Roster:
-    _refuse_empty_groups(census)
+    _refuse_groups_without_people(census)
     seats, index = _seats(census, settings)
     answers = _by_seat(census.answers, index, len(seats))
     anchored = np.array([seat.anchor is not None for seat in seats])
@@ -130,13 +130,18 @@ def _why_not(answers: Floats) -> str:
     return ("no one passed it", "everyone passed it", f"everyone scored {score}")[min(score, 2)]
 
 
-def _refuse_empty_groups(census: Census) -> None:
+def _refuse_groups_without_people(census: Census) -> None:
     if not census.people.any():
         raise OgiveError("There are no answers to fit. Check the responses and their weights.")
     if empty := [census.group_names[g] for g in np.flatnonzero(census.people == 0)]:
         raise OgiveError(
             f"No one in {listing(empty)} has an answer and a weight above 0. "
             "Remove those rows, or merge them with another group."
+        )
+    if len(census.people) > 1 and census.people[0] < 2:
+        raise OgiveError(
+            f"The first group, {census.group_names[0]}, has only one person, too few to set the "
+            "scale. Check the column of groups, or put another first: reference= (--reference)."
         )
 
 

@@ -7,8 +7,6 @@ from typing import Any
 import numba
 from numba.core import event
 
-from ogive.common.progress import is_watched
-
 # Sums may be reordered so that loops vectorise; infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -24,7 +22,7 @@ class _FirstRunNotice(event.Listener):
 
     def on_start(self, compiling: event.Event) -> None:
         ours = compiling.data["dispatcher"].__module__.startswith("ogive.")
-        if ours and not self.given and is_watched():
+        if ours and not self.given:
             self.given = True
             print("ogive is compiling for this machine; later runs skip this.", file=sys.stderr)
 

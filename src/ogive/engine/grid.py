@@ -44,10 +44,12 @@ class Grid:
         return np.log(probabilities + 1e-300) if self.interpolated else probabilities
 
     def finer(self) -> "Grid":
-        """Twice as dense and somewhat wider: the grid that this one is checked against."""
-        margin = (WIDTH + 0.5) * self.spacing / 2
-        size = 2 * (self.size + WIDTH)
-        return Grid(self.low - margin, self.high + margin, size, self.interpolated)
+        """Denser and somewhat wider: the grid that this one is checked against."""
+        # The error of interpolation falls with the eighth power of the spacing.
+        density, margin = (1.4, 2.25) if self.interpolated else (2.0, 4.25)
+        size = math.ceil(density * (self.size - 1 + 2 * margin) / WIDTH) * WIDTH
+        reach = margin * self.spacing
+        return Grid(self.low - reach, self.high + reach, size, self.interpolated)
 
 
 @dataclass(frozen=True)

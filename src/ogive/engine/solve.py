@@ -37,7 +37,7 @@ class Stop(NamedTuple):
     """How often an item was moved from a lower peak to a higher one."""
     nodes: int
     grid_error: float
-    """How much the log-likelihood changed on a grid twice as dense."""
+    """How much the log-likelihood changed on a finer grid."""
 
 
 @dataclass(frozen=True, eq=False)
