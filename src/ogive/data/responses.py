@@ -200,9 +200,9 @@ def _tally(
     totals: Floats,
 ) -> None:
     for person in range(len(groups)):
-        group, weight = groups[person], weights[person]
-        for answer in range(starts[person], starts[person + 1]):
-            totals[group, item_index[answer], scores[answer]] += weight
+        group, weight = np.uint64(groups[person]), weights[person]
+        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            totals[group, item_index[answer], np.uint8(scores[answer])] += weight
 
 
 @kernel

@@ -30,6 +30,8 @@ _FIRST_DAMPING = 10.0
 _STALE = 0.15
 # A step that gains more than this for each person says little about the curvature where it ends.
 _LOCAL_GAIN = 0.01
+# A last step that promises less than this is taken without an E-step of its own.
+_SURE_GAIN = 1e-4
 
 
 class Ascent:
@@ -41,6 +43,8 @@ class Ascent:
         self.evaluations = 1
         self.promised = np.inf
         """What the next step is expected to gain: half the projected gradient's squared length."""
+        self.arrival, self.foreseen = free, 0.0
+        """Where the climb ends, and how much higher than `point` that is expected to be."""
         self._parameters = parameters = likelihood.problem.parameters
         self._past_steps, self._past_changes = np.empty((2, _MEMORY, parameters.n_free))
         self._remembered = 0
@@ -53,11 +57,13 @@ class Ascent:
         if (np.abs(self.point.free - self._anchor) > self._leash).any():
             self._refresh()
         direction = self._direction()
-        if self.promised < tolerance and self._damping.max() > LEAST_DAMPING:
+        if self._is_last(tolerance) and self._damping.max() > LEAST_DAMPING:
             # Damping alone must not pass for convergence.
             self._damping.fill(LEAST_DAMPING)
             direction = self._direction()
-        if self.promised < tolerance:
+        if self._is_last(tolerance):
+            if self.promised < _SURE_GAIN:
+                self.arrival, self.foreseen = self._landing(direction), self.promised
             return False
         length, floor = 1.0, min(self._heights) - 1e-14 * abs(self.point.objective)
         for attempt in range(_MOST_TRIALS):
@@ -73,6 +79,13 @@ class Ascent:
             else:
                 length *= 0.3
         return False
+
+    def _is_last(self, tolerance: float) -> bool:
+        """Whether the next step is too small to matter, or by the trend the one after it."""
+        if self.promised < tolerance:
+            return True
+        gained = self._heights[-1] - self._heights[-2] if len(self._heights) > 1 else 0.0
+        return self.promised < _SURE_GAIN and self.promised**2 < tolerance * gained
 
     def _refresh(self) -> None:
         self._curvature = curvature_at(self.likelihood, self.point)
@@ -130,5 +143,5 @@ class Ascent:
             self._past_steps[slot] = point.free - self.point.free
             self._past_changes[slot] = self.point.gradient - point.gradient
             self._remembered += 1
-        self.point = point
+        self.point, self.arrival, self.foreseen = point, point.free, 0.0
         self._heights.append(point.objective)

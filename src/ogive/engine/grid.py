@@ -45,11 +45,9 @@ class Grid:
 
     def finer(self) -> "Grid":
         """Denser and somewhat wider: the grid that this one is checked against."""
-        # The error of interpolation falls with the eighth power of the spacing.
-        density, margin = (1.4, 2.25) if self.interpolated else (2.0, 4.25)
-        size = math.ceil(density * (self.size - 1 + 2 * margin) / WIDTH) * WIDTH
-        reach = margin * self.spacing
-        return Grid(self.low - reach, self.high + reach, size, self.interpolated)
+        # Half as many nodes again make the error at least twenty times smaller.
+        size, margin = math.ceil(1.5 * (self.size + 5) / WIDTH) * WIDTH, 3 * self.spacing
+        return Grid(self.low - margin, self.high + margin, size, self.interpolated)
 
 
 @dataclass(frozen=True)

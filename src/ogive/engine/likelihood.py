@@ -62,6 +62,9 @@ class Problem:
     def free_group_columns(self) -> Integers:
         return np.flatnonzero((self.group_values(self.parameters.index) != HELD).any(axis=0))
 
+    def penalty(self, values: Floats) -> Penalty:
+        return penalise(self.terms, values, np.arange(len(values)), values)
+
     def map_parts(self, task: Callable[[Part], None]) -> None:
         if self.n_items > _ITEMS_A_PART:
             thread_map(task, self.parts)
@@ -120,7 +123,7 @@ class Likelihood:
             )
         objective, penalty = counts.loglik, None
         if problem.terms:
-            penalty = penalise(problem.terms, values, np.arange(len(values)), values)
+            penalty = problem.penalty(values)
             objective -= penalty.cost.sum()
             gradient -= penalty.gradient
         collected = problem.parameters.collect(gradient)

@@ -32,8 +32,9 @@ def find_patterns(
     starts: Integers, item_index: Integers, scores: Integers, n_items: int, categories: int
 ) -> Patterns:
     """The patterns of the persons whose answers `starts` delimits."""
-    audience, seen, digits = np.zeros((3, n_items), np.int64)
-    _survey(starts, item_index, scores, audience, seen, digits)
+    audience, digits = np.zeros((2, n_items), np.int64)
+    _survey(starts, item_index, scores, audience, digits)
+    seen = audience & 0xFFFFFFFF
     # Items that the same people saw become neighbours, wherever their columns stand.
     _, first, kind = np.unique(audience, return_index=True, return_inverse=True)
     order = np.argsort(first[kind], kind="stable")
@@ -66,17 +67,15 @@ def _survey(
     item_index: Integers,
     scores: Integers,
     audience: Integers,
-    seen: Integers,
     digits: Integers,
 ) -> None:
-    """For each item: a hash of who saw it, their number, and its categories plus "not given"."""
+    """For each item: a hash of who saw it, ending in their number; its categories plus one."""
     for person in range(len(starts) - 1):
         mark = (person + 1) * 6364136223846793005
-        mark ^= mark >> 29
+        mark = ((mark ^ (mark >> 29)) << 32) + 1
         for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
             item = item_index[answer]
             audience[item] += mark
-            seen[item] += 1
             if scores[answer] + 2 > digits[item]:
                 digits[item] = scores[answer] + 2
 

@@ -72,9 +72,33 @@ def scatter(
                     store(table, row, node, plus(load(table, row, node), mass))
 
 
+@inlined
+def _set(table: Floats, number: float) -> None:
+    for row in range(len(table)):
+        for node in range(0, table.shape[1], WIDTH):
+            store(table, row, node, spread(number))
+
+
+@kernel
+def tabulate(
+    cells: Floats,
+    starts: Integers,
+    members: Integers,
+    rows: Integers,
+    multiply: bool,
+    table: Floats,
+) -> None:
+    """Each pattern's product, or sum, of its cells."""
+    _set(table, 1.0 if multiply else 0.0)
+    gather(cells, starts, members, rows, np.int64(1), multiply, table)
+
+
 @kernel
 def expect(
-    table: Floats,
+    cells: Floats,
+    cell_starts: Integers,
+    cell_members: Integers,
+    pattern_rows: Integers,
     starts: Integers,
     members: Integers,
     persons: Integers,
@@ -84,17 +108,24 @@ def expect(
     interpolated: bool,
     positive: bool,
     parts: int,
-    tile: Floats,
-    pattern_counts: Floats,
+    memory: Floats,
+    counts: Floats,
     group_counts: Floats,
-    marginals: Floats,
     means: Floats,
-) -> None:
-    """Add the weighted posteriors of `persons` to the counts of their patterns and groups.
+) -> float:
+    """The log-likelihood of `persons`, with their weighted posteriors in the two tables of counts.
 
-    On an interpolated grid `table`, `prior` and `marginals` are logarithms. If `means` has room,
-    nothing is counted, and it gets each posterior's mean position among the nodes.
+    It is one kernel, since threads lose time whenever they hand over the GIL. `memory` holds the
+    patterns' table, which is kept if there are no `cells`, then their counts, then a tile of
+    persons. If `means` has room, nothing is counted, and it gets each posterior's mean position.
     """
+    size = len(pattern_rows)
+    table, pattern_counts, tile = memory[:size], memory[size : 2 * size], memory[2 * size :]
+    if len(cells):
+        tabulate(cells, cell_starts, cell_members, pattern_rows, not interpolated, table)
+    for target in (pattern_counts, counts, group_counts):
+        _set(target, 0.0)
+    loglik, marginals = 0.0, np.empty(len(tile))
     for first in range(0, len(persons), len(tile)):
         owners = persons[first : first + len(tile)]
         for k in range(len(owners)):
@@ -102,29 +133,64 @@ def expect(
                 store(tile, k, node, load(prior, groups[owners[k]], node))
         gather(table, starts, members, owners, parts, not interpolated, tile)
         if interpolated:
-            normalise_logs(tile[: len(owners)], positive, marginals[first:])
+            normalise_logs(tile[: len(owners)], positive, marginals)
         if len(means):
-            for k in range(len(owners)):
-                weight, moment = 1e-300, 0.0
-                for node in range(tile.shape[1]):
-                    weight += tile[k, node]
-                    moment += tile[k, node] * node
-                means[first + k] = moment / weight
+            _mean_positions(tile, means[first : first + len(owners)])
             continue
-        for k in range(len(owners)):
-            share = weights[owners[k]]
-            if not interpolated:
-                mass = spread(0.0)
-                for node in range(0, tile.shape[1], WIDTH):
-                    mass = plus(mass, load(tile, k, node))
-                marginals[first + k] = total(mass) + 1e-300
-                share /= marginals[first + k]
-            group = groups[owners[k]]
-            for node in range(0, tile.shape[1], WIDTH):
-                mass = times(load(tile, k, node), spread(share))
-                store(tile, k, node, mass)
-                store(group_counts, group, node, plus(load(group_counts, group, node), mass))
+        _weigh(tile, owners, groups, weights, interpolated, marginals, group_counts)
+        loglik += _weighted_logs(marginals, owners, weights, interpolated)
         scatter(tile, starts, members, owners, parts, pattern_counts)
+    scatter(pattern_counts, cell_starts, cell_members, pattern_rows, np.int64(1), counts)
+    return loglik
+
+
+@inlined
+def _mean_positions(tile: Floats, means: Floats) -> None:
+    for k in range(len(means)):
+        weight, moment = 1e-300, 0.0
+        for node in range(tile.shape[1]):
+            weight += tile[k, node]
+            moment += tile[k, node] * node
+        means[k] = moment / weight
+
+
+@inlined
+def _weigh(
+    tile: Floats,
+    owners: Integers,
+    groups: Integers,
+    weights: Floats,
+    normalised: bool,
+    marginals: Floats,
+    group_counts: Floats,
+) -> None:
+    """Scale each person's row to their weight, and add it to their group's counts."""
+    for k in range(0 if normalised else len(owners)):
+        mass = spread(0.0)
+        for node in range(0, tile.shape[1], WIDTH):
+            mass = plus(mass, load(tile, k, node))
+        marginals[k] = total(mass) + 1e-300
+    for k in range(len(owners)):
+        share, group = weights[owners[k]] / (1.0 if normalised else marginals[k]), groups[owners[k]]
+        for node in range(0, tile.shape[1], WIDTH):
+            mass = times(load(tile, k, node), spread(share))
+            store(tile, k, node, mass)
+            store(group_counts, group, node, plus(load(group_counts, group, node), mass))
+
+
+@inlined
+def _weighted_logs(marginals: Floats, owners: Integers, weights: Floats, are_logs: bool) -> float:
+    """One logarithm serves a run of people with the same weight."""
+    result, product, weight = 0.0, 1.0, 0.0
+    for k in range(len(owners)):
+        if are_logs:
+            result += weights[owners[k]] * marginals[k]
+        elif weights[owners[k]] == weight and product * marginals[k] > 1e-300:
+            product *= marginals[k]
+        else:
+            result += weight * math.log(product)
+            product, weight = marginals[k], weights[owners[k]]
+    return result + weight * math.log(product)
 
 
 @kernel

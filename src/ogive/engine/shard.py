@@ -1,7 +1,7 @@
 """A run of persons, and everything that the engine asks of their answers."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -50,14 +50,6 @@ class Counts(NamedTuple):
         )
 
 
-class _Bench(NamedTuple):
-    """A row for each pattern in `table` and `counts`, and for a few persons in `tile`."""
-
-    table: Floats
-    counts: Floats
-    tile: Floats
-
-
 @dataclass(frozen=True, eq=False)
 class Shard:
     """The persons `rows` of a sample."""
@@ -74,17 +66,17 @@ class Shard:
 
         `positive` asks an interpolated grid for counts that can be read as a distribution.
         """
-        with self._workbench(tables) as bench:
-            return self._count(tables, bench, self._everyone if only is None else only, positive)
+        with self._memory(tables.grid) as memory:
+            return self._count(tables, memory, self._everyone if only is None else only, positive)
 
     def expect_by_stratum(self, tables: Tables, edges: Floats) -> Floats:
         """The items' counts apart for each band of posterior means: strata × items × …"""
-        with self._workbench(tables) as bench:
+        with self._memory(tables.grid) as memory:
             means = np.empty(len(self.weights))
-            self._visit(tables, bench, self._everyone, False, means)
+            self._count(tables, memory, self._everyone, means=means)
             strata = np.searchsorted(edges, tables.grid.low + tables.grid.spacing * means)
             members = (np.flatnonzero(strata == stratum) for stratum in range(len(edges) + 1))
-            return np.stack([self._count(tables, bench, only, False).items for only in members])
+            return np.stack([self._count(tables, memory, m, again=True).items for m in members])
 
     def sums(self, cells: Floats, multiply: bool = False) -> Iterator[tuple[slice, Floats]]:
         """Each person's sum, or product, of an items × categories × nodes table over their answers.
@@ -92,7 +84,7 @@ class Shard:
         Yields a few thousand persons at a time, with their rows in the whole sample.
         """
         table = aligned(len(self._all_patterns), cells.shape[2])
-        self._fill(table, cells, multiply)
+        posterior.tabulate(_rows(cells), *self.patterns.cells, self._all_patterns, multiply, table)
         for first in range(0, len(self.weights), _CHUNK):
             persons = np.arange(first, min(first + _CHUNK, len(self.weights)))
             out = np.full((len(persons), cells.shape[2]), float(multiply))
@@ -117,38 +109,33 @@ class Shard:
                 logliks = np.log(marginals)
             yield rows, weights, logliks
 
-    @contextmanager
-    def _workbench(self, tables: Tables) -> Iterator[_Bench]:
+    def _memory(self, grid: Grid) -> AbstractContextManager[Floats]:
         size, persons, tile = len(self._all_patterns), len(self.weights), 32
-        if size * tables.grid.size > _CACHED_NUMBERS:
+        if size * grid.size > _CACHED_NUMBERS:
             # A table beyond the cache is fetched for each tile, which should use a row many times.
             uses = len(self.patterns.of_persons.members) / size
             tile = min(int(20 * persons / uses), persons, 16384)
-        with borrowed(2 * size + tile, tables.grid.size) as memory:
-            self._fill(memory[:size], tables.items, multiply=not tables.grid.interpolated)
-            yield _Bench(memory[:size], memory[size : 2 * size], memory[2 * size :])
+        return borrowed(2 * size + tile, grid.size)
 
-    def _count(self, tables: Tables, bench: _Bench, persons: Integers, positive: bool) -> Counts:
-        bench.counts.fill(0.0)
-        group_counts, marginals = self._visit(tables, bench, persons, positive, _NO_MEANS)
-        counts = np.zeros(tables.items.shape)
-        cells = counts.reshape(-1, tables.grid.size)
-        posterior.scatter(bench.counts, *self.patterns.cells, self._all_patterns, 1, cells)
-        if not tables.grid.interpolated:
-            np.log(marginals, out=marginals)
-        marginals *= self.weights if persons is self._everyone else self.weights[persons]
-        return Counts(float(marginals.sum()), counts, group_counts)
-
-    def _visit(
-        self, tables: Tables, bench: _Bench, persons: Integers, positive: bool, means: Floats
-    ) -> tuple[Floats, Floats]:
-        group_counts, marginals = np.zeros(tables.groups.shape), np.empty(len(persons))
-        posterior.expect(
-            *(bench.table, *self.patterns.of_persons, persons, self.groups, self.weights),
-            *(tables.groups, tables.grid.interpolated, positive, self._parts),
-            *(bench.tile, bench.counts, group_counts, marginals, means),
+    def _count(
+        self,
+        tables: Tables,
+        memory: Floats,
+        persons: Integers,
+        positive: bool = False,
+        again: bool = False,
+        means: Floats = _NO_MEANS,
+    ) -> Counts:
+        """`again` says that `memory` has seen these tables."""
+        cells = _rows(tables.items)
+        counts, group_counts = np.empty(cells.shape), np.empty(tables.groups.shape)
+        loglik = posterior.expect(
+            *(cells[:0] if again else cells, *self.patterns.cells, self._all_patterns),
+            *(*self.patterns.of_persons, persons, self.groups, self.weights, tables.groups),
+            *(tables.grid.interpolated, positive, self._parts),
+            *(memory, counts, group_counts, means),
         )
-        return group_counts, marginals
+        return Counts(loglik, counts.reshape(tables.items.shape), group_counts)
 
     @cached_property
     def _everyone(self) -> Integers:
@@ -162,9 +149,8 @@ class Shard:
     def _parts(self) -> int:
         return max(len(self.patterns.of_persons.members) // (24 * max(len(self.weights), 1)), 1)
 
-    def _fill(self, table: Floats, cells: Floats, multiply: bool) -> None:
-        if cells.shape[2] % WIDTH:
-            raise ValueError(f"a table needs a multiple of {WIDTH} nodes, not {cells.shape[2]}")
-        table.fill(float(multiply))
-        flat = np.ascontiguousarray(cells, dtype=float).reshape(-1, cells.shape[2])
-        posterior.gather(flat, *self.patterns.cells, self._all_patterns, 1, multiply, table)
+
+def _rows(cells: Floats) -> Floats:
+    if cells.shape[2] % WIDTH:
+        raise ValueError(f"a table needs a multiple of {WIDTH} nodes, not {cells.shape[2]}")
+    return np.ascontiguousarray(cells, dtype=float).reshape(-1, cells.shape[2])

@@ -32,7 +32,7 @@ class Stop(NamedTuple):
     steps: int
     e_steps: int
     promised_gain: float
-    """What one more step was expected to add to the log-likelihood."""
+    """What the last step was expected to add to the log-likelihood."""
     peaks_left: int
     """How often an item was moved from a lower peak to a higher one."""
     nodes: int
@@ -110,13 +110,16 @@ class _Solver:
             self._climb(tolerance)
             point, grid = self.ascent.point, self.ascent.likelihood.grid
             finer = Likelihood(self.problem, grid.finer())
-            self.checked: Counts = self.problem.sample.expect(finer.tables(point.values))
+            values = self.problem.parameters.values(self.ascent.arrival)
+            self.checked: Counts = self.problem.sample.expect(finer.tables(values))
+            self.penalty = self.problem.penalty(values).cost.sum() if self.problem.terms else 0.0
             self.e_steps += 1
-            self.grid_error = abs(self.checked.loglik - point.counts.loglik)
+            foreseen = point.objective + self.ascent.foreseen
+            self.grid_error = abs(self.checked.loglik - self.penalty - foreseen)
             if self.grid_error < _GRID_ERROR or self.steps >= self.most_steps:
                 return
             outside = (finer.grid.nodes < grid.low) | (finer.grid.nodes > grid.high)
-            expected = finer.group_weights(point.values) * self.checked.groups.sum(1, keepdims=True)
+            expected = finer.group_weights(values) * self.checked.groups.sum(1, keepdims=True)
             cut_off = abs((self.checked.groups - expected)[:, outside].sum())
             better = self.resolution.improved(grid, cut_off, self.grid_error)
             if better is None:
@@ -148,7 +151,7 @@ class _Solver:
         return False
 
     def solution(self) -> Solution:
-        point, grid, promised = self.ascent.point, self.ascent.likelihood.grid, self.ascent.promised
+        grid, promised = self.ascent.likelihood.grid, self.ascent.promised
         if self.steps >= self.most_steps:
             converged, reason = False, f"it reached the limit of {self.most_steps:,} steps"
         elif not abs(promised) < 10 * _ROUGH_TOLERANCE:
@@ -168,14 +171,13 @@ class _Solver:
             grid.size,
             self.grid_error,
         )
-        penalty = point.counts.loglik - point.objective
         return Solution(
             self.problem,
-            point.free,
+            self.ascent.arrival,
             self.resolution,
             grid,
             self.checked,
-            penalty,
+            float(self.penalty),
             self.rugged,
             stop,
         )
