@@ -73,8 +73,11 @@ ONLY_WHEN_NAMED = ("wider", "many-groups")
 
 
 def run_ogive(case, work):
+    # The 2PL is the same for all types of item, so it needs no item sheet.
+    keywords = {k: v for k, v in work.keywords.items() if k != "items" or case.model != "2PL"}
+
     def call():
-        fit = ogive.fit(work.frame, case.model, **work.keywords)
+        fit = ogive.fit(work.frame, case.model, **keywords)
         if case.errors:
             ogive.standard_errors(fit)
         return fit

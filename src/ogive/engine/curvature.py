@@ -15,6 +15,9 @@ from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Point, Proble
 
 _NUDGE = 1e-4
 _SAMPLED_ITEMS = 256
+_MOMENTS = np.arange(1.0, GROUP_WIDTH + 1)
+# What one known ability says of a standard normal group's mean, SD, skew and peak; roughly.
+_STANDARD_GROUP = np.diag([1.0, 2.0, 0.3, 0.3])
 
 
 class Curvature(NamedTuple):
@@ -95,10 +98,10 @@ def _group_information(likelihood: Likelihood, point: Point, test_information: f
     """As for normal groups: each higher moment loses another factor of the reliability."""
     sd = likelihood.problem.group_values(point.values)[:, 1:2]
     reliability = 1.0 - 1.0 / (1.0 + sd**2 * test_information)
-    complete = np.hstack([1.0 / sd**2, 2.0 / sd**2, np.full((len(sd), 2), 0.3)])
     people = point.counts.groups.sum(axis=1, keepdims=True)
-    diagonal = people * complete * reliability ** np.arange(1, GROUP_WIDTH + 1)
-    return diagonal[:, :, None] * np.eye(GROUP_WIDTH)
+    diagonal = people * reliability**_MOMENTS
+    diagonal[:, :2] /= sd**2
+    return diagonal[:, :, None] * _STANDARD_GROUP
 
 
 def changes_of_scale(problem: Problem, values: Floats) -> Floats:

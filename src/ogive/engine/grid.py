@@ -33,7 +33,7 @@ class Grid:
 
     @cached_property
     def nodes(self) -> Floats:
-        return np.linspace(self.low, self.high, self.size)
+        return self.low + self.spacing * np.arange(self.size)
 
     @property
     def spacing(self) -> float:

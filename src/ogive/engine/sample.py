@@ -21,6 +21,8 @@ Total = TypeVar("Total")
 _FEWEST_ANSWERS = 140_000
 _FEWEST_ANSWERS_AN_ITEM = 1_000
 _MOST_SHARDS = 32
+# The caller takes the first shard, and gets through this many answers while other threads wake.
+_HEAD_START = 40_000
 
 
 class Population(ABC):
@@ -85,5 +87,6 @@ def _split(data: Responses) -> list[slice]:
         _MOST_SHARDS,
     )
     count = 2 ** max(room.bit_length() - 1, 0)
-    inner = np.searchsorted(data.starts, np.arange(1, count) * answers // count).tolist()
+    cuts = [_HEAD_START + k * (answers - _HEAD_START) // count for k in range(1, count)]
+    inner = np.searchsorted(data.starts, cuts).tolist()
     return [slice(*ends) for ends in pairwise(sorted({0, *inner, data.n_persons}))]

@@ -14,9 +14,9 @@ _KEPT_FOR_GOOD = 2**20
 _spare: list[Floats] = []
 
 
-def aligned(rows: int, columns: int, memory: Floats | None = None) -> Floats:
+def aligned(rows: int, columns: int) -> Floats:
     """An empty table whose vectors do not straddle cache lines."""
-    memory = np.empty(rows * columns + WIDTH) if memory is None else memory
+    memory = np.empty(rows * columns + WIDTH)
     skip = -(memory.ctypes.data // 8) % WIDTH
     return memory[skip : skip + rows * columns].reshape(rows, columns)
 
@@ -27,10 +27,10 @@ def borrowed(rows: int, columns: int) -> Iterator[Floats]:
         memory = _spare.pop()
     except IndexError:
         memory = np.empty(0)
-    if len(memory) < rows * columns + WIDTH:
-        # Untouched pages cost nothing, and the next shard may need a few rows more.
-        memory = np.empty(rows * columns * 5 // 4 + WIDTH)
-    yield aligned(rows, columns, memory)
+    if len(memory) < rows * columns:
+        # Untouched pages cost nothing, and the grid that checks this one will need more.
+        memory = aligned(2 * rows, columns).ravel()
+    yield memory[: rows * columns].reshape(rows, columns)
     _spare.append(memory)
 
 

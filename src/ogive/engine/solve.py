@@ -17,7 +17,7 @@ from ogive.engine.shard import Counts
 MOST_STEPS = 5000
 
 # In log-likelihood: what a further step may still promise, and how far the grid may be off.
-_TOLERANCE = 1e-7
+_TOLERANCE = 1e-6
 _ROUGH_TOLERANCE = 1e-3
 _GRID_ERROR = 0.01
 _WORTH_A_TRY = 0.02

@@ -61,13 +61,17 @@ class Logistic(Family):
             slip = slip + to_slip * values[:, column, None]
         return guess, slip
 
-    def _curves(self, values: Floats, theta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def _curves(
+        self, values: Floats, theta: Floats
+    ) -> tuple[Floats, Floats, Floats, Floats | float]:
         right, wrong = logistic(values[:, :1] * theta + values[:, 1:2])
+        probabilities = np.empty((len(values), 2, right.shape[1]))
+        if len(self.parameters) == 2:
+            probabilities[:, 0], probabilities[:, 1] = wrong, right
+            return probabilities, right, wrong, 1.0
         guess, slip = self._asymptotes(values)
         span = 1.0 - guess - slip
-        probabilities = np.empty((len(values), 2, right.shape[1]))
-        probabilities[:, 0] = slip + span * wrong
-        probabilities[:, 1] = guess + span * right
+        probabilities[:, 0], probabilities[:, 1] = slip + span * wrong, guess + span * right
         return probabilities, right, wrong, span
 
     def probabilities(self, values: Floats, theta: Floats) -> Floats:
