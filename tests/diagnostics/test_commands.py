@@ -33,8 +33,12 @@ def test_commands_write_what_the_library_gives(capsys, tmp_path, fit, command, f
     code, printed, _ = run_command(capsys, command, *DATA, *options)
     assert code == 0
     assert max(len(line) for line in printed.splitlines() if str(tmp_path) not in line) <= 80
-    expected = verb(fit).select_dtypes("number")
-    written = pd.read_csv(tmp_path / "out" / file)[expected.columns]
+    tables = verb(fit), pd.read_csv(tmp_path / "out" / file)
+    if command == "dependence":
+        # Pairs are ranked by Q3, and two that nearly tie may come in either order.
+        tables = [table.sort_values(["item1", "item2"], ignore_index=True) for table in tables]
+    expected = tables[0].select_dtypes("number")
+    written = tables[1][expected.columns]
     pd.testing.assert_frame_equal(written, expected, atol=2e-3, rtol=2e-3, check_dtype=False)
 
 

@@ -179,6 +179,15 @@ def test_an_item_that_was_freed_is_scored_with_the_persons_own_version():
         assert ours[row] == pytest.approx(expected, abs=1e-5)
 
 
+def test_an_unknown_group_is_refused_where_an_item_has_no_shared_version():
+    only_in_b = EVERY_FAMILY.entries[2]._replace(name="own", group="b")
+    scale = Scale((*TWO_GROUPS.entries, only_in_b), TWO_GROUPS.populations)
+    frame = pd.DataFrame({"own": 1, "one": 0, "land": ["b", "c"]})
+    with pytest.raises(ogive.OgiveError, match=r"own only for its own groups.*not for c"):
+        ogive.score(scale, frame, group="land")
+    assert ogive.score(scale, frame, group="land", exclude="own")["n"].tolist() == [1, 1]
+
+
 def test_threads_and_chunks_change_nothing():
     data = ogive.simulate(EVERY_FAMILY, 30_000, seed=1)
     with thread_limit(1):

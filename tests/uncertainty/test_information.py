@@ -124,7 +124,7 @@ def test_the_sandwich_has_the_weighted_scores_in_its_middle(clustered):
     if clustered:
         scores = pd.DataFrame(scores).groupby(schools).sum().to_numpy() * np.sqrt(50 / 49)
     bread = covariance(fit, sandwich=False).between(every[:, None], every)
-    found = covariance(fit, schools).of_entries(range(12))
+    found = covariance(fit, schools).between(every[:, None], every)
     assert_allclose(found, bread @ scores.T @ scores @ bread, atol=1e-6)
 
 

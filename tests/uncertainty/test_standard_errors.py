@@ -71,7 +71,7 @@ def test_derived_parameters_follow_by_the_delta_method():
         "guessers_se": [0, 0, 1, 1],
         "chance_se": np.array([0, 0, slip, -guess]) / (guess + slip) ** 2,
     }
-    matrix, errors = covariance(fit).of_entries([3]), standard_errors(fit)
+    matrix, errors = covariance(fit).blocks()[3], standard_errors(fit)
     for name, gradient in gradients.items():
         assert errors[name][3] == pytest.approx(np.sqrt(gradient @ matrix @ gradient), rel=1e-6)
 

@@ -10,14 +10,10 @@ _QUIET_SECONDS = 1.0
 _inside_a_bar = ContextVar("inside_a_bar", default=False)
 
 
-def is_watched() -> bool:
-    return sys.stderr is not None and sys.stderr.isatty()
-
-
 @contextmanager
 def progress(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
     """Yield `advance(steps=1)`. Only the outermost bar shows, and only after a second."""
-    watched = not _inside_a_bar.get() and is_watched()
+    watched = not _inside_a_bar.get() and sys.stderr is not None and sys.stderr.isatty()
     began, done, bar = time.monotonic(), 0, None
 
     def advance(steps: int = 1) -> None:

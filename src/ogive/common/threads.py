@@ -9,12 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 
 from ogive.errors import OgiveError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+_WORTH_A_THREAD = 500_000
+_MOST_SLICES = 16
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
@@ -76,3 +80,13 @@ def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> lis
         if not helper.cancel():
             helper.result()
     return [results[position] for position in range(len(tasks))]
+
+
+def map_slices(function: Callable[[slice], Result], length: int, work: int) -> list[Result]:
+    """`function` over slices of a range: as many as `work` simple steps repay.
+
+    The slices do not depend on the threads, so neither does a sum of the results.
+    """
+    count = max(min(work // _WORTH_A_THREAD, length, _MOST_SLICES), 1)
+    ends = [length * k // count for k in range(count + 1)]
+    return thread_map(function, [slice(*pair) for pair in pairwise(ends)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from ogive.common.arrays import Integers
 from ogive.common.jit import kernel
+from ogive.common.threads import map_slices
 from ogive.data.columns import Variable
 from ogive.data.responses import index_type
 from ogive.data.vocabulary import BLANK, TRAILING
@@ -37,12 +39,22 @@ class Cells:
         cls, grid: Integers, names: Sequence[str], keep_blanks: bool, **rest: Any
     ) -> "Cells":
         """From the tokens of persons × items."""
-        size = grid.size if keep_blanks else np.count_nonzero(grid)
-        starts = np.zeros(len(grid) + 1, np.int64)
-        item_index = np.empty(size + 1, index_type(len(names)))
-        tokens = np.empty(size + 1, grid.dtype)
-        _pack(grid, keep_blanks, starts, item_index, tokens)
-        return cls(starts, item_index[:size], tokens[:size], names, n_cells=len(grid), **rest)
+        lengths = np.zeros(len(grid) + 1, np.uint32)
+        if keep_blanks:
+            lengths[1:] = grid.shape[1]
+        else:
+            map_slices(
+                lambda rows: _count(grid, rows.start, lengths[1:][rows]), len(grid), grid.size
+            )
+        starts = np.cumsum(lengths, dtype=np.int64)
+        item_index = np.empty(starts[-1], index_type(len(names)))
+        tokens = np.empty(starts[-1], grid.dtype)
+
+        def pack(rows: slice) -> None:
+            _pack(grid, rows.start, rows.stop, keep_blanks, starts, item_index, tokens)
+
+        map_slices(pack, len(grid), grid.size)
+        return cls(starts, item_index, tokens, names, n_cells=len(grid), **rest)
 
     @classmethod
     def from_rows(
@@ -66,9 +78,15 @@ class Cells:
 
     def tally(self, n_tokens: int) -> Integers:
         """Tokens × items."""
-        counts = np.zeros((n_tokens, len(self.names)), np.int64)
-        _tally(self.item_index, self.tokens, counts)
-        return counts
+
+        def count(part: slice) -> Integers:
+            counts = np.zeros((n_tokens, len(self.names)), np.int64)
+            _tally(self.item_index[part], self.tokens[part], counts)
+            return counts
+
+        # Each part has a table of its own, which many items make costly.
+        size = len(self.tokens)
+        return reduce(np.add, map_slices(count, size, size * 500 // (500 + len(self.names))))
 
     def first_repeat(self) -> tuple[int, int] | None:
         """A person who has two cells for one item, and that item."""
@@ -94,21 +112,43 @@ class Cells:
         return starts, item_index[:size], kept[:size]
 
 
+@kernel
+def _count(grid: Integers, first: int, lengths: Integers) -> None:
+    """The cells that are not blank, in rows from `first` on; in the order of the memory."""
+    rows, columns, offset = np.uint64(len(lengths)), np.uint64(grid.shape[1]), np.uint64(first)
+    if grid.strides[0] < grid.strides[1]:
+        for item in range(columns):
+            for row in range(rows):
+                lengths[row] += np.uint32(grid[offset + row, item] != BLANK)
+    else:
+        for row in range(rows):
+            length = 0
+            for item in range(columns):
+                length += grid[offset + row, item] != BLANK
+            lengths[row] = length
+
+
 # The kernels that filter write every cell, then step on only if it is kept: that spares a branch
-# which cannot be predicted, and is why their outputs have one place more than they need.
+# which cannot be predicted, and is why the outputs of `_translate` have a place to spare.
 
 
 @kernel
 def _pack(
-    grid: Integers, keep_blanks: bool, starts: Integers, item_index: Integers, tokens: Integers
+    grid: Integers,
+    first: int,
+    last: int,
+    keep_blanks: bool,
+    starts: Integers,
+    item_index: Integers,
+    tokens: Integers,
 ) -> None:
-    written = np.uint64(0)
-    for person in range(grid.shape[0]):
-        for item in range(grid.shape[1]):
+    for person in range(np.uint64(first), np.uint64(last)):
+        written, end, item = np.uint64(starts[person]), np.uint64(starts[1:][person]), np.uint64(0)
+        while written < end:
             token = grid[person, item]
             item_index[written], tokens[written] = item, token
             written += np.uint64(keep_blanks | (token != BLANK))
-        starts[person + 1] = written
+            item += np.uint64(1)
 
 
 @kernel

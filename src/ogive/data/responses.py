@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ogive.common.arrays import Floats, Integers
 from ogive.common.display import Printable, Section
 from ogive.common.jit import kernel
+from ogive.common.threads import map_slices
 from ogive.errors import OgiveError, listing
 
 ONE_GROUP = "all"
@@ -116,9 +117,13 @@ class Responses(Printable):
     def tally(self, weights: Floats) -> Floats:
         """The weight of the answers in each group, item and category."""
         shape = (len(self.group_names), self.n_items, max(int(self.scores.max(initial=0)), 1) + 1)
-        totals = np.zeros(shape)
-        _tally(self.starts, self.item_index, self.scores, self.groups, weights, totals)
-        return totals
+
+        def add_up(rows: slice) -> Floats:
+            totals, starts = np.zeros(shape), self.starts[rows.start : rows.stop + 1]
+            _tally(starts, self.item_index, self.scores, self.groups[rows], weights[rows], totals)
+            return totals
+
+        return reduce(np.add, map_slices(add_up, self.n_persons, len(self.scores)))
 
     def column(self, name: str) -> pd.Series:
         """A column that describes persons, named in any letter case."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ogive.common.arrays import Integers
 from ogive.common.jit import kernel
+from ogive.common.threads import map_slices
 from ogive.data.columns import BLANKS, Column, as_name, distinct
 from ogive.data.limits import MOST_WORDS
 from ogive.errors import OgiveError
@@ -75,7 +76,8 @@ def encode_digits(column: Column, tokens: NDArray[np.uint8]) -> int:
         # One compiled version then serves for each type.
         values = np.ascontiguousarray(column).view()
         values.flags.writeable = False
-        return int(_encode_digits(values, tokens))
+        size = len(values)
+        return max(map_slices(lambda part: _encode_digits(values[part], tokens[part]), size, size))
     if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
         return ODD
     if column.null_count and column.type == pa.int8():

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ogive.common.arrays import Floats, Integers
+from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.display import Printable, Section
 from ogive.common.files import FilePath
 from ogive.data.responses import ItemInfo, Responses
@@ -224,11 +224,23 @@ class Scale(Printable):
                 f"The parameters of {listing(sorted(needy))} differ between groups. "
                 "Name the column of groups with group= (--group)."
             )
+        if freed and not set(data.group_names) <= set(self.group_names):
+            self._refuse_unknown_groups(data, (new_index < 0) & np.isin(data.item_names, [*freed]))
         known = {item.name: item for item in data.items}
         described = [known.get(e.name) or ItemInfo(e.name, e.type, e.options) for e in self.entries]
         aligned = data.recoded(new_index, described)
         self._check_scores(aligned)
         return aligned
+
+    def _refuse_unknown_groups(self, data: Responses, without_version: Mask) -> None:
+        answered = data.tally(np.ones(data.n_persons)).any(axis=2)
+        for group, lost in zip(data.group_names, answered & without_version, strict=True):
+            if lost.any() and group not in self.group_names:
+                raise OgiveError(
+                    f"The Scale has parameters of {listing(np.array(data.item_names)[lost])} only "
+                    f"for its own groups ({listing(self.group_names)}), not for {group}. Use one "
+                    "of those names, or leave the items out with exclude= (--exclude)."
+                )
 
     def _check_scores(self, data: Responses) -> None:
         if data.scores.max(initial=0) < 2:

@@ -1,6 +1,6 @@
 """The covariance of a fit's estimates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -44,28 +44,7 @@ class Covariance:
 
     def blocks(self) -> Floats:
         """Rows × columns × columns; 0 for a value that is held or on a bound."""
-        return self._among(self.information.index, self.information.coefficient)
-
-    def of_entries(self, entries: Sequence[int]) -> Floats:
-        """The joint covariance of these entries' parameters, one entry after another.
-
-        It is 0 for a parameter that is held or on a bound, and NaN for one that is not identified.
-        """
-        information, sizes = self.information, self._sizes[list(entries)]
-        rows, columns = np.repeat(entries, sizes), np.hstack([np.arange(size) for size in sizes])
-        cells = rows, columns.clip(max=information.index.shape[1] - 1)
-        factors = np.where(self.unknown[cells], np.nan, information.coefficient[cells])
-        return self._among(information.index[cells], np.where(columns == cells[1], factors, 0.0))
-
-    @cached_property
-    def _sizes(self) -> Integers:
-        problem = self.information.solution.problem
-        sizes = np.zeros(problem.n_items, int)
-        for part in problem.parts:
-            sizes[part.items] = len(part.family.parameters)
-        return sizes
-
-    def _among(self, index: Integers, factors: Floats) -> Floats:
+        index, factors = self.information.index, self.information.coefficient
         index = np.where(index == HELD, 0, index)
         first, second = np.broadcast_arrays(index[..., :, None], index[..., None, :])
         products = factors[..., :, None] * factors[..., None, :]
