@@ -73,8 +73,9 @@ def file_row(name, layout, suffix, share, folder):
     WRITERS[suffix](table, path)
     width = table.num_columns
     del table
-    seconds, read = warm_time(partial(ogive.read, path))
-    peer, _ = warm_time(partial(parse, path, width))
+    # Memory that is new to the process can double a call's time, so the median needs several.
+    seconds, read = warm_time(partial(ogive.read, path), seconds=10)
+    peer, _ = warm_time(partial(parse, path, width), seconds=10)
     _, megabytes = whole_process(sys.executable, "-c", f"import ogive; ogive.read({str(path)!r})")
     path.unlink()
     return {

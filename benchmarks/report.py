@@ -3,7 +3,6 @@
 Opening is timed in headless Chromium, until the item table has its rows. Sorting is by slope.
 """
 
-import json
 import tempfile
 import time
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import ogive
+from benchmarks.fitting import write_job
 from benchmarks.harness import REAL_DATA, print_table, run_peer, warm_time
 from benchmarks.workloads import WORKLOADS, complete
 from tests import chromium
@@ -50,10 +50,7 @@ def beside_mirt(folder):
     work = WORKLOADS["timss2011"]()
     comparison = ogive.compare(work.data, options=4)
     row = measured("timss2011, five models", comparison, folder)
-    scores = np.ascontiguousarray(work.frame.fillna(-1), np.int8)
-    scores.tofile(folder / "scores.bin")
-    job = {"persons": len(scores), "models": ["2PL"] * scores.shape[1], "errors": False}
-    (folder / "job.json").write_text(json.dumps({**job, "groups": []}))
+    write_job(folder, work, comparison.fits["2PL"].items)
     peer = run_peer("fit.R", folder, "mirt")
     if "failed" in peer:
         return row | {"R mirt's 2PL, s": peer["failed"]}
