@@ -14,7 +14,7 @@ from ogive.calibration.settings import Settings
 from ogive.calibration.source import Source
 from ogive.common.arrays import Floats
 from ogive.common.progress import progress
-from ogive.engine.likelihood import Problem, in_parts
+from ogive.engine.likelihood import Problem
 from ogive.engine.solve import Solution, solve
 from ogive.errors import OgiveError, listing
 from ogive.models.catalogue import family_named, model_name
@@ -80,8 +80,7 @@ class Calibrator:
         terms = prior_terms(settings.prior, constraints)
         parameters, vanishes = constraints.parameter_map()
         self._refuse_too_few_items(model, layout, parameters.n_free)
-        parts = tuple(part for family in layout.families for part in in_parts(*family))
-        problem = Problem(self.sample, parts, parameters, layout.proportions, tuple(terms))
+        problem = layout.problem(self.sample, parameters, terms)
         start, strength = layout.start, None
         if settings.ridge and (ridged := ridge.ridge_terms(constraints)):
             if isinstance(settings.ridge, str):

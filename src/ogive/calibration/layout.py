@@ -1,6 +1,6 @@
 """Each entry's family and start, laid out as the engine's matrix of values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,10 @@ import numpy as np
 from ogive.calibration.roster import Roster, Seat
 from ogive.calibration.settings import EVERY, Selector, Settings
 from ogive.common.arrays import Floats, Integers, Mask
-from ogive.engine.likelihood import GROUP_WIDTH, Part
+from ogive.engine.likelihood import GROUP_WIDTH, Part, Problem, in_parts
+from ogive.engine.parameters import ParameterMap
+from ogive.engine.penalty import Term
+from ogive.engine.sample import Population
 from ogive.errors import OgiveError, listing
 from ogive.models import ability
 from ogive.models.catalogue import family_for, family_of_its_own
@@ -35,6 +38,12 @@ class Layout:
         return np.array(
             [s.anchor is not None for s in self.seats] + [False] * len(self.group_names)
         )
+
+    def problem(
+        self, sample: Population, parameters: ParameterMap, terms: Iterable[Term]
+    ) -> Problem:
+        parts = tuple(part for family in self.families for part in in_parts(*family))
+        return Problem(sample, parts, parameters, self.proportions, tuple(terms))
 
     def columns_of(self, parameter: str) -> Integers:
         """Where a parameter stands in each row of values; −1 where it is not to be estimated."""

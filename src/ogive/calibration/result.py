@@ -79,7 +79,7 @@ class Fit(Result):
             plan.census.people.tolist(),
             strict=True,
         )
-        populations = (Group(name, v[0], v[1], n, (v[2], v[3])) for name, v, n in groups)
+        populations = (Group.of(*row) for row in groups)
         return Scale(tuple(entries), tuple(populations))
 
     @property

@@ -42,11 +42,8 @@ class Settings:
         own["distribution"] = one_of(
             own["distribution"] or "normal", ("normal", "smooth"), "distribution"
         )
-        own["ridge"] = (
-            {True: "auto", False: None}[own["ridge"]]
-            if isinstance(own["ridge"], bool)
-            else own["ridge"]
-        )
+        if isinstance(own["ridge"], bool):
+            own["ridge"] = "auto" if own["ridge"] else None
         return cls(**{name: value for name, value in own.items() if value is not None})
 
     def __post_init__(self) -> None:

@@ -17,7 +17,7 @@ from ogive.data.read import read
 from ogive.data.responses import Responses
 from ogive.diagnostics.booklets import positions_by_code
 from ogive.engine.grid import Grid, Resolution
-from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Problem, in_parts
+from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Problem
 from ogive.engine.penalty import Term
 from ogive.engine.sample import Sample
 from ogive.engine.shard import Counts
@@ -62,7 +62,7 @@ class Subject:
         data = self.data
         people = np.bincount(data.groups, data.head_counts, len(data.group_names))
         rows = zip(data.group_names, self.group_values.tolist(), people.tolist(), strict=True)
-        return tuple(Group(name, v[0], v[1], n, (v[2], v[3])) for name, v, n in rows)
+        return tuple(Group.of(*row) for row in rows)
 
     @cached_property
     def members(self) -> list[Integers]:
@@ -168,8 +168,7 @@ def _problem(
     constraints = Constraints(layout, settings)
     terms = (*prior_terms(settings.prior, constraints), *_one_more_person(scale))
     parameters, _ = constraints.parameter_map()
-    parts = tuple(part for family in families for part in in_parts(*family))
-    return Problem(sample, parts, parameters, proportions, terms), start
+    return layout.problem(sample, parameters, terms), start
 
 
 def _one_more_person(scale: Scale) -> tuple[Term, Term]:

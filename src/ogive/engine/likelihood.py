@@ -97,18 +97,14 @@ class Likelihood:
     def at(self, free: Floats) -> Point:
         problem = self.problem
         values = problem.parameters.values(free)
-        table = np.zeros((*problem.proportions.shape, self.grid.size))
         curves = {}
 
-        def evaluate(part: Part) -> None:
-            both = curves[int(part.items[0])] = part.family.evaluate(
-                part.values(values), self.grid.nodes
-            )
-            table[part.items, : part.family.categories] = self.grid.entries(both[0])
+        def evaluate(part: Part) -> Floats:
+            both = part.family.evaluate(part.values(values), self.grid.nodes)
+            curves[int(part.items[0])] = both
+            return both[0]
 
-        problem.map_parts(evaluate)
-        weights = self.group_weights(values)
-        tables = Tables(self.grid, table, self.grid.entries(weights))
+        tables = self._tables(values, evaluate)
         counts = problem.sample.expect(tables)
         gradient = np.zeros(values.shape)
         problem.map_parts(
@@ -130,13 +126,16 @@ class Likelihood:
         return Point(free, objective, collected, values, tables, counts, curves, penalty)
 
     def tables(self, values: Floats) -> Tables:
+        nodes = self.grid.nodes
+        return self._tables(values, lambda p: p.family.probabilities(p.values(values), nodes))
+
+    def _tables(self, values: Floats, probabilities: Callable[[Part], Floats]) -> Tables:
         table = np.zeros((*self.problem.proportions.shape, self.grid.size))
 
-        def evaluate(part: Part) -> None:
-            probabilities = part.family.probabilities(part.values(values), self.grid.nodes)
-            table[part.items, : part.family.categories] = self.grid.entries(probabilities)
+        def fill(part: Part) -> None:
+            table[part.items, : part.family.categories] = self.grid.entries(probabilities(part))
 
-        self.problem.map_parts(evaluate)
+        self.problem.map_parts(fill)
         return Tables(self.grid, table, self.grid.entries(self.group_weights(values)))
 
     def group_weights(self, values: Floats) -> Floats:

@@ -36,6 +36,11 @@ class Group(NamedTuple):
     shape: tuple[float, float] = (0.0, 0.0)
     """Skew and peak, as in `models.ability`; zeros for a normal distribution."""
 
+    @classmethod
+    def of(cls, name: str, values: Sequence[float], n: float) -> "Group":
+        """From a row that starts with the `values`."""
+        return cls(name, values[0], values[1], n, (values[2], values[3]))
+
     @property
     def values(self) -> tuple[float, ...]:
         return (self.mean, self.sd, *self.shape)
