@@ -1,6 +1,6 @@
 """The commands `plausible`, `estimate` and `item-map`."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, make_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,24 +9,24 @@ from cyclopts import Parameter
 from ogive.cli.lists import Signed, words
 from ogive.cli.output_options import Output, ReportedOutput
 from ogive.cli.reading import Reading
+from ogive.design.keywords import DESIGN_DEFAULTS, DESIGN_KEYWORDS
 from ogive.errors import OgiveError
+
+_DESIGN: Any = make_dataclass(
+    "Design",
+    [
+        (name, Annotated[kind | None, Parameter(help=text)], DESIGN_DEFAULTS.get(name))
+        for name, (kind, text) in DESIGN_KEYWORDS.items()
+    ],
+    frozen=True,
+    kw_only=True,
+)
 
 
 @Parameter(name="*", group="Design of the sample")
 @dataclass(frozen=True, kw_only=True)
-class DesignOptions:
-    cluster: str | None = None
-    """Column of the units that were sampled, such as schools; `none` for independent persons."""
-    strata: str | None = None
-    """Column of the strata within which they were sampled."""
-    jackknife: tuple[str, str] | None = None
-    """Columns of the jackknife's zones and of their halves. IEA's are found."""
-    directions: int | None = None
-    """Replicates for each zone: 1 in TIMSS and PIRLS until 2011, 2 from 2015."""
-    fay: str | None = None
-    """The stem of the columns of Fay's replicate weights. PISA's are found."""
-    fay_coefficient: float = 0.5
-    """What those weights are multiplied by where they are lowered."""
+class DesignOptions(_DESIGN):
+    pass
 
 
 def plausible(

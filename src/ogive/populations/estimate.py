@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,12 @@ from ogive.common.files import paths_among
 from ogive.common.findings import Finding, gravest_first
 from ogive.common.names import Names, as_list
 from ogive.common.results import Result
+from ogive.common.signatures import spelt_out
 from ogive.data.columns import as_name
 from ogive.data.headers import plain
 from ogive.data.request.options import NONE
 from ogive.data.tables import numbers
+from ogive.design.keywords import DESIGN_ARGS, DESIGN_DEFAULTS, DesignKeywords
 from ogive.design.recognition import DesignColumns, first_of, usual_weight
 from ogive.design.survey import SurveyDesign
 from ogive.errors import OgiveError, listing, one_of, whole_number
@@ -66,6 +68,7 @@ class SurveyEstimates(Result):
         return {"estimates.csv": self.table, **more, "notes.json": {"notes": self.notes}}
 
 
+@spelt_out(**DESIGN_DEFAULTS)
 def estimate(
     table: Any,
     values: Any = None,
@@ -79,14 +82,9 @@ def estimate(
     link_error: float | None = None,
     weight: Any = None,
     frequency: Any = None,
-    cluster: Any = None,
-    strata: Any = None,
-    jackknife: Any = None,
-    directions: int | None = None,
-    fay: Any = None,
-    fay_coefficient: float = 0.5,
     sampling: str = "all",
     fewest: int = 30,
+    **sample: Unpack[DesignKeywords],
 ) -> SurveyEstimates:
     """Means, SDs and more from plausible values, with sampling and imputation errors.
 
@@ -105,14 +103,11 @@ def estimate(
         link_error: For a trend: the last `by` column holds cycles, linked with this error.
         weight: The column of sampling weights, or "none". IEA's and PISA's are found.
         frequency: The column of how many people each row stands for.
-        cluster: The column of sampling units, within any `strata`; or "none".
-        jackknife: The columns of zones and of their halves. IEA's are found.
-        directions: Replicates for each zone: 1 until 2011, 2 from 2015.
-        fay: The stem of Fay's replicate weights, of this `fay_coefficient`. PISA's are found.
+        {design}
         sampling: The sampling variance is the mean of "all" values', or the "first" one's.
         fewest: Cells with fewer persons, or under three clusters, are withheld. 0 shows all.
     """
-    columns = DesignColumns(weight, cluster, strata, jackknife, directions, fay, fay_coefficient)
+    columns = DesignColumns(weight, **sample)
     files = table.read_from if isinstance(table, PlausibleValues) else paths_among(table)
     if isinstance(drawn := table, PlausibleValues):
         table, columns = drawn.table, _with_design_of(drawn, columns)
@@ -165,6 +160,9 @@ def estimate(
     used = listing(f"{name} ({len(y)})" for name, y in sets.items())
     findings = [Finding("values", f"Values: {used}."), *columns.findings(design), *findings]
     return SurveyEstimates(result, compared, tuple(findings), files)
+
+
+estimate.__doc__ = (estimate.__doc__ or "").format(design=DESIGN_ARGS)
 
 
 class _Part(NamedTuple):

@@ -12,9 +12,10 @@ from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
 from ogive.common.names import Names, as_list
 from ogive.common.results import stacked
-from ogive.data.keywords import ReadingKeywords
+from ogive.common.signatures import spelt_out
 from ogive.data.request.options import NONE
 from ogive.data.responses import Responses
+from ogive.design.keywords import DESIGN_DEFAULTS, DesignAndReadingKeywords, take_design
 from ogive.design.recognition import DesignColumns, with_usual_weight
 from ogive.design.survey import Domains, SurveyDesign
 from ogive.errors import OgiveError, listing, one_of, whole_number
@@ -52,6 +53,7 @@ Modelled = tuple[Floats, dict[str, pd.DataFrame], list[Finding]]
 """Subscales × draws × persons, the model's tables, and what it has to say."""
 
 
+@spelt_out(**DESIGN_DEFAULTS)
 def plausible_values(
     model: Any,
     data: Any = None,
@@ -67,14 +69,8 @@ def plausible_values(
     target: tuple[float, float] | None = None,
     target_groups: Any = None,
     target_weights: str = "pooled",
-    cluster: str | None = None,
-    strata: str | None = None,
-    jackknife: Any = None,
-    directions: int | None = None,
-    fay: Any = None,
-    fay_coefficient: float = 0.5,
     scheduler: str | None = None,
-    **reading: Unpack[ReadingKeywords],
+    **reading: Unpack[DesignAndReadingKeywords],
 ) -> PlausibleValues:
     """Draw `n` abilities for each person, given their answers and all that describes them.
 
@@ -100,6 +96,7 @@ def plausible_values(
     """
     seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
     rng = np.random.default_rng(whole_number(seed, "seed", least=0))
+    sampling = take_design(reading)
     scale, given = answers_for(model, data, reading)
     line, parts = reporting_of(scale, reporting), subscale_entries(scale, subscales)
     _check_target(target, reporting, target_groups, target_weights)
@@ -107,7 +104,7 @@ def plausible_values(
     given, findings = (given, []) if background is None else with_background(given, background)
     given, weight = with_usual_weight(given)
     answers, persons = aligned(scale, given), given.person_columns
-    columns = DesignColumns(weight, cluster, strata, jackknife, directions, fay, fay_coefficient)
+    columns = DesignColumns(weight, **sampling)
     columns = columns.completed(persons, [answers.groups], directions=2)
     design = columns.design(persons, weight=answers.weights, frequency=answers.frequencies)
     domains, carried = design.by(answers.groups, len(answers.group_names)), columns.headers(persons)

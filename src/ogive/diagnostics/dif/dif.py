@@ -13,7 +13,8 @@ from ogive.calibration.result import Fit
 from ogive.common.arrays import Mask
 from ogive.common.names import Names, as_list
 from ogive.common.progress import progress
-from ogive.data.keywords import ReadingKeywords
+from ogive.common.signatures import spelt_out
+from ogive.design.keywords import DESIGN_DEFAULTS, DesignAndReadingKeywords, take_design
 from ogive.design.recognition import (
     DesignColumns,
     about_other_weights,
@@ -39,6 +40,7 @@ _MOST_ROUNDS = 6
 _SETTLED = 0.02
 
 
+@spelt_out(**DESIGN_DEFAULTS)
 def dif(
     model: Any,
     data: Any = None,
@@ -46,13 +48,7 @@ def dif(
     parameters: str | Sequence[str] | None = None,
     invariant: str | Sequence[str] | None = None,
     alpha: float = 0.05,
-    cluster: str | None = None,
-    strata: str | None = None,
-    jackknife: Any = None,
-    directions: int | None = None,
-    fay: Any = None,
-    fay_coefficient: float = 0.5,
-    **reading: Unpack[ReadingKeywords],
+    **reading: Unpack[DesignAndReadingKeywords],
 ) -> Dif:
     """Test whether each item has the same parameters in each group as in the reference group.
 
@@ -73,7 +69,7 @@ def dif(
         cluster: With `strata`, `jackknife`, `directions`, `fay` and `fay_coefficient`, the sample's
             design, as in `estimate`. IEA's and PISA's columns are found.
     """
-    alpha, reference = level(alpha), reading.pop("reference", None)
+    alpha, reference, sampling = level(alpha), reading.pop("reference", None), take_design(reading)
     fit = examine(model, data, reading)
     # Items can be compared without weights, as populations cannot be described.
     weighted, weight = with_usual_weight(fit.data, insist=False)
@@ -81,7 +77,7 @@ def dif(
         fit = examine(model, data, {**reading, "weight": weight})
     comparisons = _comparisons(fit, reference, parameters)
     tested = _large_enough(comparisons)
-    columns = DesignColumns(weight, cluster, strata, jackknife, directions, fay, fay_coefficient)
+    columns = DesignColumns(weight, **sampling)
     columns = columns.completed(fit.data.person_columns, [fit.data.groups], directions=2)
     design = columns.design(fit.data, weight=None)
     if columns.names_a_method:
