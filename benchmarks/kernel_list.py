@@ -7,12 +7,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from pkgutil import resolve_name
 
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 from numba.core.types import BaseTuple
 
 from ogive.cli.main import main
+from ogive.common import jit
 from ogive.common.ahead import KERNEL_LIST
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -73,7 +75,7 @@ def record(file, arguments):
             used.setdefault(f"{dispatcher.__module__}:{dispatcher.__name__}", types)
         return compile_kernel(dispatcher, signature)
 
-    Dispatcher.compile = noting
+    Dispatcher.compile, jit._WORTH_COMPILING = noting, 0
     try:
         main(arguments)
     finally:
@@ -88,9 +90,9 @@ def renew(folder):
         for kernel, types in json.loads((folder / "used.json").read_text()).items():
             if kernels.setdefault(kernel, (types, []))[0] == types:
                 kernels[kernel][1].append(name)
-    lines = (
-        f"{kernel} | {' '.join(jobs)} | {types}\n" for kernel, (types, jobs) in kernels.items()
-    )
+    # Other processes start from the end, and a small job does without the light kernels.
+    order = sorted(kernels, key=lambda kernel: isinstance(resolve_name(kernel), Dispatcher))
+    lines = (f"{name} | {' '.join(kernels[name][1])} | {kernels[name][0]}\n" for name in order)
     heading = "# kernel | jobs | argument types. Written by python -m benchmarks.kernel_list.\n"
     KERNEL_LIST.write_text(heading + "".join(lines))
 

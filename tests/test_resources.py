@@ -14,7 +14,7 @@ from loky.backend import context
 
 import ogive
 from ogive.calibration.remote import RemoteSample
-from ogive.common.threads import thread_count
+from ogive.common.threads import _usable_cores, thread_count
 from ogive.simulation.workers import outcomes
 
 
@@ -23,6 +23,7 @@ def test_the_threads_stay_within_a_containers_quota(monkeypatch):
     for name in "OGIVE_THREADS", "NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT":
         monkeypatch.delenv(name, raising=False)
     with monkeypatch.context() as machine:
+        machine.setattr("ogive.common.threads._usable_cores", _usable_cores.__wrapped__)
         machine.setattr(os, "cpu_count", lambda: 64)
         machine.setattr(os, "sched_getaffinity", lambda _: set(range(64)))
         machine.setattr(os.path, "exists", lambda path: path.endswith("cpu.max"))

@@ -42,7 +42,7 @@ def take_over(kernel: str) -> None:
 
 
 def listed_kernels() -> Iterator[tuple[str, str, set[str]]]:
-    """Each kernel with its argument types and its jobs, in the order of first use."""
+    """Each kernel with its argument types and its jobs: the light ones, then by first use."""
     for line in KERNEL_LIST.read_text(encoding="utf-8").splitlines()[1:]:
         kernel, jobs, types = line.split(" | ")
         yield kernel, types, set(jobs.split())

@@ -2,20 +2,23 @@
 
 import sys
 from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
+from numba.extending import register_jitable
 
 from ogive.common import ahead
 
+_OPTIONS: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 # Sums may be reordered so that loops vectorise; infinities and NaN keep their meaning.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "no_cfunc_wrapper": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
-}
+_FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+# Python gets through arguments with this many numbers in a fraction of the time of compiling.
+_WORTH_COMPILING = 200_000
+_NUMBERS_A_CALL = 2_000
 
 
 class _FirstRun(event.Listener):
@@ -42,10 +45,50 @@ event.register("numba:compile", _FirstRun())
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use, and keep the result on disk where there is a place to write it."""
+    return _dispatcher(function, fastmath=_FAST_MATH)
+
+
+def light_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel whose work follows the items and not the answers, so a small job needs no compiler.
+
+    Python runs it until it has had enough work, or is found on the disk. Its arithmetic is compiled
+    as written, so the numbers are the very same either way.
+    """
+    compiled, work = _dispatcher(function, fastmath=False), 0
+    folder, module = compiled.stats.cache_path, function.__module__.rpartition(".")[2]
+
+    @wraps(function)
+    def run(*arguments: Any) -> Any:
+        nonlocal work
+        if work < _WORTH_COMPILING:
+            work += _NUMBERS_A_CALL + sum(map(np.size, arguments))
+            if folder and any(Path(folder).glob(f"{module}.{function.__name__}-*.nbc")):
+                work = _WORTH_COMPILING
+        if work >= _WORTH_COMPILING:
+            return compiled(*arguments)
+        with np.errstate(all="ignore"):
+            return function(*arguments)
+
+    vars(run).update(compile=compiled.compile, py_func=function)
+    return run
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A piece of a kernel. Keep it in its caller's file: the cache watches that file alone."""
+    return numba.njit(inline="always", fastmath=_FAST_MATH, **_OPTIONS)(function)
+
+
+def light_piece(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A piece of a light kernel: compiled with it, and a plain function while Python runs it."""
+    register_jitable(fastmath=False, error_model="numpy")(function)
+    return function
+
+
+def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     try:
-        dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
+        dispatcher = numba.njit(cache=True, **_OPTIONS, **options)(function)
     except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**_OPTIONS, **options)(function)
     load_or_compile = dispatcher.compile
 
     def compile_once(signature: Any) -> Any:
@@ -54,8 +97,3 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
     dispatcher.compile = compile_once
     return dispatcher
-
-
-def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A piece of a kernel. Keep it in its caller's file: the cache watches that file alone."""
-    return numba.njit(inline="always", **_OPTIONS)(function)

@@ -27,13 +27,18 @@ def thread_count() -> int:
     """The limit in force, else OGIVE_THREADS or NUMBA_NUM_THREADS, else the usable cores."""
     asked = _limit.get() or os.environ.get("OGIVE_THREADS") or os.environ.get("NUMBA_NUM_THREADS")
     if not asked:
-        # It knows of a container's CPU quota, as well as of the process's affinity.
-        from loky import cpu_count
-
-        return int(cpu_count())
+        return _usable_cores()
     if not str(asked).isdecimal() or int(asked) < 1:
         raise OgiveError(f"The number of threads is {asked!r}. Set OGIVE_THREADS to 1 or more.")
     return int(asked)
+
+
+@cache
+def _usable_cores() -> int:
+    """By a container's CPU quota and the process's affinity. Asking reads files, so it is slow."""
+    from loky import cpu_count
+
+    return int(cpu_count())
 
 
 @contextmanager
@@ -53,6 +58,7 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_usable_cores.cache_clear)
 
 
 def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:

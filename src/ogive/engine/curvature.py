@@ -18,10 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.common.arrays import Floats
-from ogive.engine.information import blurred_fit
 from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Point, Problem
 
-_DIFFERENCE = 1e-4
 _SAMPLED_ITEMS = 256
 _MOMENTS = np.arange(1.0, GROUP_WIDTH + 1)
 # What one known ability says of a standard normal group's mean, SD, skew and peak; roughly.
@@ -48,14 +46,19 @@ def row_information(likelihood: Likelihood, point: Point) -> Floats:
     posteriors = _typical_posteriors(likelihood, counts.groups.sum(axis=0), test_information)
 
     def add_items(part: Part) -> None:
-        size = len(part.family.parameters)
-        own = np.zeros((len(part.items), size, size))
         probabilities, derivatives = point.curves[int(part.items[0])]
-        by_node = counts.items[part.items]
-        answers, owners = by_node[:, :, ::2] + by_node[:, :, 1::2], np.arange(len(own))
-        unused = np.empty(0), np.empty((0, 0))
-        blurred_fit(probabilities, derivatives, posteriors, answers, owners, *unused, own)
-        blocks[part.items, :size, :size] = own
+        count, size, _, nodes = derivatives.shape
+        people = counts.items[part.items].sum(axis=1)
+        people = np.maximum(people[:, None, ::2] + people[:, None, 1::2], 0.0)
+        weights = people / np.maximum(probabilities @ posteriors, 1e-12)
+        above = (derivatives.reshape(count, -1, nodes) @ posteriors).reshape(
+            count, size, -1, nodes // 2
+        )
+        # The lowest category loses what all the others gain.
+        changes = np.concatenate([above.sum(axis=2, keepdims=True), above], axis=2)
+        changes = changes.reshape(count, size, -1)
+        weighted = changes * weights.reshape(count, 1, -1)
+        blocks[part.items, :size, :size] = weighted @ changes.swapaxes(1, 2)
 
     problem.map_parts(add_items)
     blocks[problem.n_items :, :GROUP_WIDTH, :GROUP_WIDTH] = _group_information(
@@ -73,24 +76,24 @@ def curvature_at(likelihood: Likelihood, point: Point, information: Floats) -> C
     if shared.any():
         diagonal[shared] = 1.0 / (parameters.diagonal(blocks) + parameters.radius**-2)[shared]
     inside = (point.free > parameters.lower) & (point.free < parameters.upper)
-    moves = np.empty((2, parameters.n_free))
-    penalty, shrinkage = likelihood.problem.penalty, likelihood.problem.shrinkage
-    anchors = shrinkage and shrinkage.anchors
-    for move, change in zip(moves, changes_of_scale(likelihood.problem, point.values), strict=True):
-        # A change of scale costs nothing; what the parameters cannot follow of it has its price.
-        followed, price = change, 1.0
-        if anchors:
-            # Uncertain anchors follow it as far as these answers outweigh their prior.
-            own, followed = anchors.rows, change.copy()
-            shares = parameters.variances(blocks)[own] @ information[own]
-            followed[own] = np.einsum("rab,rb->ra", shares, change[own])
-            price += np.einsum("ra,rab,rb->", followed[own], anchors.precision, followed[own])
-        move[:] = parameters.nearest_change(followed) * inside
-        if point.cost is not None and penalty is not None and penalty.floating is None:
-            price += np.einsum("ra,rab,rb->", followed, point.cost.curvature, followed)
-        left = change - parameters.spread(move)
-        move /= np.sqrt(np.einsum("ra,rab,rb->", left, information, left) + price)
-    return Curvature(blocks, diagonal, moves)
+    problem = likelihood.problem
+    # A change of scale costs nothing; what the parameters cannot follow of it has its price.
+    changes = changes_of_scale(problem, point.values)
+    followed, price = changes, np.ones(2)
+    if anchors := problem.shrinkage and problem.shrinkage.anchors:
+        # Uncertain anchors follow it as far as these answers outweigh their prior.
+        followed, shares = changes.copy(), anchors.shares(parameters, information, blocks)
+        followed[:, anchors.rows] = np.einsum("rab,mrb->mra", shares, changes[:, anchors.rows])
+        price += _squared_lengths(followed[:, anchors.rows], anchors.precision)
+    if point.cost is not None and problem.penalty is not None and problem.penalty.floating is None:
+        price += _squared_lengths(followed, point.cost.curvature)
+    moves = np.array([parameters.nearest_change(own) for own in followed]) * inside
+    price += _squared_lengths(changes - [parameters.spread(move) for move in moves], information)
+    return Curvature(blocks, diagonal, moves / np.sqrt(price)[:, None])
+
+
+def _squared_lengths(moves: Floats, blocks: Floats) -> Floats:
+    return np.einsum("mra,mra->m", np.einsum("rab,mrb->mra", blocks, moves), moves)
 
 
 def _mean_test_information(likelihood: Likelihood, point: Point) -> float:
@@ -104,14 +107,15 @@ def _mean_test_information(likelihood: Likelihood, point: Point) -> float:
 
 
 def _typical_posteriors(likelihood: Likelihood, people: Floats, information: float) -> Floats:
-    """A typical posterior for the people at each pair of nodes."""
+    """A typical posterior for the people at each pair of nodes: nodes × pairs."""
     nodes, spacing = likelihood.grid.nodes, likelihood.grid.spacing
-    mean = (people * nodes).sum() / people.sum()
-    variance = max((people * (nodes - mean) ** 2).sum() / people.sum(), spacing**2)
+    shares = people / people.sum()
+    mean = float(shares @ nodes)
+    variance = max(float(shares @ np.square(nodes - mean)), spacing**2)
     uncertainty = max(1.0 / (1.0 / variance + information), (spacing / 2) ** 2)
     centres = mean + np.sqrt(1.0 - uncertainty / variance) * (nodes[::2] + spacing / 2 - mean)
-    posteriors = np.exp(np.square(nodes - centres[:, None]) / (-2.0 * uncertainty))
-    return posteriors / posteriors.sum(axis=1, keepdims=True)
+    posteriors = np.exp(np.square(nodes[:, None] - centres) / (-2.0 * uncertainty))
+    return posteriors / posteriors.sum(axis=0)
 
 
 def _group_information(likelihood: Likelihood, point: Point, test_information: float) -> Floats:
@@ -128,12 +132,8 @@ def changes_of_scale(problem: Problem, values: Floats) -> Floats:
     """How the values follow a shift of the scale, and a stretch."""
     changes = np.zeros((2, *values.shape))
     for part in problem.parts:
-        own, size = part.values(values), len(part.family.parameters)
-        for change, (unit, origin) in zip(
-            changes, ((1, _DIFFERENCE), (1 + _DIFFERENCE, 0)), strict=True
-        ):
-            moved = part.family.rescaled(own, unit, origin)
-            change[part.items, :size] = (moved - own)[:, :size] / _DIFFERENCE
+        size = len(part.family.parameters)
+        changes[:, part.items, :size] = values[part.items, :size] @ part.family.scale_derivatives
     changes[0, problem.n_items :, 0] = 1.0
     changes[1, problem.n_items :, :2] = values[problem.n_items :, :2]
     return changes

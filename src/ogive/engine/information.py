@@ -45,14 +45,12 @@ def blurred_fit(
     """The likelihood of each row's curves, for people whose ability is known only roughly.
 
     `answers[owner, category, stratum]` people gave that answer, and what else is known of their
-    ability is a row of `posteriors`, a distribution over nodes, in the same order. If `loglik` has
-    no room, only the information is worked out, and `posteriors` has one row for each stratum.
+    ability is a row of `posteriors`, a distribution over nodes, in the same order.
     """
-    expected = len(loglik) == 0
     n_rows, n_parameters, n_above, size = derivatives.shape
     curves = probabilities.reshape(-1, size)
     slopes = derivatives.reshape(-1, size)
-    change = np.empty((n_above + 1, n_parameters))
+    change = np.empty(n_parameters)
     for row in range(n_rows):
         owner = owners[row]
         for stratum in range(answers.shape[2]):
@@ -62,25 +60,21 @@ def blurred_fit(
             if people < 1e-3:
                 continue
             for category in range(n_above + 1):
-                posterior = stratum
-                if not expected:
-                    posterior += (owner * (n_above + 1) + category) * answers.shape[2]
-                if category == 0 or not expected:
-                    for a in range(n_parameters):
-                        change[0, a] = 0.0
-                        for k in range(n_above):
-                            source = (row * n_parameters + a) * n_above + k
-                            change[k + 1, a] = dot(slopes, source, posteriors, posterior)
-                            change[0, a] -= change[k + 1, a]
+                posterior = (owner * (n_above + 1) + category) * answers.shape[2] + stratum
+                for a in range(n_parameters):
+                    change[a] = 0.0
+                    # The lowest category loses what all the others gain.
+                    for k in range(category - 1, category) if category else range(n_above):
+                        source = (row * n_parameters + a) * n_above + k
+                        change[a] += dot(slopes, source, posteriors, posterior)
                 chance = max(
                     dot(curves, row * (n_above + 1) + category, posteriors, posterior), 1e-12
                 )
-                if not expected:
-                    given = answers[owner, category, stratum]
-                    loglik[row] += given * math.log(chance)
-                    for a in range(n_parameters):
-                        gradient[row, a] += given / chance * change[category, a]
+                given = answers[owner, category, stratum]
+                loglik[row] += given * math.log(chance)
                 for a in range(n_parameters):
-                    scaled = people / chance * change[category, a]
+                    gradient[row, a] += (given if category else -given) / chance * change[a]
+                for a in range(n_parameters):
+                    scaled = people / chance * change[a]
                     for b in range(n_parameters):
-                        information[row, a, b] += scaled * change[category, b]
+                        information[row, a, b] += scaled * change[b]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.common.arrays import Integers
-from ogive.common.jit import kernel
+from ogive.common.jit import kernel, light_kernel
 from ogive.engine.grid import LONG_TEST
 
 _MOST_CODES = 3**9
@@ -85,7 +85,7 @@ def _survey(
                 digits[item] = scores[answer] + 2
 
 
-@kernel
+@light_kernel
 def _cut(
     order: Integers,
     audience: Integers,
@@ -156,7 +156,7 @@ def _encode(
         person_starts[person + 1] = written
 
 
-@kernel
+@light_kernel
 def _decode(
     occurring: Integers,
     order: Integers,

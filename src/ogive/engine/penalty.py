@@ -1,13 +1,14 @@
 """Priors and ridges: costs on the values that are taken from the log-likelihood."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers
+from ogive.engine.parameters import ParameterMap
 
 # Minus a log-density, and its first and second derivatives.
 LogDensity = Callable[[Floats], tuple[Floats, Floats, Floats]]
@@ -167,6 +168,21 @@ class Penalty:
         change = self.floating.change(values)
         standard = self.floating.standardised(values, _EVERY_ROW, *change)
         return self.floating.indirect(self._of(standard, _EVERY_ROW, standard)[1], values, *change)
+
+    def floated_to(
+        self, values: Floats, parameters: ParameterMap, information: Floats
+    ) -> "Penalty":
+        """The same priors, on the scale of these values.
+
+        The items that are known best take up the pull, so that the others stay at their modes.
+        """
+        assert self.floating is not None
+        floating = replace(self.floating, reference=values)
+        variances = parameters.variances(information + self.at(values).curvature)[:, 0, 0]
+        known = np.divide(1.0, variances, out=np.zeros(len(values)), where=variances > 0)
+        if known.any() and known.all(where=floating.shifting.any(axis=1)):
+            floating = replace(floating, weights=known / known[known > 0].mean())
+        return replace(self, floating=floating)
 
     def one_by_one(self, current: Floats) -> Callable[[Floats, Rows], Cost]:
         """The cost of other values for some rows, each while the others stay at `current`."""

@@ -81,20 +81,6 @@ def _set(table: Floats, number: float) -> None:
             store(table, row, node, spread(number))
 
 
-@kernel
-def tabulate(
-    cells: Floats,
-    starts: Integers,
-    members: Integers,
-    rows: Integers,
-    multiply: bool,
-    table: Floats,
-) -> None:
-    """Each pattern's product, or sum, of its cells."""
-    _set(table, 1.0 if multiply else 0.0)
-    gather(cells, starts, members, rows, np.int64(1), multiply, table)
-
-
 class Members(NamedTuple):
     """The persons to count, and the group and the weight of every person of their shard."""
 
@@ -142,7 +128,8 @@ def expect(
     interpolated = np.bool_(positive is not None)
     rows, table, pattern_counts, tile = space
     if not is_tabulated:
-        tabulate(cells, cell_starts, cell_members, rows, not interpolated, table)
+        _set(table, 0.0 if interpolated else 1.0)
+        gather(cells, cell_starts, cell_members, rows, np.int64(1), not interpolated, table)
     for target in (counts, group_counts):
         _set(target, 0.0)
     loglik, marginals = 0.0, np.empty(len(tile))

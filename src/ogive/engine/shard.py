@@ -88,7 +88,8 @@ class Shard:
         Yields a few thousand persons at a time, with their rows in the whole sample.
         """
         table = aligned(len(self._all_patterns), cells.shape[2])
-        posterior.tabulate(_rows(cells), *self.patterns.cells, self._all_patterns, multiply, table)
+        table.fill(float(multiply))
+        posterior.gather(_rows(cells), *self.patterns.cells, self._all_patterns, 1, multiply, table)
         for first in range(0, len(self.weights), _CHUNK):
             persons = np.arange(first, min(first + _CHUNK, len(self.weights)))
             out = np.full((len(persons), cells.shape[2]), float(multiply))

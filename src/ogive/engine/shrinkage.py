@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers
-from ogive.common.jit import kernel
+from ogive.common.jit import light_kernel
 from ogive.engine.parameters import ParameterMap
 from ogive.engine.penalty import Penalty, Student
 from ogive.engine.steps import invert_in_place
@@ -57,6 +57,10 @@ class UncertainAnchors(NamedTuple):
     stretching: Floats
     shifting: Floats
     """As in `Floating`."""
+
+    def shares(self, parameters: ParameterMap, information: Floats, precision: Floats) -> Floats:
+        """The part of each anchor's whole `precision` that comes from these answers."""
+        return parameters.variances(precision)[self.rows] @ information[self.rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,21 +101,10 @@ def adapted(
     information: Floats,
 ) -> tuple[Penalty, Shrinkage | None]:
     """The priors after a look at the values, and at the likelihood's `slopes` and `information`."""
-    floating = penalty.floating
-    assert floating is not None
-    reference, blur = values.copy(), np.zeros(len(values))
     if shrinkage is None:
-        # The items that are known best take up the pull, so that the others stay at their modes.
-        variances = parameters.variances(information + penalty.at(values).curvature)[:, 0, 0]
-        known = np.divide(1.0, variances, out=np.zeros(len(values)), where=variances > 0)
-        weights = (
-            known / known[known > 0].mean()
-            if known.all(where=floating.shifting.any(1)) and known.any()
-            else floating.weights
-        )
-        return replace(
-            penalty, floating=replace(floating, reference=reference, weights=weights)
-        ), None
+        return penalty.floated_to(values, parameters, information), None
+    floating, reference, blur = penalty.floating, values.copy(), np.zeros(len(values))
+    assert floating is not None
     pools = tuple(pool._replace(learnt=pool.learnt.copy()) for pool in shrinkage.pools)
     # The usual centres can be far off, and their tilt would throw the poorly known items further.
     scores = slopes - penalty.tilt(values) if shrinkage.is_learnt else slopes
@@ -123,8 +116,7 @@ def adapted(
     moved = replace(floating, reference=values + trusted * (reference - values))
     student = shrinkage.student(values.shape[1], blur)
     if (anchors := shrinkage.anchors) is not None:
-        variances = parameters.variances(information + student.precision)[anchors.rows]
-        shares = variances @ information[anchors.rows]
+        shares = anchors.shares(parameters, information, information + student.precision)
         student.centre[anchors.rows] += _laplace_shift(anchors, values[anchors.rows, 0], shares)
     return Penalty(penalty.terms, student, moved), shrinkage
 
@@ -133,8 +125,8 @@ def _laplace_shift(anchors: UncertainAnchors, slopes: Floats, shares: Floats) ->
     """The move of the anchors' priors that makes their link that of the marginal likelihood.
 
     A mode leaves out the term −½·log det(information + precision) of Laplace's approximation. That
-    term changes with the scale, by the trace of `shares`, the part of each anchor's precision that
-    comes from these answers. Without it each sitting would widen the scale by a few percent.
+    term changes with the scale, by the trace of their `shares`. Without it each sitting would widen
+    the scale by a few percent.
     """
     signs = (2.0 * anchors.values[:, 0]).clip(-1.0, 1.0)
     of_unit = np.einsum("raa,ra->", shares, anchors.stretching)
@@ -145,7 +137,7 @@ def _laplace_shift(anchors: UncertainAnchors, slopes: Floats, shares: Floats) ->
     return np.einsum("rab,rb->ra", anchors.covariance, tilt)
 
 
-@kernel
+@light_kernel
 def _learn(
     rows: Integers,
     columns: Integers,
@@ -190,9 +182,9 @@ def _learn(
                     fisher[a, b] += precision * ((a == b) - posterior[a, b] * weight / variance[b])
                 reliability = 1.0 - precision * posterior[a, a]
                 sums[0, a] += precision * residual
-                sums[1, a] += precision * residual**2 - reliability
-                sums[2, a] += reliability**2
-                squares += residual**2 / variance[a]
+                sums[1, a] += precision * residual * residual - reliability
+                sums[2, a] += reliability * reliability
+                squares += residual * residual / variance[a]
                 blur[row] += min(posterior[a, a] / variance[a], 1.0)
                 means[row, columns[a]] = centre[a] + residual
             weights[k] = (_DEGREES + size) / (_DEGREES + blur[row] + squares)

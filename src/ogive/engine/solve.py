@@ -29,7 +29,7 @@ _MOST_SEARCHES = 8
 _SETTLED_PRIORS = 5e-4
 _MOST_ADAPTATIONS = 25
 _STEPS_BETWEEN_ADAPTATIONS = 3
-# From here on, priors that have not settled only waver, and the last of them stands.
+# With more, priors that have not settled only waver, and the last of them stands.
 _ANSWERS_THAT_FIX_A_SCALE = 10_000
 # With fewer for each item, the learnt prior leaves it one peak, and a search only takes time.
 _ANSWERS_THAT_MAKE_PEAKS = 50
@@ -112,14 +112,8 @@ def solve(
     """
     resolution = resolution or Resolution.for_test(problem.sample.longest_test)
     solver = _Solver(problem, problem.parameters.free(start), resolution, most_steps, on_step)
-    adapt = adapt and problem.penalty is not None and problem.penalty.floating is not None
-    is_adrift = adapt and not solver.adapt_priors() and solver.steps < most_steps
-    if is_adrift and solver.ascent.point.counts.items.sum() < _ANSWERS_THAT_FIX_A_SCALE:
-        # The answers hardly fix the scale or the prior, which then must hold them as it was given.
-        assert problem.penalty is not None
-        solver.problem = replace(problem, penalty=replace(problem.penalty, floating=None))
-        solver.restart(problem.parameters.free(start))
-        adapt = False
+    if adapt and solver.priors_float and not solver.adapt_priors():
+        solver.hold_priors_if_adrift(problem, start)
     if problem.shrinkage is not None:
         search &= problem.shrinkage.answers.max() >= _ANSWERS_THAT_MAKE_PEAKS
     if search and any(part.family.has_several_peaks for part in problem.parts):
@@ -127,7 +121,7 @@ def solve(
         for _ in range(_MOST_SEARCHES):
             if not solver.move_to_higher_peaks():
                 break
-            if adapt:
+            if adapt and solver.priors_float:
                 solver.adapt_priors()
     solver.settle(max(_TOLERANCE, 1e-13 * abs(solver.ascent.point.objective)))
     scratch.release()
@@ -148,6 +142,10 @@ class _Solver:
         self.steps = self.e_steps = self.peaks_left = 0
         self.multimodal = False
         self.ascent = self._start(free)
+
+    @property
+    def priors_float(self) -> bool:
+        return self.problem.penalty is not None and self.problem.penalty.floating is not None
 
     def adapt_priors(self) -> bool:
         """Climb and estimate the priors in turn, and say if they settled. They cost no E-step."""
@@ -175,6 +173,13 @@ class _Solver:
                 return True
         return False
 
+    def hold_priors_if_adrift(self, posed: Problem, start: Floats) -> None:
+        """Where the answers hardly fix the scale or the prior, start again with it as given."""
+        are_few = self.ascent.point.counts.items.sum() < _ANSWERS_THAT_FIX_A_SCALE
+        if are_few and self.steps < self.most_steps and posed.penalty is not None:
+            self.problem = replace(posed, penalty=replace(posed.penalty, floating=None))
+            self._restart(posed.parameters.free(start))
+
     def settle(self, tolerance: float) -> None:
         """Climb, and refine the grid until a finer one agrees with it."""
         while True:
@@ -197,7 +202,7 @@ class _Solver:
             if better is None:
                 return
             self.resolution = better
-            self.restart(point.free)
+            self._restart(point.free)
 
     def move_to_higher_peaks(self) -> bool:
         before = self.ascent.point
@@ -212,7 +217,7 @@ class _Solver:
         ):
             values, kept = before.values.copy(), self.ascent
             values[ranked[:count]] = maxima.values[ranked[:count]]
-            self.restart(self.problem.parameters.free(values))
+            self._restart(self.problem.parameters.free(values))
             self._climb(_ROUGH_TOLERANCE)
             if self.ascent.point.objective > before.objective + _WORTH_A_TRY / 2:
                 self.peaks_left += count
@@ -264,12 +269,12 @@ class _Solver:
             if groups_move and not self.resolution.allows(
                 self.ascent.likelihood.grid, self.problem.group_values(point.values)
             ):
-                self.restart(point.free)
+                self._restart(point.free)
 
     def _start(self, free: Floats) -> Ascent:
         groups = self.problem.group_values(self.problem.parameters.values(free))
         return Ascent(Likelihood(self.problem, self.resolution.grid(groups)), free)
 
-    def restart(self, free: Floats) -> None:
+    def _restart(self, free: Floats) -> None:
         self.e_steps += self.ascent.evaluations
         self.ascent = self._start(free)

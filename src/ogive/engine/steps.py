@@ -3,7 +3,7 @@
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers, Mask
-from ogive.common.jit import inlined, kernel
+from ogive.common.jit import light_kernel, light_piece
 
 # Added to the information, in units of a radius, so that a flat direction has a finite step.
 LEAST_DAMPING = 0.02
@@ -20,7 +20,7 @@ def invert_blocks(
     return inverses
 
 
-@kernel
+@light_kernel
 def _invert(
     blocks: Floats, private: Mask, radii: Floats, damping: Floats, inverses: Floats
 ) -> None:
@@ -32,11 +32,13 @@ def _invert(
                 if private[row, a] and private[row, b]:
                     work[a, b] = blocks[row, a, b]
             if private[row, a]:
-                work[a, a] = work[a, a] * (1.0 + 1e-9) + damping[row] / radii[row, a] ** 2
+                work[a, a] = (
+                    work[a, a] * (1.0 + 1e-9) + damping[row] / radii[row, a] / radii[row, a]
+                )
         invert_in_place(work)
 
 
-@kernel
+@light_piece
 def invert_in_place(matrix: Floats) -> None:
     """By Gauss and Jordan, for a positive definite matrix that may have rows of zeros."""
     width = len(matrix)
@@ -53,7 +55,7 @@ def invert_in_place(matrix: Floats) -> None:
                     matrix[a, b] -= factor * matrix[pivot, b]
 
 
-@kernel
+@light_piece
 def _constrain(inverse: Floats, normal: Floats, wanted: float, step: Floats, pull: Floats) -> bool:
     """Make normal·step equal `wanted`, letting the other parameters make up for it.
 
@@ -75,7 +77,7 @@ def _constrain(inverse: Floats, normal: Floats, wanted: float, step: Floats, pul
     return True
 
 
-@kernel
+@light_kernel
 def admissible_steps(
     inverses: Floats,
     values: Floats,
@@ -112,7 +114,7 @@ def admissible_steps(
                 break
 
 
-@kernel
+@light_kernel
 def land(free: Floats, step: Floats, lower: Floats, upper: Floats, radii: Floats) -> None:
     """Move by at most a radius, and end exactly on a bound that is reached."""
     for k in range(len(free)):
@@ -123,7 +125,7 @@ def land(free: Floats, step: Floats, lower: Floats, upper: Floats, radii: Floats
             free[k] = upper[k]
 
 
-@kernel
+@light_kernel
 def tune_damping(
     blocks: Floats,
     index: Integers,
@@ -141,7 +143,7 @@ def tune_damping(
             if radii[row, a] < np.inf:
                 own = step[index[row, a]]
                 found += own * gradient_drop[index[row, a]]
-                length += (own / radii[row, a]) ** 2
+                length += own / radii[row, a] * own / radii[row, a]
                 for b in range(index.shape[1]):
                     if radii[row, b] < np.inf:
                         assumed += own * blocks[row, a, b] * step[index[row, b]]
@@ -154,7 +156,7 @@ def tune_damping(
     return overshot
 
 
-@inlined
+@light_piece
 def _inner(left: Floats, right: Floats) -> float:
     result = 0.0
     for k in range(len(left)):
@@ -162,13 +164,13 @@ def _inner(left: Floats, right: Floats) -> float:
     return result
 
 
-@inlined
+@light_piece
 def _add(target: Floats, factor: float, source: Floats, inside: Floats) -> None:
     for k in range(len(target)):
         target[k] += factor * source[k] * inside[k]
 
 
-@kernel
+@light_kernel
 def hold_at_limits(
     inverses: Floats,
     index: Integers,
@@ -197,7 +199,7 @@ def hold_at_limits(
                 _constrain(inverses[row], summed[row], 0.0, step, pull)
 
 
-@kernel
+@light_kernel
 def quasi_newton(
     gradient: Floats,
     inside: Floats,

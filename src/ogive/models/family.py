@@ -123,6 +123,12 @@ class Family(ABC):
         return moved[:, :size].T
 
     @cached_property
+    def scale_derivatives(self) -> Floats:
+        """Parameters times these two matrices give their change under a shift, and a stretch."""
+        moved = self.jacobian(1.0, _DIFFERENCE), self.jacobian(1.0 + _DIFFERENCE, 0.0)
+        return (np.swapaxes(moved, 1, 2) - np.eye(len(self.parameters))) / _DIFFERENCE
+
+    @cached_property
     def scale_dependence(self) -> tuple[Floats, Floats]:
         """1 for each parameter that follows the unit, as a slope does; and for each intercept."""
         stretched, shifted = (
@@ -137,7 +143,7 @@ class Family(ABC):
 
 def logistic(logits: Floats) -> tuple[Floats, Floats]:
     """Ψ(z) and 1 − Ψ(z), each accurate far into its tail."""
-    odds_against = np.exp(-logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT))
+    odds_against = np.exp(np.minimum(np.maximum(-logits, -_LARGEST_LOGIT), _LARGEST_LOGIT))
     right = 1.0 / (1.0 + odds_against)
     return right, odds_against * right
 
