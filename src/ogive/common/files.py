@@ -13,6 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from ogive.errors import OgiveError
 
@@ -101,12 +104,26 @@ def to_json(content: Any) -> str:
 
 def write_table(path: FilePath, table: pd.DataFrame) -> None:
     """Write a CSV file in which no name can run as a spreadsheet formula."""
-    safe = table.copy(deep=False)
-    for name in table.select_dtypes(include=["object", "string", "category"]):
-        safe[name] = defused(table[name])
-    safe.columns = defused(pd.Series(table.columns))
-    with replacing(path) as draft:
-        safe.to_csv(draft, index=False, lineterminator="\n")
+    headers = defused(pd.Series(table.columns)).tolist()
+    columns = [_as_written(cells) for _, cells in table.items()]
+    words = (own.dictionary for own in columns if pa.types.is_dictionary(own.type))
+    # Arrow quotes all text or none.
+    is_plain = not any(pc.any(pc.match_substring_regex(own, '[",\r\n]')).as_py() for own in words)
+    options = csv.WriteOptions(include_header=False, quoting_style="none" if is_plain else "needed")
+    with replacing(path) as draft, draft.open("wb") as file:
+        pd.DataFrame(columns=headers).to_csv(file, index=False, lineterminator="\n")
+        csv.write_csv(pa.table(columns, names=headers), file, options)
+
+
+def _as_written(cells: pd.Series) -> pa.Array:
+    # Arrow would write 1.0 as 1, and a column of those would be read back as integers.
+    if cells.dtype.kind in "iu" or (
+        cells.dtype.kind == "f" and ((cells - cells.round()).abs() > 0).any()
+    ):
+        return pa.array(cells)
+    codes, distinct = pd.factorize(cells.astype("string") if cells.dtype == object else cells)
+    words = pa.array(defused(pd.Series(distinct)).to_numpy(object), pa.string())
+    return pa.DictionaryArray.from_arrays(codes, words, mask=codes < 0)
 
 
 def defused(cells: pd.Series) -> pd.Series:

@@ -37,12 +37,13 @@ Contents = tuple[tuple[Item, ...], tuple[Group, ...], Provenance, Any, Any]
 def write_scale(path: FilePath, contents: Contents) -> None:
     items, groups, provenance, reporting, cuts = contents
     rules = {name: value for name, value in provenance.reading.items() if name in RULES}
-    made = provenance._replace(reading=rules)._asdict()
+    settings = json.loads(to_json(provenance.estimation))
+    made = provenance._replace(reading=rules, estimation=settings)._asdict()
     tables = {name: made.pop(name) for name in ("uncalibrated", "history")}
     lines = {
         "format": _one_line(FORMAT),
         "format_version": FORMAT_VERSION,
-        "provenance": _one_line(json.loads(to_json(made))),
+        "provenance": _one_line(made),
         "reporting": _one_line(reporting),
         "cuts": _one_line(dict(cuts)),
         "groups": _rows([group._asdict() for group in groups]),
@@ -63,17 +64,12 @@ def read_scale(path: FilePath, curves: Sequence[Family]) -> Contents:
                 f"{path} has format version {version}, and this release reads up to version "
                 f"{FORMAT_VERSION}. Upgrade ogive."
             )
-        if version == 1:
-            # Format 2 only adds fields. Without them a Scale remembers nothing of its making.
-            content["provenance"] = json.loads(to_json(Provenance()._asdict()))
         known = {curve.name: curve for curve in curves}
         return (
             tuple(_item(record, known) for record in _each(content, "items", dict)),
             tuple(map(_group, _each(content, "groups", dict))),
-            _provenance(_typed(content["provenance"], "provenance", dict))._replace(
-                uncalibrated=tuple(map(_uncalibrated, _table(content, "uncalibrated"))),
-                history=tuple(map(_use, _table(content, "history"))),
-            ),
+            # Format 2 only adds fields. Without them a Scale remembers nothing of its making.
+            Provenance() if version == 1 else _provenance(content),
             _optional(content, "reporting", _reporting),
             tuple(
                 (level, _number(theta, f"the cut of {level}"))
@@ -212,7 +208,8 @@ def _reporting(pair: Any, what: str) -> tuple[float, ...]:
     return numbers
 
 
-def _provenance(record: dict[str, Any]) -> Provenance:
+def _provenance(content: dict[str, Any]) -> Provenance:
+    record = _typed(content["provenance"], "provenance", dict)
     rules = _typed(record["reading"], "reading", dict)
     for name, value in rules.items():
         # Reading takes these as keywords, so a file must not bring others, such as a path.
@@ -226,7 +223,9 @@ def _provenance(record: dict[str, Any]) -> Provenance:
         tuple(_each(record, "samples", str)),
         tuple((_typed(a, "left_out", str), _typed(b, "left_out", str)) for a, b in pairs),
         tuple(_each(record, "item_groups", str)),
-        long_test=_optional(record, "long_test", _long_test),
+        tuple(map(_uncalibrated, _table(content, "uncalibrated"))),
+        tuple(map(_use, _table(content, "history"))),
+        _optional(record, "long_test", _long_test),
     )
 
 
@@ -264,7 +263,7 @@ def _number(value: Any, what: str, least: float = -_LARGEST, most: float = _LARG
 
 
 def _numbers(values: Any, what: str) -> tuple[float, ...]:
-    return tuple(_number(value, what) for value in _typed(values, what, list))
+    return tuple([_number(value, what) for value in _typed(values, what, list)])
 
 
 def _whole(value: Any, what: str, least: int, most: int = 10**6) -> int:
