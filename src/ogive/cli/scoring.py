@@ -114,22 +114,26 @@ def _check(scoring: Scoring, has_responses: bool) -> None:
 
 
 def _add_persons(result: "Scores", scale: "Scale", data: "Responses", scoring: Scoring) -> None:
-    from ogive.populations.plausible import plausible_values
-    from ogive.scoring.inputs import missing_weights
-    from ogive.scoring.reliability import reliability
+    from ogive.scoring.inputs import aligned, missing_weights
+    from ogive.scoring.reliability import reliability, reliability_of
     from ogive.scoring.score import score
 
-    keywords = scoring.keywords()
+    keywords, is_plain = scoring.keywords(), (scoring.method, scoring.prior) == ("eap", "pooled")
     result.notes.extend(data.notes)
-    result.tables["persons"] = score(scale, data, **keywords)
+    result.tables["persons"] = persons = score(scale, data, **keywords)
     if role := missing_weights(scale, data):
         result.notes.append(
             f"No reliability is given, since the calibration had a {role} for each person. Give "
             f"--{role}, or --{role} none."
         )
+    elif is_plain and data.group_index is None and len(scale.populations) == 1:
+        theta, se = persons[["theta", "se"]].to_numpy().T
+        result.tables["reliability"] = reliability_of(aligned(scale, data), theta, se)
     else:
         result.tables["reliability"] = reliability(scale, data)
     if scoring.plausible_values is not None:
+        from ogive.populations.plausible import plausible_values
+
         options: dict[str, Any] = {"seed": scoring.seed, "cluster": scoring.cluster}
         options["reporting"] = keywords["reporting"]
         options["prior"] = "group" if scoring.prior == "group" else "sample"

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from ogive.common.arrays import Floats
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import ONE_GROUP, Responses
 from ogive.design.survey import SurveyDesign
@@ -34,11 +35,11 @@ def reliability(model: Any, data: Any = None, **reading: Unpack[ReadingKeywords]
             kind="marginal"
         )
     scale, answers = answers_for(model, data, reading)
-    rows = _empirical(scale, aligned(scale, answers))
-    return pd.DataFrame(rows, columns=_COLUMNS).assign(kind="empirical")
+    answers = aligned(scale, answers)
+    return reliability_of(answers, *_eap_in_groups(scale, answers))
 
 
-def _empirical(scale: Scale, data: Responses) -> Iterable[tuple[Any, ...]]:
+def _eap_in_groups(scale: Scale, data: Responses) -> tuple[Floats, Floats]:
     likelihoods = Likelihoods(scale, data)
     population = Population(known_priors(scale, data), data.groups)
     new = ~np.isin(data.group_names, scale.group_names)
@@ -47,7 +48,15 @@ def _empirical(scale: Scale, data: Responses) -> Iterable[tuple[Any, ...]]:
         groups = SurveyDesign.of(data).by(data.groups, len(new))
         population = population.estimated(likelihoods, groups, new & (groups.people > 0))
         population.warn(data.group_names)
-    theta, se = population.moments(likelihoods)
+    return population.moments(likelihoods)
+
+
+def reliability_of(data: Responses, theta: Floats, se: Floats) -> pd.DataFrame:
+    """From the EAP scores of `aligned` answers under their groups' priors."""
+    return pd.DataFrame(_of_scores(data, theta, se), columns=_COLUMNS).assign(kind="empirical")
+
+
+def _of_scores(data: Responses, theta: Floats, se: Floats) -> Iterable[tuple[Any, ...]]:
     counted = np.flatnonzero(data.case_weights > 0)
     by_group = pd.Series(counted).groupby(data.groups[counted]) if len(data.group_names) > 1 else ()
     members = [(ONE_GROUP, counted), *((data.group_names[k], rows) for k, rows in by_group)]
