@@ -25,8 +25,8 @@ from ogive.exams.grading import Grading
 from ogive.forms.adaptive import Adapted
 from ogive.forms.assembly import Assembly
 from ogive.output.axes import draw
-from ogive.output.charts import banks, exams, forms, populations, scales, studies
-from ogive.output.charts import items as of_item
+from ogive.output.topics import banks, exams, forms, populations, scales, studies
+from ogive.output.topics import items as of_item
 from ogive.populations.estimate import SurveyEstimates
 from ogive.scale import Scale, as_scale
 from ogive.scoring import information
@@ -105,7 +105,7 @@ def test_information(
 
     With booklets no one takes them all. `typical` counts each by the share who answered it.
     """
-    return draw(scales.test_information(*_test(scale, items, group, typical)), ax)
+    return draw(scales.precision(*_test(scale, items, group, typical))[0], ax)
 
 
 def standard_error(
@@ -117,7 +117,7 @@ def standard_error(
     ax: Axes | None = None,
 ) -> Axes:
     """The standard error of measurement at each ability, for a test as in `test_information`."""
-    return draw(scales.standard_error(*_test(scale, items, group, typical)), ax)
+    return draw(scales.precision(*_test(scale, items, group, typical))[1], ax)
 
 
 def test_curve(

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis as MatplotlibAxis
 
 from ogive.errors import OgiveError
-from ogive.output.charts.chart import Axis, Chart, Label, Marks
+from ogive.output.chart import Axis, Chart, Label, Marks
 
 _INCHES = 5.6, 3.8
 # Otherwise a name with dollar signs is read as a formula.

@@ -1,27 +1,19 @@
 """The verb `report`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import jinja2
 
 from ogive import __version__
-from ogive.bank.result import Bank
-from ogive.calibration.result import Fit
 from ogive.common.files import REPORT_START, FilePath, refuse_to_replace, write_text
 from ogive.common.results import count_as_part
-from ogive.diagnostics.item_findings import key_analysis
 from ogive.errors import OgiveError
-from ogive.exams.grading import Grading
-from ogive.exams.regrading import Regrading
-from ogive.exams.updating import Update
-from ogive.forms.adaptive import Adapted
-from ogive.forms.assembly import Assembly
-from ogive.inference.comparison import Comparison, folder_of
 from ogive.output import svg, tables
-from ogive.output.charts.chart import (
+from ogive.output.chart import (
     GUIDE,
     MOST_STYLES,
     Chart,
@@ -31,28 +23,23 @@ from ogive.output.charts.chart import (
     style,
     unit_axis,
 )
-from ogive.output.pages import exams, forms, populations
-from ogive.output.pages.banks import bank_page
-from ogive.output.pages.fits import comparison_page, fit_page
-from ogive.output.pages.page import REPORT, Page, View, capitalised
-from ogive.output.pages.review import Review, with_cheap_errors
-from ogive.output.pages.studies import replication_page, study_page
-from ogive.populations.estimate import SurveyEstimates
-from ogive.populations.result import PlausibleValues
-from ogive.simulation.papers.replicated import Replicated
-from ogive.simulation.result import Study
+from ogive.output.page import REPORT, Page, View, capitalised
 
-_SINGLE_PAGES: dict[type, Callable[[Any, str | None], Page]] = {
-    Bank: bank_page,
-    Update: exams.update_page,
-    Grading: exams.grading_page,
-    Regrading: exams.regrading_page,
-    PlausibleValues: populations.plausible_page,
-    SurveyEstimates: populations.estimates_page,
-    Assembly: forms.assembly_page,
-    Adapted: forms.adaptive_page,
-    Study: study_page,
-    Replicated: replication_page,
+# By the class of the result. Only the page that is asked for is imported, with what it reports on.
+_PAGES = {
+    "Fit": "fits:fit_page",
+    "Review": "fits:review_page",
+    "Comparison": "fits:comparison_page",
+    "Bank": "banks:bank_page",
+    "Update": "exams:update_page",
+    "Grading": "exams:grading_page",
+    "Regrading": "exams:regrading_page",
+    "PlausibleValues": "populations:plausible_page",
+    "SurveyEstimates": "populations:estimates_page",
+    "Assembly": "forms:assembly_page",
+    "Adapted": "forms:adaptive_page",
+    "Study": "studies:study_page",
+    "Replicated": "studies:replication_page",
 }
 
 
@@ -69,7 +56,7 @@ def report(result: Any, path: FilePath, *, title: str | None = None) -> Path:
         raise OgiveError(
             f"A report is a web page, so it cannot be {target}. End the name in .html."
         )
-    page = next(_pages(result, None))
+    page = _page(result, None)
     if title is not None:
         page = page._replace(title=str(title), subtitle=f"{page.title}: {page.subtitle}")
     refuse_to_replace(target, REPORT_START, "a report")
@@ -88,33 +75,17 @@ class _ReportFile(NamedTuple):
 
 def report_files(result: Any, command: str) -> dict[str, _ReportFile]:
     """What `--report` writes: for a comparison, also a report in each model's folder."""
-    models = result.fits if isinstance(result, Comparison) else ()
-    names = [REPORT, *(f"{folder_of(model)}/{REPORT}" for model in models)]
-    return dict(zip(names, map(_ReportFile, _pages(result, command)), strict=True))
+    page = _page(result, command)
+    return {file: _ReportFile(own) for file, own in {REPORT: page, **page.parts}.items()}
 
 
-def _pages(result: Any, command: str | None) -> Iterator[Page]:
-    """The result's page, and then any for its parts."""
-    if isinstance(result, Fit):
-        yield fit_page(_review(result, key_analysis(result), command), command)
-    elif isinstance(result, Comparison):
-        analysis = key_analysis(next(iter(result.fits.values())))
-        reviews = {name: _review(fit, analysis, command) for name, fit in result.fits.items()}
-        yield comparison_page(result, reviews, command)
-        yield from (fit_page(review, command) for review in reviews.values())
-    elif type(result) in _SINGLE_PAGES:
-        yield _SINGLE_PAGES[type(result)](result, command)
-    else:
+def _page(result: Any, command: str | None) -> Page:
+    if (kind := type(result).__name__) not in _PAGES:
         raise OgiveError(
-            f"There is no report for a {type(result).__name__}. Pass what ogive.fit, compare, "
-            "calibrate_bank, update, grade, regrade, plausible_values, estimate, assemble, adapt "
-            "or study returned."
+            f"There is no report for a {kind}. Pass what ogive.fit, compare, calibrate_bank, "
+            "update, grade, regrade, plausible_values, estimate, assemble, adapt or study returned."
         )
-
-
-def _review(fit: Fit, analysis: Any, command: str | None) -> Review:
-    # A command has already worked out the standard errors, or was told not to.
-    return Review(with_cheap_errors(fit) if command is None else fit, analysis)
+    return resolve_name(f"ogive.output.topics.{_PAGES[kind]}")(result, command)
 
 
 def _write(page: Page, path: Path) -> None:

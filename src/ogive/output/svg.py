@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.common.arrays import Floats
-from ogive.output.charts.chart import INK, Axis, Chart, Marks, Style, short
+from ogive.output.chart import INK, Axis, Chart, Marks, Style, short
 
 WIDTH, _HEIGHT = 420, 280
 _TOP, _RIGHT, _BOTTOM, _LETTER = 8, 14, 42, 7

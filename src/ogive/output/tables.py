@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats
-from ogive.output.charts.chart import abilities, ability_axis
-from ogive.output.pages.page import Concern, Evidence, View, capitalised
+from ogive.output.chart import abilities, ability_axis
+from ogive.output.page import Concern, Evidence, View, capitalised
 
 MOST_ROWS = 300
 _CURVE_POINTS = 49

@@ -4,16 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from ogive.calibration.errors import METHODS
 from ogive.calibration.result import Fit
-from ogive.data.responses import SCORED
+from ogive.diagnostics.item_findings import key_analysis
 from ogive.errors import listing
 from ogive.inference import comparison_tables, likelihood_ratio
 from ogive.inference.comparison import NOTABLE_GHP, Comparison, folder_of
-from ogive.output.charts import items, scales
-from ogive.output.pages.page import (
+from ogive.output.page import (
     ABOUT_CURVES,
     REPORT,
     Block,
@@ -31,13 +28,17 @@ from ogive.output.pages.page import (
     to_look_at,
     withheld,
 )
-from ogive.output.pages.review import Review
-from ogive.scale import Scale
+from ogive.output.topics import items, scales
+from ogive.output.topics.review import Review
 
 _MOST_DIFFERENT = 10
 
 
-def fit_page(review: Review, command: str | None) -> Page:
+def fit_page(fit: Fit, command: str | None) -> Page:
+    return review_page(Review.of(fit, key_analysis(fit), command), command)
+
+
+def review_page(review: Review, command: str | None) -> Page:
     fit = review.fit
     criteria = (
         f"The log-likelihood is {fit.loglik:.2f}, with {counted(fit.n_parameters, 'parameter')}. "
@@ -60,7 +61,10 @@ def fit_page(review: Review, command: str | None) -> Page:
     )
 
 
-def comparison_page(result: Comparison, reviews: Mapping[str, Review], command: str | None) -> Page:
+def comparison_page(result: Comparison, command: str | None) -> Page:
+    analysis = key_analysis(next(iter(result.fits.values())))
+    reviews = {name: Review.of(fit, analysis, command) for name, fit in result.fits.items()}
+    files = {model: f"{folder_of(model)}/{REPORT}" for model in reviews if command is not None}
     best = reviews[result.best["aic"]]
     under, fit = f"Under the {best.fit.model}, ", best.fit
     notes = [f"{model}: {note}" for model, review in reviews.items() for note in review.notes]
@@ -80,7 +84,7 @@ def comparison_page(result: Comparison, reviews: Mapping[str, Review], command: 
             *_set_aside(best),
         ],
         before_items=[
-            _criteria(result, reviews, command),
+            _criteria(result, reviews, files),
             Chapter("The test", figures),
             *_groups(best),
         ],
@@ -92,26 +96,12 @@ def comparison_page(result: Comparison, reviews: Mapping[str, Review], command: 
             _data(best),
             _repeating("compare", fit, own_settings, command),
         ],
+        parts={file: review_page(reviews[model], command) for model, file in files.items()},
     )
 
 
-def scale_figures(scale: Scale) -> Iterator[Figure]:
-    """What any calibration can show. With booklets the test is that of the average person."""
-    shares = np.array([item.status == SCORED for item in scale.entries], float)
-    test = "all the items together"
-    if scale.pooled.n and all(item.n is not None for item in scale.entries):
-        shares = scales.shares_answered(scale)
-    if shares.sum() < 0.98 * len(set(scale.item_names)):
-        test = f"the average person's {counted(shares.sum(), 'item')}"
-    yield Figure(scales.test_information(scale, shares), f"Higher is more precise. For {test}.")
-    yield Figure(scales.standard_error(scale, shares), "The same, in units of ability.")
-    if np.isfinite(scale.columns()["difficulty"]).any():
-        caption = "Items measure best near their difficulty. Those beyond 3 SDs stand at the ends."
-        yield Figure(scales.person_item_map(scale, tall=False), caption)
-
-
 def _figures(review: Review, others: Mapping[str, Review] | None = None) -> Iterator[Figure]:
-    yield from scale_figures(review.fit.scale)
+    yield from scales.scale_figures(review.fit.scale)
     if "rmsd" in review.table:
         caption = (
             "How far each item's answers lie from its curve. This cutoff catches gross misfit; the "
@@ -170,7 +160,9 @@ def _set_aside(review: Review) -> Iterator[str]:
         yield f"Set aside, as {reason}: {listing(names, 20)}."
 
 
-def _criteria(result: Comparison, reviews: Mapping[str, Review], command: str | None) -> Chapter:
+def _criteria(
+    result: Comparison, reviews: Mapping[str, Review], files: Mapping[str, str]
+) -> Chapter:
     criteria = comparison_tables.shown_criteria(result.table, result.best)
     if any(zeros := [fit.n_free - fit.n_parameters for fit in result.fits.values()]):
         criteria.insert(2, "more at 0", zeros)
@@ -181,8 +173,7 @@ def _criteria(result: Comparison, reviews: Mapping[str, Review], command: str | 
         "or slip of exactly 0 does not count as a parameter."
     )
     blocks: list[Block] = [TitledTable("Criteria", criteria, note)]
-    if command is not None:
-        files = {model: f"{folder_of(model)}/{REPORT}" for model in reviews}
+    if files:
         blocks.append(Links("Each model has a report of its own:", files))
     if len(reviews) > 1:
         note = (

@@ -1,14 +1,14 @@
 """Pictures of a whole Scale: what it measures, and whom."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ogive.common.arrays import Floats
 from ogive.data.responses import SCORED
 from ogive.errors import OgiveError
-from ogive.output.charts.chart import (
+from ogive.output.chart import (
     GUIDE,
     MAIN,
     MOST_STYLES,
@@ -28,12 +28,29 @@ from ogive.output.charts.chart import (
     spanning,
     style,
 )
+from ogive.output.page import Figure, counted
 from ogive.scale import Group, Scale
 from ogive.scoring.information import fisher_information
 
 _MOST_DENSITIES = 5
 # The person-item map: the numbers of rows to try, and the letters or dots that fit in one.
 _ROWS, _LETTERS, _DOTS = (21, 31, 41), 36, 32
+
+
+def scale_figures(scale: Scale) -> Iterator[Figure]:
+    """What any calibration can show. With booklets the test is that of the average person."""
+    shares = np.array([item.status == SCORED for item in scale.entries], float)
+    test = "all the items together"
+    if scale.pooled.n and all(item.n is not None for item in scale.entries):
+        shares = shares_answered(scale)
+    if shares.sum() < 0.98 * len(set(scale.item_names)):
+        test = f"the average person's {counted(shares.sum(), 'item')}"
+    information, error = precision(scale, shares)
+    yield Figure(information, f"Higher is more precise. For {test}.")
+    yield Figure(error, "The same, in units of ability.")
+    if np.isfinite(scale.columns()["difficulty"]).any():
+        caption = "Items measure best near their difficulty. Those beyond 3 SDs stand at the ends."
+        yield Figure(person_item_map(scale, tall=False), caption)
 
 
 def shares_answered(scale: Scale) -> Floats:
@@ -62,21 +79,17 @@ def item_information(form: Scale) -> Chart:
     return Chart("Item information", across, up, [lines], spaced(peaks, across, up))
 
 
-def test_information(form: Scale, shares: Floats) -> Chart:
+def precision(form: Scale, shares: Floats) -> tuple[Chart, Chart]:
+    """The test's information, and its standard error."""
     theta = abilities(form)
-    total = shares @ fisher_information(form, theta)
+    total, across = shares @ fisher_information(form, theta), ability_axis(theta)
     marks = [Marks("line", theta, total), _people(form, theta, 0.5 * total.max())]
     up = spanning("Information", 0.0, 1.1 * total.max())
-    return Chart("Test information", ability_axis(theta), up, marks)
-
-
-def standard_error(form: Scale, shares: Floats) -> Chart:
-    theta = abilities(form)
-    errors = (shares @ fisher_information(form, theta) + 1e-12) ** -0.5
+    information, errors = Chart("Test information", across, up, marks), (total + 1e-12) ** -0.5
     # In the tails the error grows without end, and would flatten the part that matters.
     up = spanning("Standard error of θ", 0.0, min(errors.max(), 5.0 * errors.min()))
     marks = [Marks("line", theta, errors), _people(form, theta, 0.7 * errors.min())]
-    return Chart("Standard error of measurement", ability_axis(theta), up, marks)
+    return information, Chart("Standard error of measurement", across, up, marks)
 
 
 def test_curve(form: Scale, shares: Floats) -> Chart:

@@ -14,9 +14,8 @@ from ogive.common.display import Section
 from ogive.common.findings import Finding, gravest_first
 from ogive.errors import listing
 from ogive.models.catalogue import MODEL_NAMES
-from ogive.output.charts.chart import FEWEST_PEOPLE, Chart
+from ogive.output.chart import FEWEST_PEOPLE, Chart
 from ogive.scale import Scale
-from ogive.simulation.estimators import BANKS
 
 REPORT = "report.html"
 ABOUT_CURVES = "Each curve runs from 3 SDs below the mean ability to 3 above."
@@ -27,7 +26,6 @@ _MOST_LINES = 20_000
 
 # How results record an argument that was not plain data: "(DataFrame)", "a Scale of 12 items".
 _DESCRIBED = re.compile(r"\(\w+\)|a Scale of .*")
-_BUILT_IN = (*MODEL_NAMES, *BANKS)
 
 
 class TitledTable(NamedTuple):
@@ -132,6 +130,8 @@ class Page(NamedTuple):
     """Each view has curves of its own, to be drawn together."""
     menu: str = "Model"
     """What the views differ in."""
+    parts: Mapping[str, "Page"] = {}
+    """The pages that it links to, by their files."""
 
 
 def concerns(
@@ -240,11 +240,19 @@ def equations(scales: Iterable[Scale]) -> list[Block]:
 
 
 def repeating(
-    function: str, first: str, keywords: Mapping[str, Any], command: str | None
+    function: str,
+    first: str,
+    keywords: Mapping[str, Any],
+    command: str | None,
+    built_in: Iterable[str] = (),
 ) -> Chapter:
-    """The command that made a result, if any, and the call that would make it again."""
+    """The command that made a result, if any, and the call that would make it again.
+
+    `built_in` are models beyond those of the catalogue for which no Curve is needed.
+    """
+    known = {*MODEL_NAMES, *built_in}
     # None is every keyword's default, except that of the prior.
-    lines = [_argument(k, v) for k, v in keywords.items() if v is not None or k == "prior"]
+    lines = [_argument(k, v, known) for k, v in keywords.items() if v is not None or k == "prior"]
     call = f"ogive.{function}(\n" + "".join(f"    {line}\n" for line in (first, *lines)) + ")"
     note = "The settings, in Python. Files are named without their folders."
     return Chapter("To repeat this run", [*typed(command), Code(call, note)])
@@ -265,12 +273,12 @@ def typed(command: str | None) -> list[Block]:
     return [] if command is None else [Code(command, "The command, as it was given.")]
 
 
-def _argument(name: str, value: Any) -> str:
+def _argument(name: str, value: Any, known: Container[str]) -> str:
     if isinstance(value, str) and _DESCRIBED.fullmatch(value):
         return f"{name}=...,  # {value.strip('()')}"
     if isinstance(value, PurePath) or (name in ("items", "scale") and isinstance(value, str)):
         value = PurePath(value).name
     models = np.ravel(value) if name in ("model", "models") else ()
-    own = [model for model in models if isinstance(model, str) and model not in _BUILT_IN]
+    own = [model for model in models if isinstance(model, str) and model not in known]
     with np.printoptions(legacy="1.25"):
         return f"{name}={value!r}," + (f"  # pass your Curve for {listing(own)}" if own else "")

@@ -1,17 +1,29 @@
-"""The report of an item bank."""
+"""An item bank: its links, its fit, and its report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ogive.bank.result import Bank
-from ogive.output.charts import banks, scales
-from ogive.output.charts.chart import FEWEST_PEOPLE, abilities
-from ogive.output.pages import evidence
-from ogive.output.pages.fits import scale_figures
-from ogive.output.pages.page import (
+from ogive.output.chart import (
+    FEWEST_PEOPLE,
+    MAIN,
+    Axis,
+    Chart,
+    Label,
+    Marks,
+    abilities,
+    ability_axis,
+    dot_size,
+    flagged_points,
+    row_axis,
+    segments,
+    spaced,
+    spanning,
+)
+from ogive.output.page import (
     ABOUT_CURVES,
     Block,
     Chapter,
@@ -31,14 +43,78 @@ from ogive.output.pages.page import (
     warnings,
     withheld,
 )
+from ogive.output.topics import evidence, scales
+from ogive.output.topics.scales import scale_figures
+from ogive.scale import Scale
 from ogive.scoring.information import fisher_information
+
+_MOST_ARCS = 600
+_MOST_COUNTS = 30
+_WIDTHS = 4
+_FITTED = (
+    "The fitted values are what the item's curve gives for that sitting's examinees. A sitting "
+    "that is not used has no say in the curve."
+)
+_HALF_TURN = np.append(np.linspace(0.0, np.pi, 33), np.nan)
+
+
+def as_given(bank: Bank) -> Scale:
+    """The Scale, with each item's answers in these sittings. An anchor's own n is of others."""
+    answers = bank.residuals.groupby("item")["n"].sum().to_dict()
+    entries = (item._replace(n=answers.get(item.name, 0)) for item in bank.scale.entries)
+    return Scale(tuple(entries), bank.scale.populations)
+
+
+def links(sittings: Sequence[str], shared: pd.DataFrame) -> Chart:
+    """An arc between each two sittings, as thick as the number of items that they share."""
+    shown, names = shared.nlargest(_MOST_ARCS, "items"), pd.Index(sittings)
+    first, second = (names.get_indexer(shown[side]) for side in ("first", "second"))
+    counts, middle, radius = shown["items"].to_numpy(), (first + second) / 2, (second - first) / 2
+    reach = 0.08 + 0.92 * np.abs(radius) / np.abs(radius).max(initial=0.5)
+    x = reach[:, None] * np.sin(_HALF_TURN)
+    y = middle[:, None] + radius[:, None] * np.cos(_HALF_TURN)
+    widths, size = np.ceil(_WIDTHS * counts / counts.max(initial=1)), dot_size(4 * len(counts))
+    marks = [
+        Marks("line", x[widths == w].ravel(), y[widths == w].ravel(), MAIN, size=0.3 * w * size)
+        for w in np.unique(widths)
+    ]
+    rows = np.arange(float(len(names)))
+    marks.append(Marks("points", 0 * rows, rows, size=dot_size(len(rows)), names=list(sittings)))
+    which = "" if len(shown) == len(shared) else f", for the {len(shown):,} strongest links"
+    across, (up, height) = Axis(f"Shared items{which}", -0.03, 1.1, []), row_axis(sittings)
+    apexes = map(Label, reach, middle, map(str, counts)) if len(counts) <= _MOST_COUNTS else ()
+    labels = spaced(apexes, across, up)
+    return Chart("Links between forms", across, up, marks, labels, height)
+
+
+def compare_sets(table: pd.DataFrame) -> Chart:
+    """Figure 1 of De Gruijter (1986)."""
+    theta, difference = table["theta"].to_numpy(), table["difference"].to_numpy()
+    marks = [segments((theta[0], theta[-1]), (0, 0)), Marks("line", theta, difference)]
+    up = spanning("First set minus second", difference, -0.05, 0.05)
+    return Chart("Difference in relative true score", ability_axis(theta), up, marks)
+
+
+def bank_fit(bank: Bank, statistic: str) -> Chart:
+    rows = bank.residuals.dropna(subset=[statistic, f"{statistic}_fitted"])
+    y, x = rows[statistic].to_numpy(), rows[f"{statistic}_fitted"].to_numpy()
+    across = spanning(f"Fitted {statistic}", x, y)
+    up, ends = across._replace(label=f"Observed {statistic}"), (across.low, across.high)
+    names = (rows["item"].astype(str) + " " + rows["group"].astype(str)).tolist()
+    odd = rows.index.isin(bank.differing.index)
+    dots, labels = flagged_points(x, y, names, odd, np.abs(y - x), "Differs between sittings")
+    marks, labels = [segments(ends, ends), *dots], spaced(labels, across, up, dots)
+    return Chart(f"Observed and fitted {statistic}", across, up, marks, labels)
 
 
 def bank_page(whole: Bank, command: str | None) -> Page:
     bank = _without_small_sittings(whole)
     table = informative(bank.items.drop(columns="flags"))
     shown = concerns(bank.findings, table, {*whole.groups["group"]} - {*bank.groups["group"]})
-    view = View("Bank", bank.scale, table, shown, None, [evidence.sittings(bank, table, shown)])
+    rows = bank.residuals.rename(columns={"group": "sitting"})
+    columns = ["sitting", "n", "p", "p_fitted", "r", "r_fitted", "used"]
+    behind = [evidence.by_sitting(rows, columns, _FITTED, table, shown)]
+    view = View("Bank", bank.scale, table, shown, None, behind)
     overview, *notes = (finding for finding in bank.findings if not finding.items)
     reliability = _reliabilities(whole)
     anchors = bank.settings["anchors"]
@@ -96,19 +172,19 @@ def _reliability(shares: pd.Series) -> str:
 
 
 def _figures(bank: Bank, whole: Bank) -> Iterator[Figure]:
-    yield from scale_figures(banks.as_given(whole))
+    yield from scale_figures(as_given(whole))
     caption = "A dot for each item in each sitting. Off the line, it differs from the bank's curve."
-    yield Figure(banks.bank_fit(bank, "p"), caption)
-    yield Figure(banks.bank_fit(bank, "r"), "The same for the correlations.")
+    yield Figure(bank_fit(bank, "p"), caption)
+    yield Figure(bank_fit(bank, "r"), "The same for the correlations.")
 
 
 def _sittings(bank: Bank, reliability: pd.Series) -> Iterator[Block]:
     if len(bank.groups) > 1:
-        links = banks.links(bank.groups["group"].tolist(), bank.links)
+        arcs = links(bank.groups["group"].tolist(), bank.links)
         shown = [bank.scale.populations[row] for row in bank.groups.index]
         caption = "Shared items tie the sittings to one scale. A thicker arc has more of them."
         groups = Figure(scales.groups(shown), "As the model estimates it.")
-        yield SideBySide([Figure(links, caption), groups])
+        yield SideBySide([Figure(arcs, caption), groups])
     table = bank.groups.join(reliability)
     form = [] if table["form"].equals(table["group"]) else ["form"]
     columns = ["group", *form, "n", "mean", "mean_se", "sd", "sd_se", "reliability"]

@@ -15,7 +15,7 @@ from ogive.diagnostics.item_analysis import NOT_REACHED, OMITTED
 from ogive.diagnostics.item_findings import USUAL_CUTOFFS, rough_cutoffs
 from ogive.diagnostics.item_fit import observed_curves
 from ogive.errors import OgiveError, listing
-from ogive.output.charts.chart import (
+from ogive.output.chart import (
     GUIDE,
     INK,
     MAIN,

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ogive.bank.result import Bank
 from ogive.common.arrays import Integers, Mask
 from ogive.diagnostics.item_findings import Screening, direction
-from ogive.output.charts.chart import FEWEST_PEOPLE
-from ogive.output.charts.items import option_frame
-from ogive.output.pages.page import Concern, Evidence, ItemRows, affordable
+from ogive.output.chart import FEWEST_PEOPLE
+from ogive.output.page import Concern, Evidence, ItemRows, affordable
+from ogive.output.topics.items import option_frame
 
 _RARE = "(rare answers)"
 
@@ -78,28 +77,14 @@ def groups(screening: Screening, concerns: Sequence[Concern]) -> Iterator[Eviden
     )
 
 
-def sittings(bank: Bank, items: pd.DataFrame, concerns: Sequence[Concern]) -> Evidence:
-    lines = ItemRows(items).with_rows(bank.residuals)
-    columns = ["sitting", "n", "p", "p_fitted", "r", "r_fitted", "used"]
-    note = (
-        "The fitted values are what the item's curve gives for that sitting's examinees. A "
-        "sitting that is not used has no say in the curve."
-    )
-    return _by_sitting(lines.rename(columns={"group": "sitting"}), columns, note, concerns)
-
-
-def history(uses: pd.DataFrame, items: pd.DataFrame, concerns: Sequence[Concern]) -> Evidence:
-    columns = ["sitting", "status", "n", "p", "displacement", "renewed"]
-    note = (
-        "p also follows who took the sitting. The displacement does not: it is how much harder the "
-        "item was than the bank said, in logits. An item that has drifted is renewed."
-    )
-    return _by_sitting(ItemRows(items).with_rows(uses), columns, note, concerns)
-
-
-def _by_sitting(
-    lines: pd.DataFrame, columns: list[str], note: str, concerns: Sequence[Concern]
+def by_sitting(
+    table: pd.DataFrame,
+    columns: list[str],
+    note: str,
+    items: pd.DataFrame,
+    concerns: Sequence[Concern],
 ) -> Evidence:
+    lines = ItemRows(items).with_rows(table)
     lines = lines[affordable(lines["row"].to_numpy(), concerns)]
     rows = lines["row"].to_numpy()
     marked = _named(concerns, rows, lines["sitting"].to_numpy()) | lines.get("renewed", False)

@@ -1,4 +1,4 @@
-"""The reports of a simulation study, and of a paper's study run again."""
+"""A simulation study: each statistic against the sample size, and its report."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,8 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.output.charts import studies
-from ogive.output.pages.page import (
+from ogive.errors import OgiveError, one_of
+from ogive.output.chart import (
+    INK,
+    Axis,
+    Chart,
+    Marks,
+    segments,
+    short,
+    solid,
+    spanning,
+    style,
+    unit_axis,
+)
+from ogive.output.page import (
     Chapter,
     Figure,
     Page,
@@ -27,8 +39,62 @@ from ogive.output.pages.page import (
 )
 from ogive.scoring.reliability import reliability
 from ogive.simulation.design import StudyDesign
+from ogive.simulation.estimators import BANKS
 from ogive.simulation.papers.replicated import Replicated
 from ogive.simulation.result import Study
+from ogive.simulation.targets import CURVE
+
+_STATISTICS = {"rmse": "RMSE", "bias": "Bias", "abs_bias": "Absolute bias"}
+_KINDS = {"all": "", "group": ", groups"}
+
+
+def study_error(study: Study, parameter: str, statistic: str, kind: str | None) -> Chart:
+    name = one_of(parameter, [*study.errors["parameter"].unique(), CURVE], "parameter")
+    if name == CURVE:
+        rows, column, label = study.curves, "rise", "RISE"
+    else:
+        column = one_of(statistic, _STATISTICS, "statistic")
+        rows, label = study.errors[study.errors["parameter"] == name], _STATISTICS[column]
+    kinds = sorted(rows["type"].unique(), key=lambda word: word != "MC")
+    kind = kinds[0] if kind is None else one_of(kind, kinds, f"item type for the {name}")
+    marks = _by_model(study, rows[rows["type"] == kind], column)
+    title = f"{label} of the {short(name)}{_KINDS.get(kind, f', {kind} items')}"
+    across, target = _size_axis(study), study.experiment.target(study.design.target).get(name)
+    if target and column in ("rmse", "rise"):
+        marks.append(segments((across.low, across.high), (target, target), INK, legend="Target"))
+    return Chart(title, across, spanning(label, 0.0, *(m.y for m in marks)), marks)
+
+
+def selection(study: Study, criterion: str) -> Chart:
+    rates = study.selection
+    if rates.empty:
+        raise OgiveError("No criterion could pick a model in this study. See its failures.")
+    name = one_of(criterion, rates["criterion"].unique(), "criterion")
+    marks = _by_model(study, rates[rates["criterion"] == name], "rate")
+    return Chart(f"What {name} picks", _size_axis(study), unit_axis("Share of samples"), marks)
+
+
+def _by_model(study: Study, rows: pd.DataFrame, column: str) -> list[Marks]:
+    """A model has the same style in every picture. The bars are two Monte Carlo errors."""
+    marks = []
+    for position, model in enumerate(study.design.model_names):
+        n, y, se = rows.loc[rows["model"] == model, ["n", column, f"{column}_se"]].to_numpy(float).T
+        if np.isfinite(y).any():
+            look = style(position)
+            bars = segments((n, n), (y - 2 * se, y + 2 * se), solid(look))
+            marks += [Marks("line", n, y, look, short(model)), bars, Marks("points", n, y, look)]
+    return marks
+
+
+def _size_axis(study: Study) -> Axis:
+    sizes = study.design.sizes
+    margin = max(sizes[-1] / sizes[0], 2.0) ** 0.08
+    axis, ticks = Axis("Persons", sizes[0] / margin, sizes[-1] * margin, log=True), [sizes[0]]
+    for n in sizes[1:]:
+        if axis.share(n) - axis.share(ticks[-1]) > 0.13:
+            ticks.append(n)
+    return axis._replace(ticks=[(n, f"{n:,}") for n in ticks])
+
 
 _SHOWN_PARAMETERS = ("slope", "difficulty", "guess", "guessers", "slip", "asymmetry")
 # Enough for an average, where everyone has a set of items of their own.
@@ -60,7 +126,7 @@ def study_page(study: Study, command: str | None) -> Page:
         after_items=[
             Chapter("The true model", equations([design.scale])),
             Chapter("Data and missing answers", [_data(design)]),
-            repeating("study", _truth(design), _settings(design), command),
+            repeating("study", _truth(design), _settings(design), command, BANKS),
         ],
     )
 
@@ -126,15 +192,15 @@ def _reliability(design: StudyDesign) -> str:
 def _figures(study: Study) -> Iterator[Figure]:
     bars = "Bars are two Monte Carlo errors."
     for kind in study.curves.dropna(subset="rise")["type"].unique():
-        chart = studies.study_error(study, studies.CURVE, "rmse", kind)
+        chart = study_error(study, CURVE, "rmse", kind)
         yield Figure(chart, f"How far the fitted curves lie from the true ones. {bars}")
     for parameter in _SHOWN_PARAMETERS[:3]:
         if parameter in set(study.errors["parameter"]):
-            chart = studies.study_error(study, parameter, "rmse", None)
+            chart = study_error(study, parameter, "rmse", None)
             yield Figure(chart, f"The typical error of an estimate. {bars}")
     if study.selection["model"].nunique() > 1:
         for criterion in ("AIC", "BIC"):
-            yield Figure(studies.selection(study, criterion), bars)
+            yield Figure(selection(study, criterion), bars)
 
 
 def _sizes(design: StudyDesign) -> str:

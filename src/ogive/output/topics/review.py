@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,9 @@ from ogive.calibration.findings import data_findings, model_findings
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats
 from ogive.diagnostics.item_findings import Screening
-from ogive.output.charts.chart import FEWEST_PEOPLE
-from ogive.output.pages import evidence
-from ogive.output.pages.page import View, concerns, informative
+from ogive.output.chart import FEWEST_PEOPLE
+from ogive.output.page import View, concerns, informative
+from ogive.output.topics import evidence
 from ogive.scoring.reliability import reliability
 
 _MOST_BANDS, _PEOPLE_TO_A_BAND = 10, 40
@@ -20,15 +21,15 @@ _MOST_BANDS, _PEOPLE_TO_A_BAND = 10, 40
 _MOST_PARAMETERS, _MOST_ANSWERS = 3000, 5_000_000
 
 
-def with_cheap_errors(fit: Fit) -> Fit:
-    cheap = fit.local_data is not None and fit.n_free <= _MOST_PARAMETERS
-    if fit.errors is not None or not cheap or len(fit.data.scores) > _MOST_ANSWERS:
-        return fit
-    return fit.with_errors()
-
-
 @dataclass(frozen=True, eq=False)
 class Review(Screening):
+    @classmethod
+    def of(cls, fit: Fit, analysis: Any, command: str | None) -> "Review":
+        """With standard errors where they are cheap. A command has them, or was told not to."""
+        is_cheap = fit.local_data is not None and len(fit.data.scores) <= _MOST_ANSWERS
+        lacks_errors = command is None and fit.errors is None and fit.n_free <= _MOST_PARAMETERS
+        return cls(fit.with_errors() if is_cheap and lacks_errors else fit, analysis)
+
     @cached_property
     def view(self) -> View:
         versions = self.fit.scale.items

@@ -1,0 +1,1 @@
+"""What is shown of each kind of result: its charts, as plain data, and its page."""
