@@ -7,10 +7,12 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pytest
 from helpers import binary_responses, run_command
 
 import ogive
 from ogive.common.display import as_text
+from ogive.common.files import write_table
 
 
 def test_help_says_what_each_command_does(capsys):
@@ -74,3 +76,31 @@ def test_the_table_of_sum_scores_is_printed_whole_and_last(capsys, tmp_path):
     printed = run_command(capsys, "score", *files, "--sum-scores")[1]
     assert "more rows" not in printed and "the first 10" not in printed
     assert "50" in printed.splitlines()[-1].split()
+
+
+def test_fit_names_the_flat_and_misfitting_items_as_its_report_does(tmp_path, capsys):
+    theta = np.random.default_rng(1).normal(size=3000)
+    table = binary_responses(3000, np.r_[0.1, np.full(19, 1.5)], np.zeros(20), theta=theta)
+    table["i2"] = ((theta > 0.3) | (theta < -1.3)).astype(int)
+    table.to_csv(tmp_path / "x.csv", index=False)
+    out = run_command(capsys, "fit", tmp_path / "x.csv", "--out", tmp_path / "fit")[1]
+    assert "Hardly tells strong from weak: i1." in out and "Poor fit: i2." in out
+    assert pd.read_csv(tmp_path / "fit" / "items.csv")["flags"].isna().all()
+
+
+@pytest.mark.parametrize("name", ["plain", 'a "b", c\nd'])
+def test_a_table_is_read_back_as_it_was(tmp_path, name):
+    table = pd.DataFrame(
+        {
+            "id, given": [name, "é", None],
+            "n": [2**60, 0, -1],
+            "whole": [1.0, np.nan, 0.0],
+            "guess": 0.0,
+            "theta": [1 / 3, -np.inf, 1e-300],
+            "passed": [True, False, True],
+            "none": np.nan,
+        }
+    )
+    write_table(tmp_path / "x.csv", table.astype({"id, given": "category", "n": "Int64"}))
+    found = pd.read_csv(tmp_path / "x.csv")
+    pd.testing.assert_frame_equal(found, table, rtol=1e-14, atol=0)

@@ -33,17 +33,22 @@ def fit(
         Rasch, 1PL, 2PL, 3PL, 4PL, R4PL, 4PGL, 3PLRH, PCM, GPCM, GRM or RSM.
     """
     from ogive.calibration.calibrator import calibrating
-    from ogive.diagnostics.item_findings import wrong_keys
+    from ogive.diagnostics.item_findings import key_analysis, wrong_keys
+    from ogive.output.topics.review import Review
 
     errors = uncertainty.keywords(modelling.scheduler)
     keywords = {**modelling.keywords(), **uncertainty.sparing(reading).keywords()}
     with calibrating(responses, [model], **keywords) as calibrator:
         result = calibrator.fit(model).with_errors(**errors)
-    result = result.annotated(reviewed=tuple(wrong_keys(result)))
+        keys = tuple(wrong_keys(analysis := key_analysis(result)))
+        review = Review(result := result.annotated(reviewed=keys), analysis)
+        odd = [finding for finding in review.pooled_findings if finding.code in ("flat", "misfit")]
     output.deliver(
         result,
         reading.inputs(responses, modelling.anchors),
-        item_findings=lambda: _to_look_at(result),
+        printed=result.annotated(reviewed=(*keys, *odd)),
+        reported=review,
+        item_findings=lambda: [finding._asdict() for finding in review.findings],
     )
 
 

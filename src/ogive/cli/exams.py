@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -11,9 +11,6 @@ from ogive.cli.model_options import Modelling
 from ogive.cli.output_options import ReportedOutput
 from ogive.cli.reading import Reading
 from ogive.errors import OgiveError
-
-if TYPE_CHECKING:
-    from ogive.common.results import Result
 
 
 @Parameter(name="*", group="Grading")
@@ -56,7 +53,7 @@ class PagesOutput(ReportedOutput):
         if (self.pages or self.title) and not (self.pages and self.out):
             raise OgiveError("The candidates' pages need both --pages and --out FOLDER.")
 
-    def _pages(self, result: "Result", files: list[object]) -> dict[str, Any]:
+    def _pages(self, result: object, files: list[object]) -> dict[str, Any]:
         if not self.pages:
             return super()._pages(result, files)
         from ogive.output.candidates import pages_of

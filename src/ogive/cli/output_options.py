@@ -28,25 +28,32 @@ class Output:
     """Print JSON instead of tables."""
 
     def deliver(
-        self, result: "Result", inputs: Iterable[object], **more: Callable[[], object]
+        self,
+        result: "Result",
+        inputs: Iterable[object],
+        *,
+        printed: object = None,
+        reported: object = None,
+        **more: Callable[[], object],
     ) -> None:
         """Write the result's files, never over one of `inputs`, and print it.
 
-        `more` gives what only its JSON holds.
+        What is `printed` and `reported` may say more than the files. `more` is for JSON alone.
         """
         from ogive.common.files import to_json
 
         if self.out is not None:
             inputs = list(inputs)
-            result.save(self.out, inputs=inputs, reports=self._pages(result, [self.out, *inputs]))
+            pages = self._pages(reported or result, [self.out, *inputs])
+            result.save(self.out, inputs=inputs, reports=pages)
         if self.as_json:
             print(to_json({**result.record(), **{name: part() for name, part in more.items()}}))
         else:
-            print(repr(result))
+            print(repr(printed or result))
         if self.out is not None and not self.as_json:
             print(f"\n{self._closing_line(self.out)}")
 
-    def _pages(self, result: "Result", files: list[object]) -> dict[str, Any]:
+    def _pages(self, result: object, files: list[object]) -> dict[str, Any]:
         """What is written beside the result's own files. `files` are those that the run names."""
         return {}
 
@@ -62,7 +69,7 @@ class StudyOutput(Output):
     report: bool = False
     """Also write report.html in that folder: a page to read and pass on."""
 
-    def _pages(self, result: "Result", files: list[object]) -> dict[str, Any]:
+    def _pages(self, result: object, files: list[object]) -> dict[str, Any]:
         if not self.report:
             return {}
         from ogive.output.report import report_files

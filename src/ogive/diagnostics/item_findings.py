@@ -41,9 +41,9 @@ def key_analysis(fit: Fit) -> ItemAnalysis | None:
     return item_analysis(fit, bands=bands) if keyed else None
 
 
-def wrong_keys(fit: Fit) -> list[Finding]:
+def wrong_keys(analysis: ItemAnalysis | None) -> list[Finding]:
     """The keys that look wrong, each with the option that abler people prefer."""
-    if (analysis := key_analysis(fit)) is None:
+    if analysis is None:
         return []
     rows = analysis.items.dropna(subset="suggested")[["item", "key", "suggested"]].to_numpy()
     options = listing(f"{other} to {key} in {item}" for item, key, other in rows)
@@ -81,13 +81,18 @@ class Screening:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
+        return (*self.pooled_findings, *(f for f in self._group_misfit() if f.items))
+
+    @cached_property
+    def pooled_findings(self) -> tuple[Finding, ...]:
+        """Those that need no further pass over each group's answers."""
         keys = [f for f in self.analysis.findings if f.code == "wrong-key"] if self.analysis else []
         own = [f for f in self.fit.findings if f.advice and f.code != "wrong-key"]
         # A symptom is left out where its cause is named.
         flat = _without(self._flat(), keys)
         causes = [*keys, flat, *(f for f in own if f.code == "negative-slope")]
         own = [_without(f, causes) if f.code == "at-limit" else f for f in own]
-        found = (*keys, *own, flat, self._misfit(), *self._group_misfit())
+        found = (*keys, *own, flat, self._misfit())
         return tuple(finding for finding in found if finding.items)
 
     @cached_property
@@ -148,9 +153,9 @@ class Screening:
             "poor fit",
             rows,
             map("RMSD {:.3f}".format, rmsd[rows]),
-            "The answers stray from the curve by more than chance explains. See where the dots "
-            "lie: if weak people do better than the curve says, try a model with guessing (the "
-            "3PL); if able people do worse, read the item for a trap.",
+            "The answers stray from the curve by more than chance explains. See where its dots "
+            "lie in the report: if weak people do better than the curve says, try a model with "
+            "guessing (the 3PL); if able people do worse, read the item for a trap.",
         )
 
     def _group_misfit(self) -> Iterator[Finding]:

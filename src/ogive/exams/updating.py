@@ -30,7 +30,7 @@ from ogive.data.read import read_to_calibrate
 from ogive.data.responses import SCORED, WITHDRAWN
 from ogive.data.revising import in_both_versions
 from ogive.data.tables import read_table
-from ogive.diagnostics.item_findings import wrong_keys
+from ogive.diagnostics.item_findings import key_analysis, wrong_keys
 from ogive.errors import OgiveError, listing
 from ogive.exams.refining import Learnt, from_responses, from_statistics
 from ogive.linking.drift import FEWEST_ANCHORS
@@ -291,7 +291,7 @@ def _uses(learnt: Learnt, bank: Scale, sitting: str | None) -> list[Use]:
 
 def _findings(learnt: Learnt, bank: Scale, uses: Sequence[Use]) -> Iterator[Finding]:
     own = learnt.calibration
-    yield from wrong_keys(own) if isinstance(own, Fit) else ()
+    yield from wrong_keys(key_analysis(own)) if isinstance(own, Fit) else ()
     yield from (
         f for f in own.findings if f.severity != "note" or f.code in ("reading", "set-aside")
     )
