@@ -7,10 +7,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from ogive.bank.calibrate import calibrate_bank
-from ogive.cli.declared import options_of
-from ogive.cli.lists import names_or_file, numbers_by_name
+from ogive.cli.options import Reading, names_or_file, numbers_by_name, options_of
 from ogive.cli.output_options import Output, ReportedOutput
-from ogive.cli.reading import Reading
 
 BankOptions: Any = options_of(
     calibrate_bank, guess=str, drop_last=str, anchors=Path | None, covariances=Path | None

@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ogive.cli.model_options import Modelling
+from ogive.cli.model_options import Modelling, Uncertainty
+from ogive.cli.options import Reading
 from ogive.cli.output_options import ReportedOutput, command_line
-from ogive.cli.reading import Reading
-from ogive.cli.uncertainty import Uncertainty
 
 
 def fit(
@@ -25,12 +24,9 @@ def fit(
 
     Example: `ogive fit responses.csv --items items.csv --model 4PGL --options 4 --out results`
 
-    Parameters
-    ----------
-    responses
-        The file of responses, or several to join by item name.
-    model
-        Rasch, 1PL, 2PL, 3PL, 4PL, R4PL, 4PGL, 3PLRH, PCM, GPCM, GRM or RSM.
+    Args:
+        responses: The file of responses, or several to join by item name.
+        model: Rasch, 1PL, 2PL, 3PL, 4PL, R4PL, 4PGL, 3PLRH, PCM, GPCM, GRM or RSM.
     """
     from ogive.calibration.calibrator import calibrating
     from ogive.diagnostics.item_findings import key_analysis, wrong_keys
@@ -67,14 +63,10 @@ def compare(
 
     Example: `ogive compare responses.csv --items items.csv --options 4 --out results`
 
-    Parameters
-    ----------
-    responses
-        The file of responses, or several to join by item name.
-    models
-        The models, with commas between. By default 2PL,3PL,4PGL,R4PL,3PLRH.
-    bootstrap
-        Samples for the likelihood-ratio tests of a parameter on its bound, such as 199.
+    Args:
+        responses: The file of responses, or several to join by item name.
+        models: The models, with commas between. By default 2PL,3PL,4PGL,R4PL,3PLRH.
+        bootstrap: Samples for the likelihood-ratio tests of a parameter on its bound, such as 199.
     """
     from ogive.inference.comparison import comparing
     from ogive.inference.likelihood_ratio import for_clustered_sample

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from cyclopts import Parameter
 
-from ogive.cli.lists import words
 from ogive.cli.model_options import Modelling
+from ogive.cli.options import Reading, words
 from ogive.cli.output_options import Output
 from ogive.cli.populations import DesignOptions
-from ogive.cli.reading import Reading
 from ogive.errors import OgiveError
 
 if TYPE_CHECKING:
@@ -99,10 +98,11 @@ def items(
     calibrated
         Whether these responses calibrated --scale, where it does not know.
     """
+    from ogive.common.results import Summary
     from ogive.diagnostics.item_analysis import item_analysis
     from ogive.diagnostics.item_fit import item_fit
     from ogive.diagnostics.sum_score_fit import sum_score_fit
-    from ogive.diagnostics.summaries import Summary, about_item_fit
+    from ogive.diagnostics.summaries import about_item_fit
 
     if classical and bootstrap:
         raise OgiveError("--bootstrap needs a model. Leave out --classical or --bootstrap.")
@@ -151,8 +151,9 @@ def persons(
     alpha
         Flag a person whose p-value is under this.
     """
+    from ogive.common.results import Summary
     from ogive.diagnostics.person_fit import person_fit
-    from ogive.diagnostics.summaries import Summary, about_person_fit
+    from ogive.diagnostics.summaries import about_person_fit
 
     data = examined.read(responses, reading)
     table = person_fit(examined.source(data)[0], data, method=method, alpha=alpha)
@@ -185,8 +186,9 @@ def dependence(
     alpha
         The chance of any false flag.
     """
+    from ogive.common.results import Summary
     from ogive.diagnostics.local_dependence import local_dependence
-    from ogive.diagnostics.summaries import Summary, about_dependence
+    from ogive.diagnostics.summaries import about_dependence
 
     data = examined.read(responses, reading)
     table = local_dependence(*examined.source(data), most=most, alpha=alpha)
@@ -223,8 +225,8 @@ def dif(
     alpha
         The share of false discoveries to allow among the flags.
     """
+    from ogive.common.results import Summary
     from ogive.diagnostics.dif.dif import dif
-    from ogive.diagnostics.summaries import Summary
 
     if reading.group is None:
         raise OgiveError("DIF compares groups. Name their column with --group.")

@@ -1,4 +1,4 @@
-"""The commands for exams: grade, regrade and update."""
+"""The commands for exams: grade, regrade, update and equate."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ogive.cli.lists import names_or_file, numbers_by_name
 from ogive.cli.model_options import Modelling
-from ogive.cli.output_options import ReportedOutput
-from ogive.cli.reading import Reading
+from ogive.cli.options import Reading, names_or_file, numbers_by_name
+from ogive.cli.output_options import Output, ReportedOutput
 from ogive.errors import OgiveError
 
 
@@ -75,12 +74,9 @@ def grade(
 
     Example: `ogive grade fit/scale.json answers.csv --cuts pass=36 --on sum-score --out results`
 
-    Parameters
-    ----------
-    scale
-        A saved scale or an item table, with every scored item.
-    responses
-        One or more files of responses. Items are matched by name.
+    Args:
+        scale: A saved scale or an item table, with every scored item.
+        responses: One or more files of responses. Items are matched by name.
     """
     from ogive.exams.grading import grade
 
@@ -102,14 +98,10 @@ def regrade(
 
     Example: `ogive regrade results/scale.json answers.csv --items old.csv --corrected new.csv`
 
-    Parameters
-    ----------
-    scale
-        The scale by which the sitting was graded.
-    responses
-        One or more files of responses.
-    corrected
-        The item sheet with the new keys and statuses. --items is the one that was used.
+    Args:
+        scale: The scale by which the sitting was graded.
+        responses: One or more files of responses.
+        corrected: The item sheet with the new keys and statuses. --items is the one that was used.
     """
     from ogive.exams.regrading import regrade
 
@@ -133,18 +125,12 @@ def update(
 
     Example: `ogive update bank/scale.json autumn.csv --items items.csv --out bank-2`
 
-    Parameters
-    ----------
-    bank
-        A saved scale or an item table.
-    responses
-        One or more files of responses, or one table of p and r.
-    sitting
-        Its name in the bank's history. By default the next number.
-    model
-        That of the new items. By default the bank's.
-    r
-        For p and r: the kind of correlation, where the column does not say.
+    Args:
+        bank: A saved scale or an item table.
+        responses: One or more files of responses, or one table of p and r.
+        sitting: Its name in the bank's history. By default the next number.
+        model: That of the new items. By default the bank's.
+        r: For p and r: the kind of correlation, where the column does not say.
     """
     from ogive.exams.updating import update
 
@@ -154,3 +140,52 @@ def update(
     data = responses[0] if len(responses) == 1 else responses
     result = update(bank, data, model, sitting=sitting, **keywords)
     output.deliver(result, reading.inputs(responses, bank))
+
+
+def equate(
+    form: Path,
+    reference: Path,
+    /,
+    *,
+    method: Literal["true-score", "observed-score"] = "true-score",
+    pick: str | None = None,
+    reference_pick: str | None = None,
+    group: str | None = None,
+    population: Path | None = None,
+    equivalent_groups: bool = False,
+    output: Output = Output(),
+) -> None:
+    """Convert the sum scores of one form into those of another.
+
+    Example: `ogive equate linked/scale.json 2024/scale.json --out equated`
+
+    Args:
+        form: A saved scale or an item table, on the metric of the reference.
+        reference: The scale or table of the form whose scores are reported.
+        method: Match the expected sums at each ability, or the percentile ranks in a population.
+        pick: The form's items: names with commas between, or a file with the column `item`.
+        reference_pick: The same for the reference form.
+        group: The group whose versions of the items, and whose population, to take.
+        population: For observed-score: a table with theta and weight, in place of the form's
+            population.
+        equivalent_groups: Like groups took the two forms, so their separate calibrations need no
+            link.
+    """
+    from ogive.common.display import InFull
+    from ogive.common.results import Summary
+    from ogive.exams.equating import equate
+
+    items, reference_items = names_or_file(pick), names_or_file(reference_pick)
+    table = equate(
+        form,
+        reference,
+        method,
+        items=items,
+        reference_items=reference_items,
+        group=group,
+        population=population,
+        equivalent_groups=equivalent_groups,
+    )
+    shown = InFull(f"Equivalents on the reference form ({method})", table.dropna(axis=1, how="all"))
+    inputs = [form, reference, items, reference_items, population]
+    output.deliver(Summary([shown], {"equating.csv": table}), inputs)

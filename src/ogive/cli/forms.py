@@ -1,12 +1,41 @@
 """The commands `assemble`, `adapt`, `predict-share` and `mislabelled`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ogive.cli.lists import Signed, names_or_file, numbers_by_name, words
+from cyclopts import Parameter
+
+from ogive.cli.options import Reading, Signed, names_or_file, numbers_by_name, with_lists
 from ogive.cli.output_options import Output, ReportedOutput
-from ogive.cli.reading import Reading
 from ogive.errors import OgiveError
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class AssemblyOptions:
+    forms: int = 1
+    """How many parallel forms."""
+    blueprint: Path | None = None
+    """A TOML file of constraints."""
+    at: Signed = None
+    """Abilities or levels at which the least information is maximised. By default, the cuts."""
+    over: Signed = None
+    """A range of abilities instead: LOW,HIGH."""
+    target: str | None = None
+    """The information to come close to, at each of --at."""
+    reference: str | None = None
+    """A form to resemble: names with commas between, a file with the column `item`, or a scale."""
+    aim: Literal["information", "share"] | None = None
+    """With share, the form best predicts the share of all the pool's points."""
+    pick: str | None = None
+    """The pool, as names or a file. By default, every scored item."""
+    group: str | None = None
+    """The group whose versions of the items, and whose population, to take."""
+    gap: float = 0.01
+    """Stop this close to the optimum."""
+    seconds: float = 60.0
+    """Stop after this long."""
 
 
 def assemble(
@@ -14,70 +43,48 @@ def assemble(
     /,
     *,
     length: str,
-    forms: int = 1,
-    blueprint: Path | None = None,
-    at: Signed = None,
-    over: Signed = None,
-    target: str | None = None,
-    reference: str | None = None,
-    aim: Literal["information", "share"] | None = None,
-    pick: str | None = None,
-    group: str | None = None,
-    gap: float = 0.01,
-    seconds: float = 60.0,
+    options: AssemblyOptions = AssemblyOptions(),
     output: ReportedOutput = ReportedOutput(),
 ) -> None:
     """Choose the items of one or several forms that meet a blueprint.
 
     Example: `ogive assemble bank/scale.json --length 24 --at -1,1 --blueprint plan.toml --out next`
 
-    Parameters
-    ----------
-    scale
-        A saved scale or an item table.
-    length
-        Items in each form, or LEAST,MOST.
-    forms
-        How many parallel forms.
-    blueprint
-        A TOML file of constraints.
-    at
-        Abilities or levels at which the least information is maximised. By default, the cuts.
-    over
-        A range of abilities instead: LOW,HIGH.
-    target
-        The information to come close to, at each of --at.
-    reference
-        A form to resemble: names with commas between, a file with the column `item`, or a scale.
-    aim
-        With share, the form best predicts the share of all the pool's points.
-    pick
-        The pool, as names or a file. By default, every scored item.
-    group
-        The group whose versions of the items, and whose population, to take.
-    gap
-        Stop this close to the optimum.
-    seconds
-        Stop after this long.
+    Args:
+        scale: A saved scale or an item table.
+        length: Items in each form, or LEAST,MOST.
     """
     from ogive.forms.assembly import assemble
 
-    result = assemble(
-        scale,
-        _lengths(length),
-        forms=forms,
-        blueprint=blueprint,
-        at=words(at),
-        over=words(over),
-        target=words(target),
-        reference=names_or_file(reference),
-        aim=aim,
-        items=names_or_file(pick),
-        group=group,
-        gap=gap,
-        seconds=seconds,
-    )
-    output.deliver(result, [])
+    keywords = with_lists(options, "at", "over", "target")
+    keywords["items"] = names_or_file(keywords.pop("pick"))
+    keywords["reference"] = names_or_file(options.reference)
+    output.deliver(assemble(scale, _lengths(length), **keywords), [])
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class AdaptiveOptions:
+    length: int | None = None
+    """The most items in a test."""
+    n: int | None = None
+    """Simulate this many people instead."""
+    min_length: int = 1
+    """The fewest items before --se or --cut ends a test."""
+    se: float | None = None
+    """Stop at this standard error."""
+    cut: Signed = None
+    """Stop once the side of this ability, or level, is known."""
+    confidence: float = 0.95
+    """How probable that side must be."""
+    aim: Literal["ability", "share"] | None = None
+    """What items are chosen to measure: ability, or the share of all points."""
+    balance: str | None = None
+    """An attribute whose values keep their shares of the pool, or content:Number=3,Algebra=2."""
+    exposure: float | None = None
+    """The largest share of people who should see any one item."""
+    seed: int | None = None
+    """Seed of the simulation and of exposure control."""
 
 
 def adapt(
@@ -85,16 +92,7 @@ def adapt(
     responses: list[Path] | None = None,
     /,
     *,
-    length: int | None = None,
-    n: int | None = None,
-    min_length: int = 1,
-    se: float | None = None,
-    cut: Signed = None,
-    confidence: float = 0.95,
-    aim: Literal["ability", "share"] | None = None,
-    balance: str | None = None,
-    exposure: float | None = None,
-    seed: int | None = None,
+    options: AdaptiveOptions = AdaptiveOptions(),
     reading: Reading = Reading(),
     output: ReportedOutput = ReportedOutput(),
 ) -> None:
@@ -102,55 +100,18 @@ def adapt(
 
     Example: `ogive adapt bank/scale.json --n 5000 --se 0.3 --balance content --exposure 0.25`
 
-    Parameters
-    ----------
-    scale
-        A saved scale or an item table.
-    responses
-        Files of stored answers. A person is asked only what they answered.
-    length
-        The most items in a test.
-    n
-        Simulate this many people instead.
-    min_length
-        The fewest items before --se or --cut ends a test.
-    se
-        Stop at this standard error.
-    cut
-        Stop once the side of this ability, or level, is known.
-    confidence
-        How probable that side must be.
-    aim
-        What items are chosen to measure: ability, or the share of all points.
-    balance
-        An attribute whose values keep their shares of the pool, or content:Number=3,Algebra=2.
-    exposure
-        The largest share of people who should see any one item.
-    seed
-        Seed of the simulation and of exposure control.
+    Args:
+        scale: A saved scale or an item table.
+        responses: Files of stored answers. A person is asked only what they answered.
     """
     from ogive.forms.adaptive import adapt
 
-    shares: Any = balance
-    if balance and "=" in balance:
-        attribute, _, values = balance.partition(":")
-        shares = {attribute: numbers_by_name(values, "--balance", "content:Number=3,Algebra=2")}
-    result = adapt(
-        scale,
-        responses or None,
-        length,
-        n=n,
-        min_length=min_length,
-        se=se,
-        cut=cut,
-        confidence=confidence,
-        aim=aim,
-        balance=shares,
-        exposure=exposure,
-        seed=seed,
-        **reading.keywords(),
-    )
-    output.deliver(result, reading.inputs(responses, scale))
+    keywords = vars(options) | reading.keywords()
+    if options.balance and "=" in options.balance:
+        attribute, _, values = options.balance.partition(":")
+        shares = numbers_by_name(values, "--balance", "content:Number=3,Algebra=2")
+        keywords["balance"] = {attribute: shares}
+    output.deliver(adapt(scale, responses or None, **keywords), reading.inputs(responses, scale))
 
 
 def predict_share(
@@ -165,17 +126,17 @@ def predict_share(
 
     Example: `ogive predict-share fit/scale.json fifty-answers.csv --out shares`
 
-    Parameters
-    ----------
-    scale
-        The saved scale of the whole benchmark.
-    responses
-        One or more files of answers to any of its questions.
+    Args:
+        scale: The saved scale of the whole benchmark.
+        responses: One or more files of answers to any of its questions.
     """
-    from ogive.forms.shares import Shares, predict_share
+    from ogive.common.results import Summary
+    from ogive.forms.shares import beyond_calibration, predict_share
 
     persons = predict_share(scale, responses, **reading.keywords())
-    output.deliver(Shares(persons), reading.inputs(responses, scale))
+    title = "Predicted share of all points, with an interval of 95%"
+    shown: list[Any] = [(title, persons), *map(str, beyond_calibration(persons))]
+    output.deliver(Summary(shown, {"shares.csv": persons}), reading.inputs(responses, scale))
 
 
 def mislabelled(scale: Path, /, *, probability: float = 0.5, output: Output = Output()) -> None:
@@ -183,16 +144,16 @@ def mislabelled(scale: Path, /, *, probability: float = 0.5, output: Output = Ou
 
     Example: `ogive mislabelled fit/scale.json --probability 0.9`
 
-    Parameters
-    ----------
-    scale
-        A saved scale of the 2PL, or of another model with a slope for each item.
-    probability
-        List the items whose slope is at least this likely to be negative.
+    Args:
+        scale: A saved scale of the 2PL, or of another model with a slope for each item.
+        probability: List the items whose slope is at least this likely to be negative.
     """
-    from ogive.forms.shares import Mislabelled, mislabelled
+    from ogive.common.results import Summary
+    from ogive.forms.shares import mislabelled
 
-    output.deliver(Mislabelled(mislabelled(scale, probability)), [scale])
+    items = mislabelled(scale, probability)
+    title = f"{len(items):,} items that abler people probably fail more often"
+    output.deliver(Summary([(title, items)], {"mislabelled.csv": items}), [scale])
 
 
 def _lengths(text: str) -> Any:

@@ -1,11 +1,12 @@
 """The commands `link` and `convert`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from ogive.cli.lists import words
+from ogive.cli.options import words
 from ogive.cli.output_options import Output
 
 Method = Literal["weighted", "stocking-lord", "haebara", "mean-mean", "mean-sigma", "haberman"]
@@ -91,7 +92,19 @@ def convert(
     attributes
         Columns that describe the items but look like parameters or names, with commas between.
     """
-    from ogive.scale.conversion import converted
+    from ogive.common.results import Summary
+    from ogive.scale import Scale, as_scale
+    from ogive.scale.exchange import read_groups
 
-    result = converted(source, source_convention, to, groups, attributes or ())
-    output.deliver(result, [source, groups])
+    if source_convention is None and not attributes:
+        scale = as_scale(source)
+    else:
+        scale = Scale.from_table(source, source_convention or "ogive", attributes=attributes or ())
+    scale = scale if groups is None else replace(scale, populations=read_groups(groups))
+    table = scale.to_table(to)
+    shown = [
+        (f"{len(table):,} items in the {to} convention", table.dropna(axis=1, how="all")),
+        ("Groups, which scale.json holds and the table does not", scale.groups),
+    ]
+    files = {"parameters.csv": table, "scale.json": scale}
+    output.deliver(Summary(shown, files, "conversion"), [source, groups])

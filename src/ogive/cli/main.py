@@ -24,7 +24,7 @@ COMMANDS = {
     "dependence": "diagnostics:dependence",
     "dif": "diagnostics:dif",
     "link": "linking:link",
-    "equate": "equating:equate",
+    "equate": "exams:equate",
     "grade": "exams:grade",
     "regrade": "exams:regrade",
     "update": "exams:update",

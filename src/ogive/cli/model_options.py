@@ -1,16 +1,17 @@
-"""The options that shape a fit, shared by the commands that fit."""
+"""The options that shape a fit and its standard errors, shared by the commands that fit."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from cyclopts import Parameter
 
 from ogive.calibration.fit import fit
-from ogive.cli.declared import options_of
+from ogive.cli.options import Reading, options_of
 from ogive.data.keywords import KEYWORDS
 from ogive.errors import OgiveError
+from ogive.inference.standard_errors import standard_errors
 
 # guess, guess=0.2, slope[A1,A2]=1
 _CONSTRAINT = re.compile(
@@ -18,14 +19,14 @@ _CONSTRAINT = re.compile(
 )
 
 
-_AS_IN_THE_LIBRARY: Any = options_of(
+_OF_FIT: Any = options_of(
     fit, without=("fixed", "equal", "freed", "prior", "ridge", *KEYWORDS), anchors=Path | None
 )
 
 
 @Parameter(name="*", group="Model")
 @dataclass(frozen=True, kw_only=True)
-class Modelling(_AS_IN_THE_LIBRARY):
+class Modelling(_OF_FIT):
     fix: list[str] | None = None
     """Hold a parameter: guess=0.2, or 'slope[A1,A2]=1' for some items."""
     equal: list[str] | None = None
@@ -42,7 +43,7 @@ class Modelling(_AS_IN_THE_LIBRARY):
         """The options as keywords of `ogive.fit`."""
         ridge = self.ridge if self.ridge in (None, "auto") else _number(self.ridge, "--ridge auto")
         return {
-            **{field.name: getattr(self, field.name) for field in fields(_AS_IN_THE_LIBRARY)},
+            **{field.name: getattr(self, field.name) for field in fields(_OF_FIT)},
             "fixed": self._fixed() or None,
             "equal": self._equal() or None,
             "freed": self._freed() or None,
@@ -101,3 +102,46 @@ def _number(text: str | None, example: str) -> float:
         return float(text or "")
     except ValueError:
         raise OgiveError(f"Expected a number, not {text or ''!r}. An example: {example}") from None
+
+
+_OF_ERRORS: Any = options_of(
+    standard_errors,
+    without=["of"],
+    cluster=str | None,
+    jackknife=tuple[str, str] | None,
+    fay=str | None,
+)
+
+
+@Parameter(name="*", group="Standard errors")
+@dataclass(frozen=True, kw_only=True)
+class Uncertainty(_OF_ERRORS):
+    errors: Literal["information", "sandwich", "none"] | None = None
+    """By default from the observed information, or under sampling weights the sandwich."""
+
+    @property
+    def design_columns(self) -> list[str]:
+        names = [self.cluster, *(self.jackknife or ()), self.fay and f"{self.fay}[0-9]*"]
+        return [name for name in names if name]
+
+    def sparing(self, reading: Reading) -> Reading:
+        """The reading, with the design's columns kept from being taken for items."""
+        if reading.items or not self.design_columns:
+            return reading
+        return replace(reading, **{"exclude": [*(reading.exclude or ()), *self.design_columns]})
+
+    def keywords(self, scheduler: str | None) -> dict[str, Any]:
+        """Those of `Fit.with_errors`, checked before anything is fitted."""
+        from ogive.calibration.errors import ErrorSettings
+
+        if scheduler and (self.design_columns or self.intervals == "bootstrap"):
+            raise OgiveError(
+                "Clusters, replicate weights and the bootstrap need the responses on this "
+                "machine. Leave out those options, or --scheduler."
+            )
+        keywords = asdict(self)
+        if (method := keywords.pop("errors")) != "none":
+            return asdict(ErrorSettings(method, **keywords))
+        if self.design_columns or self.intervals:
+            raise OgiveError("--errors none rules out the other options for errors. Drop one.")
+        return {"method": method}

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from ogive.cli.options import Reading
 from ogive.cli.output_options import Output
-from ogive.cli.reading import Reading
 from ogive.errors import OgiveError
 
 if TYPE_CHECKING:
@@ -61,12 +61,9 @@ def score(
 
     Example: `ogive score fit/scale.json responses.csv --reporting 500,100 --out scores`
 
-    Parameters
-    ----------
-    scale
-        A saved scale, or an item table such as items.csv.
-    responses
-        One or more files of responses. Items are matched by name.
+    Args:
+        scale: A saved scale, or an item table such as items.csv.
+        responses: One or more files of responses. Items are matched by name.
     """
     from ogive.data.read import read_for
     from ogive.scale import as_scale

@@ -1,7 +1,8 @@
 """What every result of a verb can do: show itself, and write its files."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ from weakref import WeakKeyDictionary
 
 import pandas as pd
 
-from ogive.common.display import Printable
+from ogive.common.display import Printable, Section
 from ogive.common.files import FilePath, to_json, write_table, write_text
+from ogive.common.findings import Finding
 from ogive.common.folders import OutputFolder
 
 # Reports that were asked for one by one: saving their result must not remove them as stale.
@@ -52,6 +54,38 @@ class Result(Printable):
         beside = (path for path in _reports.get(self, ()) if path.parent == output.path.resolve())
         kept = [path.name for path in beside if path.is_file()]
         output.write({name: partial(_write, content) for name, content in files.items()}, kept)
+
+
+class ResultWithFindings(Result):
+    findings: tuple[Finding, ...]
+    read_from: tuple[Path, ...]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(map(str, self.findings))
+
+    def inputs(self) -> Iterable[Path]:
+        return self.read_from
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary(Result):
+    """What a command prints and writes, where its verb gives plain tables."""
+
+    shown: Sequence[Section]
+    tables: Mapping[str, object]
+    kind: str = ""
+    """By default the name of its first file."""
+
+    @property
+    def output_kind(self) -> str:
+        return self.kind or next(iter(self.tables)).partition(".")[0]
+
+    def sections(self) -> Iterable[Section]:
+        return self.shown
+
+    def files(self) -> Mapping[str, object]:
+        return self.tables
 
 
 def count_as_part(report: Path, result: Result) -> None:

@@ -1,35 +1,16 @@
 """What the commands print and write around the tables of item fit, person fit and Q3."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import pandas as pd
 
 from ogive.common.display import MOST_ROWS, Section
-from ogive.common.results import Result
 from ogive.diagnostics.local_dependence import NOTABLE
 from ogive.diagnostics.pairs import FEWEST_PERSONS
 from ogive.diagnostics.significance import q_values
 from ogive.errors import listing
 
 _SHOWN = 10
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Summary(Result):
-    shown: list[Section]
-    tables: Mapping[str, object]
-
-    @property
-    def output_kind(self) -> str:
-        """Several commands give a Summary, and each has a first table of its own."""
-        return next(iter(self.tables)).partition(".")[0]
-
-    def sections(self) -> Iterable[Section]:
-        return self.shown
-
-    def files(self) -> Mapping[str, object]:
-        return self.tables
 
 
 def about_item_fit(table: pd.DataFrame, alpha: float) -> Iterator[Section]:

@@ -1,16 +1,13 @@
 """The verb `equate`."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats
-from ogive.common.display import InFull, Section
 from ogive.common.names import Names
-from ogive.common.results import Result
 from ogive.data.headers import standardised
 from ogive.data.tables import read_table
 from ogive.design.forms import one_form
@@ -78,21 +75,6 @@ def equate(
     found = found._replace(of_x=found.of_x * (y.mark_unit / x.mark_unit))
     table = pd.DataFrame({**sums, "se": _errors(found, x, y, linked), **found.columns})
     return table[possible_sums(x)].reset_index(drop=True)
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Equating(Result):
-    """The table of `equate`, as the command prints and writes it."""
-
-    method: str
-    table: pd.DataFrame
-
-    def sections(self) -> Iterable[Section]:
-        title = f"Equivalents on the reference form ({self.method})"
-        yield InFull(title, self.table.dropna(axis=1, how="all"))
-
-    def files(self) -> Mapping[str, Any]:
-        return {"equating.csv": self.table}
 
 
 def _namesakes(new: Scale, old: Scale) -> dict[str, Item]:

@@ -14,7 +14,7 @@ from ogive import __version__
 from ogive.common.display import InFull, Section
 from ogive.common.files import paths_among
 from ogive.common.findings import Finding, findings_table, gravest_first
-from ogive.common.results import Result, stacked
+from ogive.common.results import ResultWithFindings, stacked
 from ogive.common.signatures import spelt_out
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.read import read_for
@@ -57,7 +57,7 @@ _ROUNDED = {"up": "rounded up", "nearest": "rounded to the nearest", "down": "ro
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Grading(Result):
+class Grading(ResultWithFindings):
     persons: pd.DataFrame
     """ID, form, n, sum_score, theta, se and level, in the order of the input."""
     cuts: pd.DataFrame
@@ -71,7 +71,7 @@ class Grading(Result):
     findings: tuple[Finding, ...]
     rule: Rule
     answers: Responses
-    sources: tuple[Path, ...]
+    read_from: tuple[Path, ...]
 
     @cached_property
     def shares(self) -> pd.DataFrame:
@@ -111,10 +111,6 @@ class Grading(Result):
     def kappa(self) -> float:
         return float(self.decisions["kappa"].iloc[0])
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(map(str, self.findings))
-
     def sections(self) -> Iterable[Section]:
         yield from gravest_first(self.findings)
         yield from self.grounds()
@@ -134,9 +130,6 @@ class Grading(Result):
                 "Share of each true subscore explained by itself, and by the total",
                 self.subscales,
             )
-
-    def inputs(self) -> Iterable[Path]:
-        return self.sources
 
     def files(self) -> Mapping[str, Any]:
         summary = {"rule": self.rule.name, "rounding": self.rule.rounding, "notes": self.notes}

@@ -67,7 +67,7 @@ class Regrading(Result):
         yield "Raw cuts", old.merge(new, on=["form", "level"], suffixes=("_before", ""))
 
     def inputs(self) -> Iterable[Path]:
-        return (*self.before.sources, *self.after.sources)
+        return (*self.before.read_from, *self.after.read_from)
 
     def files(self) -> Mapping[str, Any]:
         return {"changes.csv": self.changes, **self.after.files()}

@@ -23,7 +23,7 @@ from ogive.calibration.source import LocalSource
 from ogive.common.display import Section
 from ogive.common.files import FilePath, paths_among
 from ogive.common.findings import Finding, findings_table, gravest_first
-from ogive.common.results import Result
+from ogive.common.results import ResultWithFindings
 from ogive.data.columns import as_name
 from ogive.data.headers import match_headers
 from ogive.data.read import read_to_calibrate
@@ -52,7 +52,7 @@ class UpdateKeywords(FitKeywords, BankKeywords, total=False):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Update(Result):
+class Update(ResultWithFindings):
     scale: Scale
     """The whole bank: every item, old and new."""
     anchors: pd.DataFrame
@@ -61,7 +61,7 @@ class Update(Result):
     calibration: Fit | Bank
     """Of the sitting, on the bank's scale."""
     findings: tuple[Finding, ...]
-    sources: tuple[Path, ...]
+    read_from: tuple[Path, ...]
 
     @property
     def groups(self) -> pd.DataFrame:
@@ -71,10 +71,6 @@ class Update(Result):
     @property
     def history(self) -> pd.DataFrame:
         return self.scale.history
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(map(str, self.findings))
 
     def sections(self) -> Iterable[Section]:
         yield from gravest_first(self.findings)
@@ -89,9 +85,6 @@ class Update(Result):
             f"The bank has {len(set(self.scale.item_names)):,} items: {len(self.added):,} are new, "
             f"{(~renewed).sum():,} served as anchors, and {renewed.sum():,} had drifted."
         )
-
-    def inputs(self) -> Iterable[Path]:
-        return self.sources
 
     def files(self) -> Mapping[str, Any]:
         summary = {"added": self.added, "notes": self.notes}

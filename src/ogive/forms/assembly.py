@@ -15,7 +15,7 @@ from ogive.common.display import Section
 from ogive.common.files import paths_among, read_toml
 from ogive.common.findings import Finding, gravest_first
 from ogive.common.names import Names, as_list
-from ogive.common.results import Result, stacked
+from ogive.common.results import ResultWithFindings, stacked
 from ogive.design.forms import one_form
 from ogive.errors import OgiveError, one_of, whole_number
 from ogive.exams.grading import cut_table
@@ -39,7 +39,7 @@ _AIMS = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Assembly(Result):
+class Assembly(ResultWithFindings):
     items: pd.DataFrame
     """form, item, and the items' attributes."""
     constraints: pd.DataFrame
@@ -87,9 +87,6 @@ class Assembly(Result):
         table = table.assign(**{f"form {k}": row for k, row in enumerate(by_form, start=1)})
         yield "Constraints", table.replace([-np.inf, np.inf], np.nan).convert_dtypes()
 
-    def inputs(self) -> Iterable[Path]:
-        return self.read_from
-
     def files(self) -> Mapping[str, Any]:
         figures = {name: getattr(self, name) for name in ("aim", "value", "bound", "gap")}
         return {
@@ -98,7 +95,7 @@ class Assembly(Result):
             "form_statistics.csv": self.forms,
             "form_information.csv": self.information,
             **({} if self.cuts is None else {"form_cuts.csv": self.cuts}),
-            "assembly.json": {**figures, "notes": [*map(str, self.findings)]},
+            "assembly.json": {**figures, "notes": self.notes},
         }
 
 

@@ -1,7 +1,6 @@
 """The verbs for benchmarks: `predict_share` and `mislabelled`."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,9 +8,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from ogive.common.arrays import Floats, Integers
-from ogive.common.display import Section
 from ogive.common.findings import Finding
-from ogive.common.results import Result
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
 from ogive.errors import OgiveError
@@ -23,33 +20,6 @@ from ogive.scoring.estimates import estimate
 from ogive.scoring.inputs import aligned, answers_for, indexed_like, person_table, reported
 
 _ANSWERS_AT_A_TIME = 30_000
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Shares(Result):
-    """The table of `predict_share`, for the command."""
-
-    persons: pd.DataFrame
-
-    def sections(self) -> Iterable[Section]:
-        yield "Predicted share of all points, with an interval of 95%", self.persons
-        yield from map(str, beyond_calibration(self.persons))
-
-    def files(self) -> Mapping[str, Any]:
-        return {"shares.csv": self.persons}
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Mislabelled(Result):
-    """The table of `mislabelled`, for the command."""
-
-    items: pd.DataFrame
-
-    def sections(self) -> Iterable[Section]:
-        yield f"{len(self.items):,} items that abler people probably fail more often", self.items
-
-    def files(self) -> Mapping[str, Any]:
-        return {"mislabelled.csv": self.items}
 
 
 def predict_share(model: Any, data: Any = None, **reading: Unpack[ReadingKeywords]) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from ogive.common.display import InFull, Section
 from ogive.common.files import paths_among
 from ogive.common.findings import Finding, gravest_first
 from ogive.common.names import Names, as_list
-from ogive.common.results import Result
+from ogive.common.results import ResultWithFindings
 from ogive.common.signatures import spelt_out
 from ogive.data.columns import as_name
 from ogive.data.headers import plain
@@ -39,7 +39,7 @@ _SAMPLED_APART = re.compile(r"country|cnt|cty|idcntry|cntryid|cycle|year")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SurveyEstimates(Result):
+class SurveyEstimates(ResultWithFindings):
     """Statistics of a population, with errors from its sample's design."""
 
     table: pd.DataFrame
@@ -50,18 +50,11 @@ class SurveyEstimates(Result):
     findings: tuple[Finding, ...]
     read_from: tuple[Path, ...] = ()
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(map(str, self.findings))
-
     def sections(self) -> Iterable[Section]:
         yield from gravest_first(self.findings)
         yield InFull("Estimates", self.table.drop(columns=["df", "lower", "upper"]))
         if len(self.differences):
             yield InFull("Differences", self.differences.drop(columns=[*_FIGURES[2:], "n"]))
-
-    def inputs(self) -> Iterable[Path]:
-        return self.read_from
 
     def files(self) -> Mapping[str, Any]:
         more = {"differences.csv": self.differences} if len(self.differences) else {}

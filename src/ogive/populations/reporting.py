@@ -1,16 +1,12 @@
 """The reporting scale: solving it from a target, and placing the items on it."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats
-from ogive.common.display import Section
 from ogive.common.names import Names
-from ogive.common.results import Result
 from ogive.data.responses import Responses
 from ogive.errors import OgiveError, one_of
 from ogive.scale import as_scale
@@ -66,18 +62,6 @@ def item_map(model: Any, probability: float = 0.65, *, reporting: Reporting = No
     attributes = dict.fromkeys(name for item in scale.entries for name, _ in item.attributes)
     table = table.join(items.filter([name for name in attributes if name not in table]))
     return table.sort_values("theta", ascending=False, kind="stable", ignore_index=True)
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class ItemMap(Result):
-    probability: float
-    table: pd.DataFrame
-
-    def sections(self) -> Iterable[Section]:
-        yield f"Where a score or more has the probability {self.probability:g}", self.table
-
-    def files(self) -> Mapping[str, Any]:
-        return {"item_map.csv": self.table}
 
 
 def _crossing(nodes: Floats, gaps: Floats) -> float:

@@ -11,7 +11,7 @@ import pandas as pd
 from ogive.common.display import InFull, Section
 from ogive.common.files import FilePath, replacing, write_table
 from ogive.common.findings import Finding, gravest_first
-from ogive.common.results import Result
+from ogive.common.results import ResultWithFindings
 from ogive.design.recognition import DesignColumns
 from ogive.errors import OgiveError, one_of
 from ogive.scale import Scale
@@ -20,7 +20,7 @@ FORMATS = ("csv", "parquet", "sav")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PlausibleValues(Result):
+class PlausibleValues(ResultWithFindings):
     """Random draws of each person's ability, for statements about groups and not about persons."""
 
     values: pd.DataFrame
@@ -43,10 +43,6 @@ class PlausibleValues(Result):
     read_from: tuple[Path, ...] = ()
     file_format: str | None = None
     """In which `save` also writes the file for secondary analysts."""
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(map(str, self.findings))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -76,9 +72,6 @@ class PlausibleValues(Result):
         if len(self.correlations):
             yield "Correlations of the subscales", self.correlations
         yield InFull(f"Group means from plausible values (seed {self.seed})", self.means)
-
-    def inputs(self) -> Iterable[Path]:
-        return self.read_from
 
     def files(self) -> Mapping[str, Any]:
         files: dict[str, Any] = {"plausible_values.csv": self.values, "group_means.csv": self.means}
