@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive.common.arrays import Integers
+from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import kernel, light_kernel
 from ogive.engine.grid import LONG_TEST
 
 _MOST_CODES = 3**9
+_SURVEYED_ANSWERS_AN_ITEM = 500
 # The table of a long test outgrows the cache, so that making a row costs more than using one.
 _LONG_TEST_ROW_COST = 3.0
 
@@ -35,20 +36,21 @@ def find_patterns(
     starts: Integers, item_index: Integers, scores: Integers, n_items: int, categories: int
 ) -> Patterns:
     """The patterns of the persons whose answers `starts` delimits."""
-    audience, digits = np.zeros((2, n_items), np.int64)
-    _survey(starts, item_index, scores, audience, digits)
-    seen = audience & 0xFFFFFFFF
+    n_persons, n_answers = len(starts) - 1, int(starts[-1] - starts[0])
+    audience, digits = np.zeros(n_items, np.int64), np.full(n_items, 3)
+    share = min(_SURVEYED_ANSWERS_AN_ITEM * n_items / max(n_answers, 1), 1.0)
+    surveyed = _survey(starts, item_index, scores, share, categories > 2, audience, digits)
+    seen = (audience & 0xFFFFFFFF) / max(surveyed, 1)
     # Items that the same people saw become neighbours, wherever their columns stand.
     _, first, kind = np.unique(audience, return_index=True, return_inverse=True)
     order = np.argsort(first[kind], kind="stable")
     block, place, block_starts, code_starts = np.zeros((4, n_items + 1), np.int64)
-    n_persons = len(starts) - 1
-    row_cost = _LONG_TEST_ROW_COST if starts[-1] - starts[0] > LONG_TEST * n_persons else 1.0
+    row_cost = _LONG_TEST_ROW_COST if n_answers > LONG_TEST * n_persons else 1.0
     n_blocks = _cut(
         order, audience, seen, digits, n_persons, row_cost, block, place, block_starts, code_starts
     )
     person_starts = np.zeros(len(starts), np.int64)
-    codes = np.empty(starts[-1] - starts[0], np.uint32)
+    codes = np.empty(n_answers, np.uint32)
     used = np.zeros(code_starts[n_blocks], np.bool_)
     scratch = np.zeros((2, n_blocks + 1), np.int64)
     _encode(
@@ -61,7 +63,7 @@ def find_patterns(
     cells = np.empty(len(occurring) * np.diff(block_starts[: n_blocks + 1]).max(), np.uint32)
     _decode(occurring, order, digits, block_starts, code_starts, categories, cell_starts, cells)
     return Patterns(
-        Lists(person_starts, row_of_code[codes[: person_starts[-1]]]),
+        Lists(person_starts, row_of_code.take(codes[: person_starts[-1]])),
         Lists(cell_starts, cells[: cell_starts[-1]]),
     )
 
@@ -71,25 +73,36 @@ def _survey(
     starts: Integers,
     item_index: Integers,
     scores: Integers,
+    share: float,
+    are_polytomous: bool,
     audience: Integers,
     digits: Integers,
-) -> None:
-    """For each item: a hash of who saw it, ending in their number; its categories plus one."""
+) -> int:
+    """For each item: its categories plus one, and a hash of who saw it, ending in their number.
+
+    The hash only guides the choice of blocks, so a `share` of the persons will do. Gives how many.
+    """
+    surveyed = 0
     for person in range(len(starts) - 1):
+        first, last = np.uint64(starts[person]), np.uint64(starts[person + 1])
         mark = (person + 1) * 6364136223846793005
-        mark = ((mark ^ (mark >> 29)) << 32) + 1
-        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
-            item = item_index[answer]
-            audience[item] += mark
-            if scores[answer] + 2 > digits[item]:
-                digits[item] = scores[answer] + 2
+        mark ^= mark >> 29
+        if (mark >> 16) & 0xFFFF < share * 0x10000:
+            surveyed += 1
+            for answer in range(first, last):
+                audience[item_index[answer]] += (mark << 32) + 1
+        if are_polytomous:
+            for answer in range(first, last):
+                if scores[answer] + 2 > digits[item_index[answer]]:
+                    digits[item_index[answer]] = scores[answer] + 2
+    return surveyed
 
 
 @light_kernel
 def _cut(
     order: Integers,
     audience: Integers,
-    seen: Integers,
+    seen: Floats,
     digits: Integers,
     n_persons: int,
     row_cost: float,
@@ -104,12 +117,11 @@ def _cut(
         size, codes, patterns, absent, cost = 0, 1, 1.0, 1.0, np.inf
         while position < len(order):
             item = order[position]
-            digits[item] = max(digits[item], 3)
             if size > 0 and audience[item] == audience[order[position - 1]]:
                 patterns *= digits[item] - 1
             else:
-                patterns *= digits[item] - (seen[item] == n_persons)
-                absent *= 1.0 - seen[item] / max(n_persons, 1)
+                patterns *= digits[item] - (seen[item] == 1.0)
+                absent *= 1.0 - seen[item]
             visits = n_persons * (1.0 - absent)
             longer_cost = (visits + row_cost * min(patterns, visits) * (size + 2)) / (size + 1)
             if size > 0 and (longer_cost >= cost or codes * digits[item] > _MOST_CODES):
@@ -139,19 +151,19 @@ def _encode(
     partial, touched = scratch[0], scratch[1]
     written = 0
     for person in range(len(starts) - 1):
-        n_touched, answer, last = 0, np.uint64(starts[person]), np.uint64(starts[person + 1])
-        while answer < last:
-            own, run = np.uint64(block[item_index[answer]]), 0
-            while answer < last and np.uint64(block[item_index[answer]]) == own:
-                run += (scores[answer] + 1) * place[item_index[answer]]
-                answer += np.uint64(1)
-            touched[np.uint64(n_touched)] = own
-            n_touched += partial[own] == 0
-            partial[own] += run
+        n_touched, own, run = 0, np.uint64(len(partial) - 1), 0
+        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            item = item_index[answer]
+            if np.uint64(block[item]) != own:
+                partial[own], own = run, np.uint64(block[item])
+                run, touched[np.uint64(n_touched)] = partial[own], own
+                n_touched += run == 0
+            run += (scores[answer] + 1) * place[item]
+        partial[own] = run
         for k in range(n_touched):
             own = np.uint64(touched[k])
             code = np.uint64(code_starts[own] + partial[own])
-            codes[written + k], used[code], partial[own] = code, True, 0
+            codes[np.uint64(written + k)], used[code], partial[own] = code, True, 0
         written += n_touched
         person_starts[person + 1] = written
 

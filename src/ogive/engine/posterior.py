@@ -38,15 +38,16 @@ def gather(
     multiply: bool,
     out: Floats,
 ) -> None:
-    """Multiply, or add, the rows of `table` in each owner's list into that owner's row of `out`.
+    """Multiply, or add, the rows of `table` in each owner's list, as that owner's row of `out`.
 
     Long lists are taken in `parts`, so that the rows in use stay in the cache.
     """
+    empty = spread(1.0 if multiply else 0.0)
     for part in range(parts):
         for k in range(len(owners)):
             first, last = _stretch(starts, owners[k], part, parts)
             for node in range(0, out.shape[1], WIDTH):
-                result = load(out, k, node)
+                result = load(out, k, node) if part else empty
                 if multiply:
                     for member in range(first, last):
                         result = times(result, load(table, members[member], node))
@@ -75,10 +76,10 @@ def scatter(
 
 
 @inlined
-def _set(table: Floats, number: float) -> None:
+def _clear(table: Floats) -> None:
     for row in range(len(table)):
         for node in range(0, table.shape[1], WIDTH):
-            store(table, row, node, spread(number))
+            store(table, row, node, spread(0.0))
 
 
 class Members(NamedTuple):
@@ -128,23 +129,27 @@ def expect(
     interpolated = np.bool_(positive is not None)
     rows, table, pattern_counts, tile = space
     if not is_tabulated:
-        _set(table, 0.0 if interpolated else 1.0)
         gather(cells, cell_starts, cell_members, rows, np.int64(1), not interpolated, table)
     for target in (counts, group_counts):
-        _set(target, 0.0)
+        _clear(target)
     loglik, marginals = 0.0, np.empty(len(tile))
     for first in range(0, max(len(persons), 1), len(tile)):
         owners = persons[first : first + len(tile)]
-        for k in range(len(owners)):
-            for node in range(0, tile.shape[1], WIDTH):
-                store(tile, k, node, load(prior, groups[owners[k]], node))
         gather(table, starts, held, owners, parts, not interpolated, tile)
+        for k in range(len(owners)):
+            mass, group = spread(0.0), groups[owners[k]]
+            for node in range(0, tile.shape[1], WIDTH):
+                own, before = load(tile, k, node), load(prior, group, node)
+                joint = plus(own, before) if interpolated else times(own, before)
+                store(tile, k, node, joint)
+                mass = plus(mass, joint)
+            marginals[k] = total(mass) + 1e-300
         if positive is not None:
             normalise_logs(tile[: len(owners)], positive, marginals)
         _weigh(tile, owners, groups, weights, interpolated, marginals, group_counts)
         loglik += _weighted_logs(marginals, owners, weights, interpolated)
         if first == 0:
-            _set(pattern_counts, 0.0)
+            _clear(pattern_counts)
         scatter(tile, starts, held, owners, parts, pattern_counts)
     scatter(pattern_counts, cell_starts, cell_members, rows, np.int64(1), counts)
     return loglik
@@ -161,11 +166,6 @@ def _weigh(
     group_counts: Floats,
 ) -> None:
     """Scale each person's row to their weight, and add it to their group's counts."""
-    for k in range(0 if normalised else len(owners)):
-        mass = spread(0.0)
-        for node in range(0, tile.shape[1], WIDTH):
-            mass = plus(mass, load(tile, k, node))
-        marginals[k] = total(mass) + 1e-300
     for k in range(len(owners)):
         share, group = weights[owners[k]] / (1.0 if normalised else marginals[k]), groups[owners[k]]
         for node in range(0, tile.shape[1], WIDTH):

@@ -88,11 +88,10 @@ class Shard:
         Yields a few thousand persons at a time, with their rows in the whole sample.
         """
         table = aligned(len(self._all_patterns), cells.shape[2])
-        table.fill(float(multiply))
         posterior.gather(_rows(cells), *self.patterns.cells, self._all_patterns, 1, multiply, table)
         for first in range(0, len(self.weights), _CHUNK):
             persons = np.arange(first, min(first + _CHUNK, len(self.weights)))
-            out = np.full((len(persons), cells.shape[2]), float(multiply))
+            out = aligned(len(persons), cells.shape[2])
             posterior.gather(table, *self.patterns.of_persons, persons, self.parts, multiply, out)
             yield slice(self.rows.start + first, self.rows.start + first + len(persons)), out
 

@@ -71,7 +71,7 @@ class Likelihoods:
         with progress("Scoring", self.data.n_persons) as advance:
             thread_map(fill, self._sample.shards)
         if not everyone:
-            results[:, self.data.n_answers == 0] = np.nan
+            results[:, np.flatnonzero(self.data.n_answers == 0)] = np.nan
         return results
 
 
