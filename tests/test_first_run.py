@@ -22,21 +22,21 @@ JOB = """
 import sys, time
 import numpy as np
 from ogive.common import ahead
-from ogive.engine import information, posterior
+from ogive.engine import information, interpolation
 
-types = "(float64[:, ::1], boolean, float64[::1])"
+types = "(float64[:, ::1], int64[::1], float64[:, :, ::1], boolean, float64[::1])"
 lines = [f"ogive.engine.posterior:gone{k} | job | ()" for k in range(3)]
-lines += [f"ogive.engine.posterior:normalise_logs | job | {types}"]
+lines += [f"ogive.engine.interpolation:normalise_logs | job | {types}"]
 lines += ["ogive.engine.posterior:gather | job | ()"]
 ahead.KERNEL_LIST = ahead.Path(sys.argv[1])
 ahead.KERNEL_LIST.write_text("\\n".join(["#", *lines]))
 ahead.announce("job")
 information.add_gradient(*(np.ones((0,) * k) for k in (3, 4, 3)), np.arange(0), np.ones((0, 0)))
-compilation = ahead._compilations["ogive.engine.posterior:normalise_logs"]
+compilation = ahead._compilations["ogive.engine.interpolation:normalise_logs"]
 while not (compilation.running() or compilation.done()):
     time.sleep(0.01)
-rows, stats = np.zeros((1, 8)), posterior.normalise_logs.stats
-posterior.normalise_logs(rows, True, np.empty(1))
+rows, stats = np.zeros((1, 8)), interpolation.normalise_logs.stats
+interpolation.Interpolant.on(np.arange(8.0)).normalise(rows)
 print(rows[0, 0], len(stats.cache_hits), len(stats.cache_misses))
 """
 

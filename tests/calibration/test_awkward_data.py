@@ -172,3 +172,15 @@ def test_an_item_is_moved_from_the_nearest_peak_to_a_higher_one():
     nearest = solve(fit.solution.problem, fit.specification.start, search=False)
     assert nearest.stop.converged and fit.stop.peaks_left
     assert fit.loglik > nearest.loglik + 2
+
+
+def test_plain_guessing_on_a_few_people_gives_up_early_and_both_remedies_work():
+    rng = np.random.default_rng(1)
+    chances = 0.2 + 0.8 / (1 + np.exp(rng.normal(size=400) - rng.normal(size=(35, 1))))
+    scores = (rng.random(chances.shape) < chances).astype(int)
+    with pytest.warns(ConvergenceWarning, match="limit of 200 steps.*max_steps.*auto"):
+        stopped = ogive.fit(scores, "3PL", prior=None)
+    patient = ogive.fit(scores, "3PL", prior=None, max_steps=5000)
+    assert patient.converged and patient.loglik > stopped.loglik
+    assert stopped.loglik > ogive.fit(scores, prior=None).loglik
+    assert ogive.fit(scores, "3PL").converged

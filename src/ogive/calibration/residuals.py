@@ -11,7 +11,6 @@ with f from the principal components of the residuals. Components that noise alo
 """
 
 import numpy as np
-from scipy.linalg import eigh
 
 from ogive.common.arrays import Floats
 from ogive.common.threads import map_slices
@@ -72,7 +71,7 @@ def _loadings(residuals: Floats, variance: Floats) -> Floats:
     even = residuals / np.sqrt(by_item)
     even /= np.sqrt(by_person)
     (items, persons), shorter = even.shape, min(even.shape)
-    squares, vectors = (a[..., ::-1] for a in eigh(even.T @ even, driver="evd"))
+    squares, vectors = (a[..., ::-1] for a in np.linalg.eigh(even.T @ even))
     del even
     ratio = shorter / max(items, persons)
     # The median of the Marchenko-Pastur law is close to 1 − ratio / 3.

@@ -8,7 +8,6 @@ from typing import Any
 
 from ogive.common.files import paths_among
 from ogive.common.names import EVERY
-from ogive.engine.solve import MOST_STEPS
 from ogive.errors import OgiveError, one_of
 from ogive.scale import Scale, as_anchors
 
@@ -30,7 +29,7 @@ class Settings:
     ridge: float | str | None = None
     distribution: str = "normal"
     senate: bool = False
-    max_steps: int = MOST_STEPS
+    max_steps: int | None = None
     anchor_files: tuple[Path, ...] = ()
     """Where the anchors were read from. This is no keyword."""
 

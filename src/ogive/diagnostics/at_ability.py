@@ -8,9 +8,9 @@ from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import kernel
 from ogive.common.threads import thread_map
 from ogive.data.responses import Responses
+from ogive.engine.interpolation import Interpolant
 from ogive.scale import Scale
 from ogive.scoring.grids import likelihood_nodes
-from ogive.scoring.interpolation import Interpolant
 
 # Entries × categories × nodes × terms, for some of a Scale's entries.
 Terms = Callable[[Scale, Floats], Floats]

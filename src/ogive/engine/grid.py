@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ogive.common.arrays import Floats
+from ogive.engine.interpolation import Interpolant
 from ogive.engine.lanes import WIDTH
 
 # Past this many answers a product of probabilities could underflow, and a grid fine enough for
@@ -34,6 +35,10 @@ class Grid:
     @cached_property
     def nodes(self) -> Floats:
         return self.low + self.spacing * np.arange(self.size)
+
+    @cached_property
+    def interpolant(self) -> Interpolant | None:
+        return Interpolant.on(self.nodes) if self.interpolated else None
 
     @property
     def spacing(self) -> float:

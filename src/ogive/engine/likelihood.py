@@ -57,6 +57,10 @@ class Problem:
     def n_items(self) -> int:
         return len(self.proportions)
 
+    @property
+    def has_several_peaks(self) -> bool:
+        return any(part.family.has_several_peaks for part in self.parts)
+
     def group_values(self, values: Matrix) -> Matrix:
         return values[self.n_items :, :GROUP_WIDTH]
 

@@ -10,13 +10,9 @@ import numpy as np
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import inlined, kernel
+from ogive.engine.interpolation import Interpolant, normalise_logs
 from ogive.engine.lanes import WIDTH, load, plus, spread, store, times, total
 from ogive.engine.patterns import Patterns
-
-_NEGLIGIBLE_LOG = -30.0
-_STENCIL = 8
-# The weights of barycentric interpolation on equally spaced points.
-_BINOMIALS = np.array([(-1.0) ** k * math.comb(_STENCIL - 1, k) for k in range(_STENCIL)])
 
 
 @inlined
@@ -95,6 +91,8 @@ class Method(NamedTuple):
     """As in `gather`."""
     is_tabulated: bool
     """The workspace has the patterns' table already."""
+    positive: bool
+    """As in `normalise_logs`."""
 
 
 class Workspace(NamedTuple):
@@ -114,19 +112,19 @@ def expect(
     patterns: Patterns,
     members: Members,
     method: Method,
-    positive: bool | None,
+    interpolant: Interpolant | None,
     space: Workspace,
     counts: Floats,
     group_counts: Floats,
 ) -> float:
     """The members' log-likelihood, with their weighted posteriors in the two tables of counts.
 
-    It is one kernel, since threads lose time whenever they hand over the GIL. `positive` is None
-    for tables of probabilities, so that `normalise_logs` is compiled only for those of logarithms.
+    It is one kernel, since threads lose time whenever they hand over the GIL. Tables of
+    probabilities have no `interpolant`, so that `normalise_logs` is not compiled for them.
     """
     (starts, held), (cell_starts, cell_members) = patterns
-    (persons, groups, weights), (parts, is_tabulated) = members, method
-    interpolated = np.bool_(positive is not None)
+    (persons, groups, weights), (parts, is_tabulated, positive) = members, method
+    interpolated = np.bool_(interpolant is not None)
     rows, table, pattern_counts, tile = space
     if not is_tabulated:
         gather(cells, cell_starts, cell_members, rows, np.int64(1), not interpolated, table)
@@ -144,8 +142,10 @@ def expect(
                 store(tile, k, node, joint)
                 mass = plus(mass, joint)
             marginals[k] = total(mass) + 1e-300
-        if positive is not None:
-            normalise_logs(tile[: len(owners)], positive, marginals)
+        if interpolant is not None:
+            normalise_logs(
+                tile[: len(owners)], interpolant.first, interpolant.basis, positive, marginals
+            )
         _weigh(tile, owners, groups, weights, interpolated, marginals, group_counts)
         loglik += _weighted_logs(marginals, owners, weights, interpolated)
         if first == 0:
@@ -187,64 +187,3 @@ def _weighted_logs(marginals: Floats, owners: Integers, weights: Floats, are_log
             result += weight * math.log(product)
             product, weight = marginals[k], weights[owners[k]]
     return result + weight * math.log(product)
-
-
-@kernel
-def normalise_logs(rows: Floats, positive: bool, log_marginals: Floats) -> None:
-    """Turn rows of log(likelihood × prior) into posterior weights, however narrow the posterior.
-
-    Where the nodes are too far apart, the row is interpolated to finer points, and the mass there
-    goes back to the nodes by the same coefficients. Sums of smooth functions are then right, but
-    some weights are negative. If they must be `positive`, it goes to the two nearest nodes.
-    """
-    size = rows.shape[1]
-    logs, coefficients = np.empty(size), np.empty(_STENCIL)
-    for k in range(len(rows)):
-        peak = 0
-        for node in range(size):
-            logs[node], rows[k, node] = rows[k, node], 0.0
-            if logs[node] > logs[peak]:
-                peak = node
-        centre = min(max(peak, 1), size - 2)
-        # The squared spacing over the posterior variance.
-        curvature = max(2.0 * logs[centre] - logs[centre - 1] - logs[centre + 1], 1e-9)
-        top = logs[peak]
-        if centre == peak:
-            top += (logs[peak + 1] - logs[peak - 1]) ** 2 / (8.0 * curvature)
-        points = min(int(1.25 * math.sqrt(curvature)) + 1, 256)
-        mass = 0.0
-        for node in range(size):
-            after = min(node + 1, size - 1)
-            if max(logs[node], logs[after]) - logs[peak] < _NEGLIGIBLE_LOG:
-                continue
-            here = math.exp(logs[node] - top)
-            rows[k, node] += here
-            mass += here
-            first = min(max(node - _STENCIL // 2 + 1, 0), size - _STENCIL)
-            for point in range(1, points if after > node else 1):
-                offset = point / points
-                _lagrange(node - first + offset, coefficients)
-                between = 0.0
-                for j in range(_STENCIL):
-                    between += coefficients[j] * (logs[first + j] - top)
-                here = math.exp(min(between, 300.0))
-                mass += here
-                if positive:
-                    rows[k, node] += here * (1.0 - offset)
-                    rows[k, after] += here * offset
-                else:
-                    for j in range(_STENCIL):
-                        rows[k, first + j] += here * coefficients[j]
-        for node in range(size):
-            rows[k, node] /= mass
-        log_marginals[k] = top + math.log(mass / points)
-
-
-@inlined
-def _lagrange(position: float, coefficients: Floats) -> None:
-    scale = 0.0
-    for j in range(_STENCIL):
-        coefficients[j] = _BINOMIALS[j] / (position - j)
-        scale += coefficients[j]
-    for j in range(_STENCIL):
-        coefficients[j] /= scale

@@ -102,10 +102,9 @@ class Shard:
         for rows, weights in self.sums(tables.items, multiply=not tables.grid.interpolated):
             own = slice(rows.start - self.rows.start, rows.stop - self.rows.start)
             prior = tables.groups if len(tables.groups) == 1 else tables.groups[self.groups[own]]
-            if tables.grid.interpolated:
+            if (interpolant := tables.grid.interpolant) is not None:
                 weights += prior
-                logliks = np.empty(len(weights))
-                posterior.normalise_logs(weights, positive, logliks)
+                logliks = interpolant.normalise(weights, positive)
             else:
                 weights *= prior
                 marginals = np.einsum("pq->p", weights) + _TINY
@@ -135,8 +134,7 @@ class Shard:
         cells, size = _rows(tables.items), len(self._all_patterns)
         counts, group_counts = np.empty(cells.shape), np.empty(tables.groups.shape)
         members = posterior.Members(persons, self.groups, self.weights)
-        method = posterior.Method(self.parts, is_tabulated)
-        of_logs = positive if tables.grid.interpolated else None
+        method = posterior.Method(self.parts, is_tabulated, positive)
         start = size if len(memory) > 2 * size else 0
         space = posterior.Workspace(
             self._all_patterns, memory[:size], memory[start : start + size], memory[start + size :]
@@ -147,7 +145,7 @@ class Shard:
             self.patterns,
             members,
             method,
-            of_logs,
+            tables.grid.interpolant,
             space,
             counts,
             group_counts,

@@ -10,14 +10,12 @@ from ogive.common.arrays import Floats
 from ogive.engine import scratch
 from ogive.engine.ascent import Ascent
 from ogive.engine.curvature import row_information
-from ogive.engine.grid import Grid, Resolution
+from ogive.engine.grid import LONG_TEST, Grid, Resolution
 from ogive.engine.likelihood import Likelihood, Point, Problem
 from ogive.engine.sample import Persons
 from ogive.engine.search import other_maxima
 from ogive.engine.shard import Counts
 from ogive.engine.shrinkage import adapted
-
-MOST_STEPS = 5000
 
 # In log-likelihood: what a further step may still promise, and how far the grid may be off.
 _TOLERANCE = 1e-6
@@ -25,6 +23,9 @@ _ROUGH_TOLERANCE = 1e-3
 _GRID_ERROR = 0.01
 _WORTH_A_TRY = 0.02
 _MOST_SEARCHES = 8
+_MOST_STEPS = 5000
+# Without a prior, a few people send many guessing curves off towards a step, one after another.
+_MOST_STEPS_ON_FEW_PEOPLE = 200
 # For each item: the priors are settled when a change would move it by 0.03 of its error.
 _SETTLED_PRIORS = 5e-4
 _MOST_ADAPTATIONS = 25
@@ -103,7 +104,7 @@ def solve(
     resolution: Resolution | None = None,
     search: bool = True,
     adapt: bool = True,
-    most_steps: int = MOST_STEPS,
+    most_steps: int | None = None,
     on_step: Callable[[], None] = lambda: None,
 ) -> Solution:
     """Maximise from the matrix of values `start`. Without `search`, find the nearest peak.
@@ -116,7 +117,7 @@ def solve(
         solver.hold_priors_if_adrift(problem, start)
     if problem.shrinkage is not None:
         search &= problem.shrinkage.answers.max() >= _ANSWERS_THAT_MAKE_PEAKS
-    if search and any(part.family.has_several_peaks for part in problem.parts):
+    if search and problem.has_several_peaks:
         solver.settle(_ROUGH_TOLERANCE)
         for _ in range(_MOST_SEARCHES):
             if not solver.move_to_higher_peaks():
@@ -134,14 +135,20 @@ class _Solver:
         problem: Problem,
         free: Floats,
         resolution: Resolution,
-        most_steps: int,
+        most_steps: int | None,
         on_step: Callable[[], None],
     ) -> None:
-        self.problem, self.resolution = problem, resolution
-        self.most_steps, self.on_step = most_steps, on_step
+        self.problem, self.resolution, self.on_step = problem, resolution, on_step
         self.steps = self.e_steps = self.peaks_left = 0
         self.multimodal = False
         self.ascent = self._start(free)
+        is_futile = (
+            problem.penalty is None
+            and problem.has_several_peaks
+            and problem.n_items > LONG_TEST
+            and self.ascent.point.counts.groups.sum() < _ANSWERS_THAT_MAKE_PEAKS
+        )
+        self.most_steps = most_steps or (_MOST_STEPS_ON_FEW_PEOPLE if is_futile else _MOST_STEPS)
 
     @property
     def priors_float(self) -> bool:

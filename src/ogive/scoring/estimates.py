@@ -17,9 +17,9 @@ import numpy as np
 from ogive.common.arrays import Floats, Integers
 from ogive.data.responses import Responses, item_sets
 from ogive.design.booklets import items_answered
+from ogive.engine.interpolation import Interpolant
 from ogive.scale import Scale
 from ogive.scoring.grids import likelihood_nodes, log_probabilities
-from ogive.scoring.interpolation import Interpolant
 from ogive.scoring.likelihoods import Likelihoods
 from ogive.scoring.populations import Population
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from ogive.common.arrays import Floats
 from ogive.engine.grid import Grid
+from ogive.engine.interpolation import Interpolant
 from ogive.engine.lanes import WIDTH
 from ogive.models import ability
 from ogive.scale import Group, Scale
-from ogive.scoring.interpolation import Interpolant
 
 _PROBE = np.sinh(np.linspace(-5.0, 5.0, 128))
 _STANDARD = np.linspace(-6.0, 6.0, 601)

@@ -23,7 +23,6 @@ from ogive.common.jit import kernel
 from ogive.data.responses import Responses
 from ogive.design.survey import Domains, SurveyDesign
 from ogive.engine.lanes import WIDTH, load, plus, spread, times, total
-from ogive.engine.posterior import normalise_logs
 from ogive.errors import ConvergenceWarning, listing
 from ogive.models import ability
 from ogive.scale import Group, Scale
@@ -84,13 +83,13 @@ class Population:
 
         def work(rows: slice, found: Floats) -> Floats:
             (table, own), results = lookup(rows), np.empty((count + 1, len(found)))
-            if not grid.interpolated:
+            if grid.interpolant is None:
                 _integrate(found, table, own, results)
                 results[1:] /= results[0]
                 np.log(results[0], out=results[0])
                 return results
             found += table[own, 0]
-            normalise_logs(found, False, marginals := np.empty(len(found)))
+            marginals = grid.interpolant.normalise(found)
             _integrate(found, table, own, results)
             results[0] = marginals
             return results

@@ -17,13 +17,13 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.jit import kernel
 from ogive.data.worth import DECIMALS
 from ogive.design.forms import for_each_form
+from ogive.engine.interpolation import Interpolant
 from ogive.errors import OgiveError, one_of
 from ogive.models import ability
 from ogive.scale import Scale, as_scale
 from ogive.scoring.estimates import METHODS, WarmsWeight
 from ogive.scoring.grids import likelihood_nodes, posterior_grid
 from ogive.scoring.inputs import Prior, Reporting, priors_for, reported, reporting_of
-from ogive.scoring.interpolation import Interpolant
 
 MOST_POINTS = 5_000
 

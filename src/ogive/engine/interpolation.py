@@ -1,4 +1,4 @@
-"""Peaks of, and draws from, log-densities that are known at nodes: one row for each person."""
+"""Log-densities that are known at nodes, a row for each person: their peaks, draws and weights."""
 
 import math
 from typing import NamedTuple
@@ -13,6 +13,7 @@ _FLAT = 1e-9
 # A finite peak must stand this far above the likelihood's limit at either end.
 _CLEAR_OF_LIMIT = 1e-6
 _NEGLIGIBLE_LOG = -15.0
+_EMPTY_LOG = -30.0
 _MOST_CELLS = 256
 
 
@@ -55,6 +56,11 @@ class Interpolant(NamedTuple):
         theta = np.empty(len(rows))
         _quantiles(rows, *self, np.ascontiguousarray(shares), theta)
         return theta
+
+    def normalise(self, rows: Floats, positive: bool = False) -> Floats:
+        """As `normalise_logs`, in place. Gives each row's log marginal."""
+        normalise_logs(rows, self.first, self.basis, positive, marginals := np.empty(len(rows)))
+        return marginals
 
     def _weights(self, of_powers: Floats) -> Floats:
         """Intervals × nodes: from values to a linear function of each interval's coefficients."""
@@ -166,3 +172,56 @@ def _quantiles(
         width, climb = cells[count - 1, 2], cells[count - 1, 3]
         share = (wanted - below) / (mass - below)
         theta[person] = start + width * math.log1p(share * math.expm1(climb)) / climb
+
+
+@kernel
+def normalise_logs(
+    rows: Floats, first: Integers, basis: Floats, positive: bool, log_marginals: Floats
+) -> None:
+    """Turn rows of log(likelihood × prior) into posterior weights, however narrow the posterior.
+
+    The nodes are equally spaced. Where they are too far apart, the row is interpolated to finer
+    points, and the mass there goes back to the nodes by the same coefficients. Sums of smooth
+    functions are then right, but some weights are negative. If they must be `positive`, it goes to
+    the two nearest nodes.
+    """
+    size = rows.shape[1]
+    logs, coefficients = np.empty(size), np.empty(_STENCIL)
+    for k in range(len(rows)):
+        peak = 0
+        for node in range(size):
+            logs[node], rows[k, node] = rows[k, node], 0.0
+            if logs[node] > logs[peak]:
+                peak = node
+        centre = min(max(peak, 1), size - 2)
+        # The squared spacing over the posterior variance.
+        curvature = max(2.0 * logs[centre] - logs[centre - 1] - logs[centre + 1], 1e-9)
+        top = logs[peak]
+        if centre == peak:
+            top += (logs[peak + 1] - logs[peak - 1]) ** 2 / (8.0 * curvature)
+        points = min(int(1.25 * math.sqrt(curvature)) + 1, 256)
+        mass = 0.0
+        for node in range(size):
+            after = min(node + 1, size - 1)
+            if max(logs[node], logs[after]) - logs[peak] < _EMPTY_LOG:
+                continue
+            here = math.exp(logs[node] - top)
+            rows[k, node] += here
+            mass += here
+            for point in range(1, points if after > node else 1):
+                offset = point / points
+                between = 0.0
+                for j in range(_STENCIL):
+                    coefficients[j] = _evaluate(basis[node, :, j], offset)[0]
+                    between += coefficients[j] * (logs[first[node] + j] - top)
+                here = math.exp(min(between, 300.0))
+                mass += here
+                if positive:
+                    rows[k, node] += here * (1.0 - offset)
+                    rows[k, after] += here * offset
+                else:
+                    for j in range(_STENCIL):
+                        rows[k, first[node] + j] += here * coefficients[j]
+        for node in range(size):
+            rows[k, node] /= mass
+        log_marginals[k] = top + math.log(mass / points)
