@@ -48,7 +48,6 @@ STAGES_OF_READING = [
     {"formats", "worth"},
     {"tables"},
     {"request"},
-    {"status"},
     {"layouts"},
     {"marking"},
     {"blanks", "statement"},

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import ogive
 from ogive import OgiveError
 from ogive.data.read import read_for
-from ogive.data.request.scale_rules import ScaleRules
+from ogive.data.request import ScaleRules
 from ogive.data.responses import ItemInfo
 
 NAMES = ["q1", "q2", "q3", "q4", "q5"]

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import ogive
 from ogive import OgiveError
 from ogive.data.read import read_for, read_to_calibrate
-from ogive.data.request.scale_rules import ScaleRules
+from ogive.data.request import ScaleRules
 from ogive.data.responses import ItemInfo
 
 NAN = np.nan

@@ -22,17 +22,21 @@ from ogive.data.layouts.persons import (
     refuse_repeated_ids,
     without_absent_columns,
 )
-from ogive.data.marking import as_responses, interpret
+from ogive.data.marking import interpret, scored
 from ogive.data.marking.codebook import Codebook
-from ogive.data.request import ReadRequest
-from ogive.data.request.key_notation import parse_key
+from ogive.data.request import ReadRequest, ScaleRules, near_miss
 from ogive.data.request.options import Options
-from ogive.data.request.scale_rules import ScaleRules, near_miss
-from ogive.data.request.sheet import is_list_of_names, overlaid
+from ogive.data.request.sheet import is_list_of_names, overlaid, parse_key
 from ogive.data.responses import CREDIT_ALL, ItemInfo, Responses, merged
-from ogive.data.revising import highest_scores, revised, under, with_persons
+from ogive.data.revising import (
+    highest_scores,
+    in_both_versions,
+    revised,
+    under,
+    with_persons,
+    without_withdrawn,
+)
 from ogive.data.statement import statement
-from ogive.data.status import without_withdrawn
 from ogive.data.worth import worth_of
 from ogive.errors import OgiveError, listing
 
@@ -131,24 +135,26 @@ def _read(source: Any, request: ReadRequest) -> Responses:
             f"{error} The file was read with the calibration's coding={options.coding!r}; if it"
             f" holds plain scores, say so ({option('coding', 'scores')})."
         ) from None
-    data = as_responses(cells, book, _final_items(book, request), options)
-    ids = id_column(cells.persons, options.changed(id=cells.ids or options.id), cells.n_persons)
-    data = replace(data, ids=ids, persons=cells.persons, set_aside=cells.set_aside)
-    data = without_withdrawn(with_persons(data, options.changed(id=None)))
-    if ids is not None and options.id is not None:
-        refuse_repeated_ids(ids, cells.persons, data.groups)
-    data = replace(
-        data,
+    items, persons = tuple(_final_items(book, request)), cells.persons
+    answers, scoring = scored(cells, book, items, options)
+    ids = id_column(persons, options.changed(id=cells.ids or options.id), cells.n_persons)
+    data = Responses(
+        **answers,
+        items=items,
+        ids=ids,
+        persons=persons,
+        set_aside=cells.set_aside,
         settings=options.settings(),
-        missing=book.missing(data.n_persons),
         read_from=paths_among(source, [options.items]),
         from_long_table=cells.ids is not None,
     )
-    data = replace(data, notes=(*cells.notes, *statement(data, book, request, options)))
-    if (other := data.scoring) is None:
-        return data
-    answers = {name: getattr(other, name) for name in ("starts", "item_index", "scores", "choices")}
-    return replace(data, scoring=replace(data, scoring=None, **answers))
+    if scoring:
+        data = replace(data, scoring=replace(data, **scoring))
+    data = without_withdrawn(with_persons(data, options.changed(id=None)))
+    if ids is not None and options.id is not None:
+        refuse_repeated_ids(ids, persons, data.groups)
+    notes = (*cells.notes, *statement(data, book, request, options))
+    return in_both_versions(data, lambda version: replace(version, notes=notes))
 
 
 def _refuse_near_misses(

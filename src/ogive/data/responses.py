@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -60,7 +60,7 @@ class ItemInfo(NamedTuple):
 
     @property
     def status(self) -> str | None:
-        return status_in(self.attributes)
+        return status_in(self.attributes) if self.attributes else None
 
 
 class Choices(NamedTuple):
@@ -191,28 +191,29 @@ class Responses(Printable):
         `new_index` gives each item's new position, or −1 to drop it: one row for everyone, or a
         row for each group, unless `rows` gives each person's.
         """
-        n_rows = len(self.group_names if rows is None else new_index)
-        by_group = np.broadcast_to(new_index, (n_rows, self.n_items))
-        if (by_group == np.arange(self.n_items)).all() and len(items) == self.n_items:
+        by_group = np.atleast_2d(new_index)
+        if len(items) == self.n_items and (by_group == np.arange(self.n_items)).all():
             return replace(self, items=tuple(items), scoring=None)
-        starts, kept = np.zeros_like(self.starts), np.empty(len(self.scores), np.bool_)
-        moved = np.empty(len(self.scores), index_type(len(items)))
-        _recode(
-            self.starts,
-            self.item_index,
-            self.groups if rows is None else rows,
-            by_group.astype(np.int64),
-            starts,
-            moved,
-            kept,
+        if rows is None and len(by_group) > 1:
+            rows = self.groups
+
+        def moved(values: Integers) -> tuple[Any, Any, Any]:
+            same = np.arange(int(values.max(initial=0)) + 1, dtype=values.dtype)
+            table = same[:, None].repeat(self.n_items, axis=1)
+            tokens = values.view(f"u{values.itemsize}")
+            return translated(self, tokens, table, by_group, len(items), len(values), rows)
+
+        starts, item_index, scores = moved(self.scores)
+        choices = self.choices and self.choices._replace(
+            chosen=moved(self.choices.chosen + 1)[2] - 1
         )
         return replace(
             self,
             starts=starts,
-            item_index=moved[: starts[-1]],
-            scores=self.scores[kept],
+            item_index=item_index,
+            scores=scores,
             items=tuple(items),
-            choices=self.choices and self.choices._replace(chosen=self.choices.chosen[kept]),
+            choices=choices,
             scoring=None,
         )
 
@@ -242,6 +243,32 @@ class Responses(Printable):
     def sections(self) -> Iterable[Section]:
         yield f"{self.n_persons:,} persons, {self.n_items:,} items, {len(self.scores):,} answers."
         yield from self.notes
+
+
+class ByPerson(Protocol):
+    @property
+    def starts(self) -> NDArray[np.int64]: ...
+    @property
+    def item_index(self) -> Integers: ...
+
+
+def translated(
+    cells: ByPerson,
+    tokens: Integers,
+    values: Integers,
+    new_index: Integers | Sequence[int],
+    n_items: int,
+    most: int,
+    rows: Integers | None = None,
+) -> tuple[NDArray[np.int64], Integers, Any]:
+    """Starts, `new_index[row, item]` and `values[token, item]` of the cells, at `most` so many,
+    where neither is negative. Everyone has the first row, unless `rows` gives each person's."""
+    starts = np.zeros_like(cells.starts)
+    rows = np.zeros(len(starts) - 1, np.int32) if rows is None else rows.astype(np.int32)
+    items, kept = np.empty(most + 1, index_type(n_items)), np.empty(most + 1, values.dtype)
+    tables = values, np.array(new_index, np.int32, order="C", ndmin=2)
+    _translate(cells.starts, cells.item_index, tokens, rows, *tables, starts, items, kept)
+    return starts, items[: starts[-1]], kept[: starts[-1]]
 
 
 def item_sets(data: Responses, persons: Integers) -> Integers:
@@ -274,23 +301,27 @@ def _tally(
 
 
 @kernel
-def _recode(
+def _translate(
     starts: Integers,
     item_index: Integers,
-    groups: Integers,
+    tokens: Integers,
+    rows: Integers,
+    values: Integers,
     new_index: Integers,
     new_starts: Integers,
-    moved: Integers,
-    kept: NDArray[np.bool_],
+    new_items: Integers,
+    kept: Integers,
 ) -> None:
-    written = 0
-    for person in range(len(groups)):
-        for answer in range(starts[person], starts[person + 1]):
-            position = new_index[groups[person], item_index[answer]]
-            kept[answer] = position >= 0
-            if position >= 0:
-                moved[written] = position
-                written += 1
+    # Writing every cell and stepping on only if it is kept spares a branch that cannot be
+    # predicted, and is why the outputs have a place to spare.
+    written = np.uint64(0)
+    for person in range(len(rows)):
+        row = np.uint64(rows[person])
+        for cell in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            item = item_index[cell]
+            position, value = new_index[row, item], values[tokens[cell], item]
+            new_items[written], kept[written] = position, value
+            written += np.uint64((position | value) >= 0)
         new_starts[person + 1] = written
 
 

@@ -1,4 +1,8 @@
-"""The keywords of `read` that still apply to answers that are read already."""
+"""Changes to answers that are read already: the keywords that still apply, and items' statuses.
+
+Dropped and credit-all items lose their answers when they are read, so no verb can count them. A
+pretest item keeps them for calibration, and loses them where a person is scored.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -16,14 +20,12 @@ from ogive.data.headers import option
 from ogive.data.layouts.persons import id_column, person_fields, without_absent_columns
 from ogive.data.marking.marks import known_scores
 from ogive.data.marking.scores import full_points, with_full_credit
-from ogive.data.request import ReadRequest
+from ogive.data.request import ReadRequest, ScaleRules
 from ogive.data.request.options import ROLES, Options
-from ogive.data.request.scale_rules import ScaleRules
 from ogive.data.request.sheet import Sheet, overlaid
-from ogive.data.responses import ItemInfo, Responses
+from ogive.data.responses import CREDIT_ALL, WITHDRAWN, ItemInfo, Responses
 from ogive.data.statement import column_notes, full_credit_note, remembered_note
-from ogive.data.status import as_requested, without_withdrawn
-from ogive.data.worth import with_worth, worth_of
+from ogive.data.worth import credit_for, with_worth, worth_of
 from ogive.errors import OgiveError, listing
 
 _STILL_APPLY = {*ROLES, "reference", "items", "pick", "exclude", "full_credit", "blank"}
@@ -46,7 +48,7 @@ def revised(data: Responses, request: ReadRequest) -> Responses:
         _refuse_other_treatment(data, request.scale, options)
     has_versions = request.calibrated and len(set(data.item_names)) < data.n_items
     if options.items is not None or options.pick or options.exclude or has_versions:
-        data = in_both_versions(data, lambda version: as_requested(version, request))
+        data = in_both_versions(data, lambda version: _as_requested(version, request))
         data = under(data, _chosen(data, request))
     if options.blank is not None and data.missing.get("blank"):
         data = _blanks_explained(data, options)
@@ -192,3 +194,44 @@ def _full_credit(data: Responses, full: Integers) -> Responses:
     top = full.astype(np.int8)[data.item_index]
     scores = np.where(top > 0, data.scores >= top, data.scores).astype(np.int8)
     return replace(data, scores=scores, items=tuple(with_full_credit(data.items, full)))
+
+
+def without_withdrawn(data: Responses) -> Responses:
+    """With `credit` in place of the answers to credit-all items. The list of items stays."""
+    withdrawn = {k: item for k, item in enumerate(data.items) if item.status in WITHDRAWN}
+    if all(data.set_aside.get(item.name) in WITHDRAWN for item in withdrawn.values()):
+        return data
+    is_withdrawn = np.isin(np.arange(data.n_items), [*withdrawn])
+    answers = np.flatnonzero(is_withdrawn[data.item_index])
+    persons, items = np.searchsorted(data.starts, answers, "right") - 1, data.item_index[answers]
+    credit, set_aside = dict(data.credit), dict(data.set_aside)
+    for k in np.unique(items).tolist():
+        item = withdrawn[k]
+        set_aside[item.name] = str(item.status)
+        if item.status == CREDIT_ALL:
+            credit[item.name] = np.zeros(data.n_persons, np.int8)
+            credit[item.name][persons[items == k]] = credit_for(item, item.points or 1)
+    kept = np.where(is_withdrawn, -1, np.arange(data.n_items))
+
+    def without(version: Responses) -> Responses:
+        return replace(version.recoded(kept, data.items), credit=credit, set_aside=set_aside)
+
+    return replace(without(data), scoring=data.scoring and without(data.scoring))
+
+
+def _as_requested(data: Responses, request: ReadRequest) -> Responses:
+    """Responses that are read already, with the credit of the items that are still asked for."""
+    sheet, names = request.sheet, [*data.credit]
+    for name, status in data.set_aside.items():
+        row = sheet and status in WITHDRAWN and sheet.by_name.get(sheet.name_for(name) or "")
+        if row and row.status not in (None, status):
+            raise OgiveError(
+                f"These responses were read with {name} as {status}, and lack its answers. To make"
+                f" it {row.status}, give the file itself."
+            )
+    credit = {
+        name: data.credit[name]
+        for name, chosen in zip(names, request.options.chooses(names), strict=True)
+        if chosen and (sheet is None or sheet.name_for(name))
+    }
+    return data if len(credit) == len(names) else replace(data, credit=credit)

@@ -7,13 +7,12 @@ import numpy as np
 
 from ogive.common.names import Names
 from ogive.data.headers import WEIGHTS, plain
-from ogive.data.layouts.cells import MULTIPLE_MARKS, NOT_REACHED, OMITTED
+from ogive.data.layouts.cells import MULTIPLE_MARKS, NOT_ADMINISTERED, NOT_REACHED, OMITTED
 from ogive.data.layouts.persons import role_headers
 from ogive.data.marking.codebook import Codebook
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import ROLES, Options
-from ogive.data.responses import ItemInfo, Responses
-from ogive.data.status import pretest_note
+from ogive.data.responses import PRETEST, ItemInfo, Responses
 from ogive.errors import listing
 
 _TREATMENTS = {
@@ -42,7 +41,8 @@ def statement(
         yield f"{len(absent):,} of the scale's items are not in the data: {listing(absent, 4)}."
     if data.set_aside:
         yield _set_aside(data.set_aside)
-    yield from pretest_note(book.items)
+    if pretest := [item.name for item in book.items if item.attributes and item.status == PRETEST]:
+        yield f"Pretest items, which count in no score: {listing(pretest)}."
     yield from remembered_note(options)
     yield from column_notes(data)
 
@@ -64,11 +64,8 @@ def remembered_note(options: Options) -> Iterator[str]:
 
 
 def _cells(data: Responses, book: Codebook, options: Options) -> str:
-    counts = {
-        kind: book.total(book.meaning == kind) for kind in (OMITTED, NOT_REACHED, MULTIPLE_MARKS)
-    }
-    answered = book.total(book.meaning >= 0)
-    absent = data.n_persons * data.n_items - answered - sum(counts.values())
+    counts, answered = book.totals, book.totals[0]
+    absent = data.n_persons * data.n_items - sum(counts.values()) + counts[NOT_ADMINISTERED]
     kinds = [
         (absent, "not administered", "left out"),
         (counts[OMITTED], "omitted", _TREATMENTS[options.omitted_as]),

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ogive.common.arrays import Floats
 from ogive.data.columns import BLANKS, RawTable, as_arrow, as_name, is_text, trimmed, without_blanks
-from ogive.data.formats import memory
+from ogive.data.formats import frames
 from ogive.data.headers import option, plain, refuse_repeated_headers
 from ogive.errors import OgiveError
 
@@ -80,7 +80,7 @@ def load_table(
     try:
         if is_path:
             return _load_file(Path(source).expanduser(), encoding, stays_text, positions).tidied()
-        return memory.load(source)
+        return frames.load(source)
     except (OgiveError, KeyboardInterrupt, SystemExit):
         raise
     except UnicodeError as error:
@@ -109,9 +109,7 @@ def _load_file(
 
         return excel.load(file, workbook[2])
     if path.suffix.lower() in PARQUET:
-        from ogive.data.formats import parquet
-
-        return parquet.load(path)
+        return frames.from_parquet(path)
     if path.suffix.lower() in _LABELLED:
         from ogive.data.formats import labelled
 
@@ -120,9 +118,9 @@ def _load_file(
         from ogive.data.formats import json_lines
 
         return json_lines.load(path, encoding)
-    from ogive.data.formats import delimited
+    from ogive.data.formats import text
 
-    return delimited.load(path, encoding, stays_text, positions)
+    return text.load(path, encoding, stays_text, positions)
 
 
 def _names(table: RawTable, position: int) -> pd.Series:

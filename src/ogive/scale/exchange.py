@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.files import starts_with
-from ogive.data.formats.delimited import as_utf8
+from ogive.data.formats.text import as_utf8
 from ogive.data.headers import plain
 from ogive.errors import OgiveError, listing, one_of
 from ogive.models import ability

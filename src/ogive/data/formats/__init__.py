@@ -1,1 +1,1 @@
-"""A module for each kind of source. Each makes a Table."""
+"""A module for each kind of source. Each makes a RawTable."""

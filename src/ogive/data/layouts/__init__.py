@@ -21,11 +21,9 @@ from ogive.common.names import Names
 from ogive.data.columns import RawTable, Variable, as_name, check_size
 from ogive.data.headers import describes_persons, option, plain, refuse_repeated_headers
 from ogive.data.layouts.cells import Cells, Vocabulary
-from ogive.data.layouts.harness import SAMPLES, as_one_model
-from ogive.data.layouts.long import long_cells
-from ogive.data.layouts.long_columns import ITEM_HEADERS, as_long
+from ogive.data.layouts.long import ITEM_HEADERS, as_long, long_cells
 from ogive.data.layouts.persons import FILE, id_column, role_headers
-from ogive.data.layouts.platforms import as_exported, with_repeats_named
+from ogive.data.layouts.platforms import SAMPLES, as_exported, as_one_model, with_repeats_named
 from ogive.data.layouts.rows import without_other_rows, without_units
 from ogive.data.layouts.wide import STRING_HEADERS, wide_cells, with_strings_split
 from ogive.data.request import ReadRequest
@@ -35,6 +33,7 @@ from ogive.data.tables import PARQUET, load_table
 from ogive.errors import OgiveError
 
 _TEXT_HEADERS = {*ITEM_HEADERS, *STRING_HEADERS} - {"resp", "response"}
+_WORTH_RELEASING = 2**16
 
 
 @dataclass(frozen=True)
@@ -55,13 +54,15 @@ def read_cells(source: Any, request: ReadRequest) -> Cells:
     sources = _named_sources(source)
     for name, each in sources.items():
         own_name = name if len(sources) > 1 else None
-        parts[name], names = _cells(_table(each, request), own_name, request, vocabulary)
+        cells, names = _cells(_table(each, request), own_name, request, vocabulary)
+        # Arrow would keep the table's memory for itself. The index can now take its place.
+        if len(cells.tokens) > _WORTH_RELEASING:
+            pa.default_memory_pool().release_unused()
+        cells.item_index = np.require(cells.item_index, requirements=["C", "W"]).ravel()
+        parts[name] = cells
         met += names
-    # Arrow would keep the memory of the tables for itself.
-    pa.default_memory_pool().release_unused()
-    if request.listed is not None:
-        met += [*request.listed.by_name, *request.listed.parts]
-    if not request.is_part:
+    if (request.options.pick or request.options.exclude) and not request.is_part:
+        met += request.listed.names.names if request.listed else ()
         request.options.refuse_idle_patterns(met, request.types_of(met))
     cells = joined(parts, request.options)
     if cells.ids is not None and (repeat := cells.first_repeat()):
@@ -77,7 +78,8 @@ def read_cells(source: Any, request: ReadRequest) -> Cells:
             f" {cells.names[repeat[1]]}. Keep one row for each person-item pair, such as the first"
             f" attempt. {remedy}"
         )
-    return replace(cells, words=vocabulary.words)
+    cells.words = vocabulary.words
+    return cells
 
 
 def _named_sources(source: Any) -> Mapping[str, Any]:
@@ -202,15 +204,18 @@ def _stacked(parts: Sequence[Cells], persons: pd.DataFrame) -> Cells:
                     " same question, give it another name in each."
                 )
     n_cells = np.zeros(len(names), np.int64)
+    counts = np.zeros((max(len(part.counts) for part in parts), len(names)), np.int64)
     for part, move in zip(parts, moves, strict=True):
         n_cells[move] += part.n_cells
+        counts[: len(part.counts), move] += part.counts
     return Cells(
         np.append(0, np.cumsum(np.concatenate([np.diff(part.starts) for part in parts]))),
         np.concatenate([move[part.item_index] for part, move in zip(parts, moves, strict=True)]),
         np.concatenate([part.tokens for part in parts]),
+        counts,
         list(names),
-        persons,
         n_cells,
+        persons,
         variables,
         {n: why for p in parts for n, why in p.set_aside.items() if not items.matching(n)},
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
@@ -248,13 +253,9 @@ def _merged(cells: Cells) -> Cells:
     merged = Cells.from_rows(rows, item, cells.tokens, len(ids), cells.names)
     by_person = cells.persons.groupby(person)
     constant = by_person.nunique().max() <= 1
-    return replace(
-        cells,
-        starts=merged.starts,
-        item_index=merged.item_index,
-        tokens=merged.tokens,
-        persons=by_person.first().loc[:, constant],
-    )
+    cells.starts, cells.item_index, cells.tokens = merged.starts, merged.item_index, merged.tokens
+    cells.persons = by_person.first().loc[:, constant]
+    return cells
 
 
 def _refuse_halves_of_a_test(parts: Mapping[str, Cells], options: Options) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -10,34 +11,38 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ogive.common.arrays import Integers
+from ogive.common.arrays import Integers, Mask
 from ogive.common.jit import kernel
-from ogive.common.threads import map_slices
+from ogive.common.threads import map_slices, thread_map
 from ogive.data.columns import BLANKS, MOST_WORDS, Column, Variable, distinct, spelling
 from ogive.data.headers import option, pattern_of
-from ogive.data.responses import ItemInfo, Responses, index_type
+from ogive.data.responses import ItemInfo, Responses, index_type, translated
 from ogive.errors import OgiveError
 
 # A whole number from 0 to 99 has the token number + 1; other words follow TRAILING.
-BLANK = 0
-TRAILING = 101
+BLANK, ONE, NINE, TRAILING = 0, 2, 10, 101
 # What `encode_digits` gives a cell that only the vocabulary can encode.
 ODD = 255
+_WORDS = ("", *map(str, range(100)), "(trailing omission)")
+_TOKENS = {word: token for token, word in enumerate(_WORDS)}
+_NULL = pa.scalar(-1, pa.int8())
 
 NOT_ADMINISTERED, OMITTED, NOT_REACHED, MULTIPLE_MARKS, UNDECIDED = -1, -2, -3, -4, -5
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cells:
     """Laid out as Responses are, with tokens in the place of scores."""
 
     starts: NDArray[np.int64]
     item_index: Integers
     tokens: Integers
+    counts: Integers
+    """Tokens × items, up to the highest token."""
     names: Sequence[str]
-    persons: pd.DataFrame | None = None
     n_cells: Integers | int = 0
     """For each item, its cells in wide data, whose blanks are not stored."""
+    persons: pd.DataFrame | None = None
     variables: Mapping[str, Variable] = field(default_factory=dict)
     set_aside: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -48,26 +53,44 @@ class Cells:
 
     @classmethod
     def from_grid(
-        cls, grid: Integers, names: Sequence[str], keep_blanks: bool, **rest: Any
+        cls, grid: Integers, top: int, names: Sequence[str], keep_blanks: bool
     ) -> "Cells":
-        """From the tokens of persons × items."""
-        if keep_blanks or grid.min(initial=1) != BLANK:
-            items = np.arange(len(names), dtype=index_type(len(names)))
-            starts = np.arange(len(grid) + 1, dtype=np.int64) * len(names)
-            return cls(
-                starts, np.tile(items, len(grid)), grid.ravel(), names, n_cells=len(grid), **rest
-            )
-        lengths = np.zeros(len(grid) + 1, np.uint32)
-        map_slices(lambda rows: _count(grid, rows.start, lengths[1:][rows]), len(grid), grid.size)
-        starts = np.cumsum(lengths, dtype=np.int64)
-        item_index = np.empty(starts[-1], index_type(len(names)))
-        tokens = np.empty(starts[-1], grid.dtype)
+        """From the tokens of persons × items, of which none is above `top`.
 
-        def pack(rows: slice) -> None:
-            _pack(grid, rows.start, rows.stop, starts, item_index, tokens)
+        Where every cell is stored, `item_index` is a view of one row until it is flattened.
+        """
+        (n_persons, n_items), least = grid.shape, BLANK if keep_blanks else BLANK + 1
+        if top <= NINE and (lowest := int(grid.min(initial=top))) >= least:
+            # NumPy counts a few tokens faster than a kernel, which must go cell by cell.
+            counts = np.zeros((top + 1, n_items), np.int64)
+            for token in range(lowest, top):
+                counts[token] = _column_sums(grid == token)
+            counts[top] = n_persons - counts.sum(axis=0)
+            items = np.arange(n_items, dtype=index_type(n_items))
+            starts = np.arange(n_persons + 1, dtype=np.int64) * n_items
+            tokens = _row_by_row(grid)
+            return cls(starts, np.broadcast_to(items, grid.shape), tokens, counts, names, n_persons)
 
-        map_slices(pack, len(grid), grid.size)
-        return cls(starts, item_index, tokens, names, n_cells=len(grid), **rest)
+        def size(rows: slice) -> tuple[slice, int]:
+            return rows, grid[rows].size if keep_blanks else int(np.count_nonzero(grid[rows]))
+
+        # Each part has counts of its own, which many items make costly.
+        parts, sizes = zip(
+            *map_slices(size, n_persons, grid.size // (1 + n_items // 500)), strict=True
+        )
+        ends, starts = [0, *accumulate(sizes)], np.zeros(n_persons + 1, np.int64)
+        item_index, tokens = np.empty(ends[-1], index_type(n_items)), np.empty(ends[-1], grid.dtype)
+        flat, steps = grid.ravel("K"), (n_items, 1) if grid.flags.c_contiguous else (1, n_persons)
+
+        def pack(k: int) -> Any:
+            counts = np.zeros((top + 1, n_items), np.int64)
+            own = parts[k].start, parts[k].stop, ends[k], ends[k + 1]
+            _pack(flat, *steps, least, *own, starts, item_index, tokens, counts)
+            return counts
+
+        counts = reduce(np.add, thread_map(pack, range(len(parts))))
+        counts[:least] = 0
+        return cls(starts, item_index, tokens, counts, names, n_persons)
 
     @classmethod
     def from_rows(
@@ -81,33 +104,23 @@ class Cells:
         """From a row for each answer. Each person's answers keep their order; item −1 is none."""
         starts = np.zeros(n_persons + 2, np.int64)
         item_index, ordered = np.empty(len(item), index_type(len(names))), np.empty_like(tokens)
-        _gather(person, item, tokens, starts, item_index, ordered)
-        size = starts[-1]
-        return cls(starts[:-1], item_index[:size], ordered[:size], names)
+        counts = np.zeros((int(tokens.max(initial=0)) + 1, len(names)), np.int64)
+        rows = _read_only(person), _read_only(item), tokens
+        _gather(*rows, starts, item_index, ordered, counts)
+        return cls(starts[:-1], item_index[: starts[-1]], ordered[: starts[-1]], counts, names)
 
     @property
     def n_persons(self) -> int:
         return len(self.starts) - 1
 
-    def tally(self, n_tokens: int) -> Integers:
-        """Tokens × items."""
-
-        def count(part: slice) -> Integers:
-            counts = np.zeros((n_tokens, len(self.names)), np.int64)
-            _tally(self.item_index[part], self.tokens[part], counts)
-            return counts
-
-        # Each part has a table of its own, which many items make costly.
-        size = len(self.tokens)
-        return reduce(np.add, map_slices(count, size, size * 500 // (500 + len(self.names))))
-
     def without_blanks(self) -> Responses:
         """Who has anything in which cell. Every score is 0."""
-        filled = self.tokens != BLANK
-        starts, items = np.append(0, filled.cumsum())[self.starts], self.item_index[filled]
-        return Responses(
-            starts, items, np.zeros(len(items), np.int8), (*map(ItemInfo, self.names),)
+        scores, n_items = np.zeros(self.counts.shape, np.int8), len(self.names)
+        scores[BLANK] = -1
+        answers = translated(
+            self, self.tokens, scores, np.arange(n_items), n_items, len(self.tokens)
         )
+        return Responses(*answers, (*map(ItemInfo, self.names),))
 
     def first_repeat(self) -> tuple[int, int] | None:
         """A person who has two cells for one item, and that item."""
@@ -116,86 +129,61 @@ class Cells:
             return None
         return int(np.searchsorted(self.starts, cell, "right")) - 1, int(self.item_index[cell])
 
-    def mark_trailing(self, is_answer: Integers, is_omitted: Integers) -> None:
-        """Mark the omissions after each person's last answer. Both tables are tokens × items."""
-        _mark_trailing(self.starts, self.item_index, self.tokens, is_answer, is_omitted)
 
-    def translated(
-        self, values: Integers, new_index: Integers, n_items: int, size: int
-    ) -> tuple[NDArray[np.int64], Integers, Integers]:
-        """Starts, items and `values[token, item]` of the `size` cells where that is 0 or more."""
-        starts = np.zeros_like(self.starts)
-        item_index = np.empty(size + 1, index_type(n_items))
-        kept = np.empty(size + 1, values.dtype)
-        _translate(
-            self.starts, self.item_index, self.tokens, values, new_index, starts, item_index, kept
-        )
-        return starts, item_index[:size], kept[:size]
+def _column_sums(hits: Mask) -> Integers:
+    """NumPy adds bytes many at a time, and a byte holds the sum of 255 rows."""
+    ones, whole = hits.view(np.uint8), len(hits) // 255 * 255
+    sums: Integers = ones[whole:].sum(axis=0, dtype=np.uint8)
+    if whole:
+        sums = sums + ones[:whole].reshape(255, -1, len(sums)).sum(axis=0, dtype=np.uint8).sum(0)
+    return sums
 
 
-@kernel
-def _count(grid: Integers, first: int, lengths: Integers) -> None:
-    """The cells that are not blank, in rows from `first` on; in the order of the memory."""
-    rows, columns, offset = np.uint64(len(lengths)), np.uint64(grid.shape[1]), np.uint64(first)
-    if grid.strides[0] < grid.strides[1]:
-        for item in range(columns):
-            for row in range(rows):
-                lengths[row] += np.uint32(grid[offset + row, item] != BLANK)
-    else:
-        for row in range(rows):
-            length = 0
-            for item in range(columns):
-                length += grid[offset + row, item] != BLANK
-            lengths[row] = length
+def _row_by_row(grid: Integers) -> Integers:
+    """As `ravel`, but so few columns at a time that they stay in the processor's cache."""
+    if grid.flags.c_contiguous:
+        return grid.ravel()
+    rows = np.empty(grid.shape, grid.dtype)
+    for k in range(0, grid.shape[1], 256):
+        rows[:, k : k + 256] = grid[:, k : k + 256]
+    return rows.ravel()
 
 
-# The kernels that filter write every cell, then step on only if it is kept: that spares a branch
-# which cannot be predicted, and is why the outputs of `_translate` have a place to spare.
+def _read_only(values: NDArray[Any]) -> NDArray[Any]:
+    """One compiled version then serves for each type."""
+    values = np.ascontiguousarray(values).view()
+    values.flags.writeable = False
+    return values
 
 
 @kernel
 def _pack(
     grid: Integers,
+    person_step: int,
+    item_step: int,
+    least: int,
     first: int,
     last: int,
+    start: int,
+    end: int,
     starts: Integers,
     item_index: Integers,
     tokens: Integers,
+    counts: Integers,
 ) -> None:
-    for person in range(np.uint64(first), np.uint64(last)):
-        written, end, item = np.uint64(starts[person]), np.uint64(starts[1:][person]), np.uint64(0)
-        while written < end:
-            token = grid[person, item]
-            item_index[written], tokens[written] = item, token
-            written += np.uint64(token != BLANK)
-            item += np.uint64(1)
-
-
-@kernel
-def _translate(
-    starts: Integers,
-    item_index: Integers,
-    tokens: Integers,
-    values: Integers,
-    new_index: Integers,
-    new_starts: Integers,
-    new_items: Integers,
-    kept: Integers,
-) -> None:
-    written = np.uint64(0)
-    for person in range(len(starts) - 1):
-        for cell in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
-            item = item_index[cell]
-            value = values[tokens[cell], item]
-            new_items[written], kept[written] = new_index[item], value
-            written += np.uint64(value >= 0)
-        new_starts[person + 1] = written
-
-
-@kernel
-def _tally(item_index: Integers, tokens: Integers, counts: Integers) -> None:
-    for cell in range(len(tokens)):
-        counts[tokens[cell], item_index[cell]] += 1
+    """The tokens from `least` up of some persons, into the places from `start` to `end`."""
+    written = np.uint64(start)
+    for person in range(first, last):
+        cell = np.uint64(person * person_step)
+        for item in range(np.uint64(counts.shape[1])):
+            token = grid[cell]
+            # Stepping on only if the cell is kept spares a branch that cannot be predicted.
+            if written < np.uint64(end):
+                item_index[written], tokens[written] = item, token
+            written += np.uint64(token >= least)
+            counts[token, item] += 1
+            cell += np.uint64(item_step)
+        starts[person + 1] = written
 
 
 @kernel
@@ -206,6 +194,7 @@ def _gather(
     starts: Integers,
     item_index: Integers,
     ordered: Integers,
+    counts: Integers,
 ) -> None:
     # A counting sort. starts[p + 1] begins as person p's first place, and ends as the next one's.
     for row in range(len(person)):
@@ -217,6 +206,7 @@ def _gather(
             place = starts[person[row] + 1]
             item_index[place], ordered[place] = item[row], tokens[row]
             starts[person[row] + 1] += 1
+            counts[tokens[row], item[row]] += 1
 
 
 @kernel
@@ -230,28 +220,27 @@ def _first_repeat(starts: Integers, item_index: Integers, last_person: Integers)
 
 
 @kernel
-def _mark_trailing(
-    starts: Integers,
-    item_index: Integers,
-    tokens: Integers,
-    is_answer: Integers,
-    is_omitted: Integers,
+def mark_trailing(
+    starts: Integers, item_index: Integers, tokens: Integers, meaning: Integers, counts: Integers
 ) -> None:
+    """Mark the omissions after each person's last answer. Both tables are tokens × items."""
     for person in range(len(starts) - 1):
         for cell in range(starts[person + 1] - 1, starts[person] - 1, -1):
-            if is_answer[tokens[cell], item_index[cell]]:
+            token, item = tokens[cell], item_index[cell]
+            if meaning[token, item] >= 0 or meaning[token, item] == MULTIPLE_MARKS:
                 break
-            if is_omitted[tokens[cell], item_index[cell]]:
+            if meaning[token, item] == OMITTED:
                 tokens[cell] = TRAILING
+                counts[token, item] -= 1
+                counts[TRAILING, item] += 1
 
 
 class Vocabulary:
     """The words met so far. A token is a position in `words`."""
 
     def __init__(self, declared: Collection[str]) -> None:
-        self.words = ["", *map(str, range(100)), "(trailing omission)"]
-        blanks = {word: BLANK for word in BLANKS if word in ("", "NA") or word not in declared}
-        self._tokens = {word: token for token, word in enumerate(self.words)} | blanks
+        self.words = [*_WORDS]
+        self._tokens = _TOKENS | {w: BLANK for w in BLANKS if w == "NA" or w not in declared}
 
     def encode(self, column: Column, header: str) -> Integers:
         """The tokens of any column, in a byte each where that is enough."""
@@ -280,21 +269,23 @@ class Vocabulary:
 
 def encode_digits(column: Column, tokens: NDArray[np.uint8]) -> int:
     """Write the tokens of blanks and small whole numbers, ODD for the rest; give the highest."""
-    if isinstance(column, np.ndarray):
-        if column.dtype.kind == "b":
-            column = column.view(np.int8)
-        elif not column.dtype.isnative or column.dtype.char in "eg":
-            column = column.astype(float)
-        # One compiled version then serves for each type.
-        values = np.ascontiguousarray(column).view()
-        values.flags.writeable = False
-        size = len(values)
-        return max(map_slices(lambda part: _encode_digits(values[part], tokens[part]), size, size))
-    if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+    nulls = 0
+    if not isinstance(column, np.ndarray):
+        if (kind := column.type) == _NULL.type:
+            nulls = column.null_count
+        elif not (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+            return ODD
+        column = (column.fill_null(_NULL) if nulls else column).to_numpy(zero_copy_only=False)
+    if column.itemsize == 1:
+        # Most files come as bytes, which need no kernel. The −1 of a null wraps round to BLANK.
+        top = int(np.add(digits := column.view(np.uint8), 1, out=tokens).max(initial=BLANK))
+        if top < TRAILING and np.count_nonzero(tokens) + nulls == len(tokens):
+            return top
+        tokens[digits > 99] = ODD
         return ODD
-    if column.null_count and column.type == pa.int8():
-        column = column.cast(pa.float32())
-    return encode_digits(column.to_numpy(zero_copy_only=False), tokens)
+    is_usual = column.dtype.isnative and column.dtype.char not in "eg"
+    values, size = _read_only(column if is_usual else column.astype(float)), len(column)
+    return max(map_slices(lambda part: _encode_digits(values[part], tokens[part]), size, size))
 
 
 def _too_many(header: str, example: object) -> OgiveError:

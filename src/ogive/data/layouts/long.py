@@ -1,7 +1,11 @@
-"""Tables with a row for each answer."""
+"""Tables with a row for each answer: which columns hold what, and their cells."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +14,7 @@ import pyarrow.compute as pc
 
 from ogive.common.arrays import Integers
 from ogive.data.columns import (
+    BLANKS,
     Column,
     RawTable,
     as_arrow,
@@ -17,18 +22,279 @@ from ogive.data.columns import (
     check_size,
     distinct,
     is_text,
+    longest,
+    number_in,
+    spelling,
     trimmed,
     without_blanks,
 )
-from ogive.data.headers import option, refuse_twins
+from ogive.data.headers import (
+    ID_HEADERS,
+    column_named,
+    describes_persons,
+    find_column,
+    names_an_id,
+    option,
+    plain,
+    refuse_twins,
+)
 from ogive.data.layouts.cells import BLANK, Cells, Vocabulary
-from ogive.data.layouts.long_columns import LongColumns
-from ogive.data.layouts.persons import person_table, role_positions
+from ogive.data.layouts.persons import FILE, person_table, role_positions
 from ogive.data.layouts.rows import refuse_other_rows
 from ogive.data.request import ReadRequest
 from ogive.errors import OgiveError, listing
 
 _ROWS_AT_ONCE = 2**21
+ITEM_HEADERS = (
+    *(
+        what + ending
+        for what in ("item", "question", "problem", "exercise", "task", "variable")
+        for ending in ("", "id", "name", "code")
+    ),
+    *("qid", "docid", "instanceid", "exampleid", "promptid"),
+)
+# Within each of these, questions may be numbered afresh.
+_TEST_HEADERS = ("subject", "task", "subtask", "benchmark", "dataset", "subset", "scenario")
+_RESPONSE_HEADERS = re.compile(
+    r"responses?|(item)?score|(is)?correct|answeredcorrectly|answer|choice|value|outcome|result|y"
+    r"|acc(uracy)?|exactmatch|passed"
+)
+_ITEM_NAME = re.compile(r"(q|item|question)[\W_]*\d+", re.IGNORECASE)
+_MODEL_NAME = re.compile(
+    r"(?i)\b(gpt|llama|claude|mi[sx]tral|qwen|gemma|gemini|deepseek)[-_ ]?\w*\d"
+)
+
+
+class LongColumns(NamedTuple):
+    """The positions of a long table's three columns."""
+
+    person: int
+    item: int
+    response: int
+
+
+def as_long(
+    table: RawTable, name: str | None, request: ReadRequest
+) -> tuple[RawTable, LongColumns] | None:
+    """The table with a row for each answer; None if it is wide. One of several has a `name`."""
+    if request.options.transpose is None and _is_headed_by_models(table):
+        request = replace(request, options=request.options.changed(transpose=True))
+    options = request.options
+    if options.transpose and not options.item_column and table.headers:
+        first = table.headers[0]
+        if not (
+            names_an_id(first) or plain(first) in ITEM_HEADERS or _longest(table.columns[0]) > 3
+        ):
+            names = pa.array(request.names_in_order(table.n_rows))
+            table = replace(table, headers=["", *table.headers], columns=[names, *table.columns])
+    headers = list(map(plain, table.headers))
+    if not (items := _item_columns(table, headers, name, request)):
+        return None
+    person = None if options.transpose else _person_column(table, headers, items, request)
+    if options.transpose is not False and (person is None or headers[person] in ("id", "subject")):
+        others = _persons_in_columns(table, headers, items, request)
+        if options.transpose or _has_items_in_rows(table, headers, items, others, request):
+            return _melted(_with_item_names(table, headers, items, None, request), others)
+    response = _response_column(table, headers, request)
+    is_stated = options.item_column is not None
+    if not is_stated and (response is None or (len(headers) > 5 and request.calibrated is None)):
+        # A wide table may have a "task" and a "score" too, but it has a row for each person.
+        repeats = person is not None and not _is_unique(table, [person])
+        if response is None and not (repeats and _is_unique(table, [person or 0, *items], 0.9)):
+            return None
+        if person is not None and not repeats and table.n_rows > 1:
+            return None
+    table = _with_item_names(table, headers, items, person, request)
+    item = len(table.headers) - 1 if len(table.headers) > len(headers) else items[0]
+    is_one_person = is_stated or name is not None or request.calibrated or options.id is not None
+    if person is None and is_one_person and _is_unique(table, [item]):
+        person, own = len(table.headers), pa.repeat(name or Path(table.name).stem, table.n_rows)
+        table = replace(table, headers=[*table.headers, FILE], columns=[*table.columns, own])
+    if response is None or person is None:
+        what, keyword = ("answers", "response_column") if response is None else ("persons", "id")
+        free = [k for k in range(len(headers)) if k not in (person, response, *items)]
+        likely = [k for k in free if _is_binary(table.columns[k]) == (response is None)]
+        raise OgiveError(
+            f"With its column {table.headers[item]!r}, {table.name} has a row for each answer. Name"
+            f" its column of {what}"
+            f" ({option(keyword, table.headers[likely[0]] if len(likely) == 1 else None)}), one of"
+            f" {listing(table.headers)}. If it has a column for each person, add --transpose."
+        )
+    return table, LongColumns(person, item, response)
+
+
+def _is_headed_by_models(table: RawTable) -> bool:
+    some = table.headers[:60]
+    count = (
+        sum(map(bool, map(_MODEL_NAME.search, some))) if _MODEL_NAME.search(" ".join(some)) else 0
+    )
+    return count >= max(2, len(some) / 3)
+
+
+def _item_columns(
+    table: RawTable, headers: Sequence[str], name: str | None, request: ReadRequest
+) -> list[int]:
+    if (named := request.options.item_column) is not None:
+        names = [named] if column_named(table.headers, named) is not None else named.split(",")
+        return [find_column(table.headers, own, "item_column", table.name) for own in names]
+    present = set(headers)
+    if found := [headers.index(word) for word in ITEM_HEADERS if word in present]:
+        # Beside its ID, "question" is the wording.
+        own_id = headers[found[0]] + "id"
+        is_wording = own_id in present and _longest(table.columns[found[0]]) > 30
+        return [headers.index(own_id) if is_wording else found[0]]
+    if request.options.transpose:
+        return [0]
+    if headers and names_an_id(table.headers[0]) and is_text(first := table.columns[0]):
+        is_item = _ITEM_NAME.fullmatch
+        rows_are_items = all(is_item(cell or "") for cell in first[:20].to_pylist())
+        is_open = request.sheet is None and request.options.transpose is None
+        if rows_are_items and is_open and not any(map(is_item, table.headers)):
+            return [0]
+    # Files of nothing but IDs and one score each are the results of one person each.
+    is_result = (
+        len(headers) == 2 and headers[0] == "id" and re.search("correct|acc|match", headers[1])
+    )
+    return [0] if is_result and name is not None else []
+
+
+def _person_column(
+    table: RawTable, headers: Sequence[str], items: Sequence[int], request: ReadRequest
+) -> int | None:
+    if (named := request.options.column_for("id")) is not None:
+        if plain(named) == FILE and FILE not in headers:
+            return None
+        return find_column(table.headers, named, "id", table.name)
+    free = {header: k for k, header in enumerate(headers) if k not in items}
+    # In a log, a bare "id" beside "user_id" numbers the rows.
+    found = [free[word] for word in (*ID_HEADERS[1:], "id", "modelname") if word in free]
+    models = [k for k in found if headers[k].startswith("model")]
+    if models and headers[found[0]] == "subject":
+        # A subject is a school subject, unless the models are conditions that people are in.
+        subjects, pairs = _count(table, found[:1]), _count(table, [found[0], models[0]])
+        if not pairs == subjects > _count(table, models[:1]) > 1:
+            return models[0]
+    return found[0] if found else None
+
+
+def _response_column(table: RawTable, headers: Sequence[str], request: ReadRequest) -> int | None:
+    if (named := request.options.response_column) is not None:
+        return find_column(table.headers, named, "response_column", table.name)
+    if "resp" in headers:
+        return headers.index("resp")
+    found = [k for k, header in enumerate(headers) if _RESPONSE_HEADERS.fullmatch(header)]
+    if len(found) < 2:
+        return found[0] if found else None
+    # Scores stand beside the answers that earned them; with a key, the answers are wanted.
+    likely = [k for k in found if _is_binary(table.columns[k]) != request.has_keys]
+    if len(likely) == 1:
+        return likely[0]
+    raise OgiveError(
+        f"Any of the columns {listing(table.headers[k] for k in found)} of {table.name} could hold"
+        f" the answers. Name one ({option('response_column')})."
+    )
+
+
+def _with_item_names(
+    table: RawTable,
+    headers: Sequence[str],
+    items: Sequence[int],
+    person: int | None,
+    request: ReadRequest,
+) -> RawTable:
+    """With a last column of names such as anatomy/12, where an item is named by several."""
+    tests = [k for k, word in enumerate(headers) if word in _TEST_HEADERS]
+    tests = [k for k in tests if k not in (person, *items)]
+    if tests and request.options.item_column is None:
+        first = f"{table.columns[tests[0]][0]}/{table.columns[items[0]][0]}"
+        is_known = request.listed is not None and request.listed.name_for(first)
+        if is_known or not _is_unique(table, [*([] if person is None else [person]), *items]):
+            items = [tests[0], *items]
+    if len(items) == 1:
+        return replace(table, items=[table.headers[items[0]]])
+    parts = (trimmed(as_arrow(table.columns[k]).cast(pa.string())) for k in items)
+    header = "/".join(table.headers[k] for k in items)
+    columns = [*table.columns, pc.binary_join_element_wise(*parts, "/")]
+    return replace(table, headers=[*table.headers, header], columns=columns, items=[header])
+
+
+def _persons_in_columns(
+    table: RawTable, headers: Sequence[str], items: Sequence[int], request: ReadRequest
+) -> list[int]:
+    """The columns that would be persons if the rows were items."""
+    about_items = {*ITEM_HEADERS, *_TEST_HEADERS, "key", "target", "gold", "label", "difficulty"}
+    chosen = request.options.changed(pick=()).chooses(table.headers)
+    return [
+        k
+        for k in compress(range(len(headers)), chosen)
+        if not (k in items or headers[k] in about_items or describes_persons(table.headers[k]))
+        and not _RESPONSE_HEADERS.fullmatch(headers[k])
+        and _longest(table.columns[k]) <= len("incorrect")
+    ]
+
+
+def _has_items_in_rows(
+    table: RawTable,
+    headers: Sequence[str],
+    items: Sequence[int],
+    persons: Sequence[int],
+    request: ReadRequest,
+) -> bool:
+    if len(persons) < 2 or request.options.response_column or request.options.id is not None:
+        return False
+    # A column of answers may hold the right ones, but not as numbers, and not if there is a key.
+    for k, header in enumerate(headers):
+        if header == "resp" or _RESPONSE_HEADERS.fullmatch(header):
+            words = _first_words(table.columns[k]) - {*BLANKS}
+            if request.has_keys or any(number_in(word) >= 0 for word in words):
+                return False
+    if any(_ITEM_NAME.fullmatch(table.headers[k]) for k in persons):
+        return False
+    tests = [k for k, word in enumerate(headers) if word in _TEST_HEADERS]
+    is_scored = sum(_is_binary(table.columns[k]) for k in persons[:20]) >= 2
+    return is_scored and table.n_rows > 1 and _is_unique(table, [*items, *tests])
+
+
+def _melted(table: RawTable, persons: Sequence[int]) -> tuple[RawTable, LongColumns]:
+    if not persons:
+        raise OgiveError(f"No column of {table.name} holds answers. Leave out --transpose.")
+    (header,), names = table.items, pa.array([table.headers[k] for k in persons])
+    answers = [as_arrow(table.columns[k]) for k in persons]
+    if len({cells.type for cells in answers}) > 1:
+        answers = [cells.cast(pa.string()) for cells in answers]
+    rows, who = np.arange(table.n_rows), np.arange(len(persons)).repeat(table.n_rows)
+    columns = [
+        pa.DictionaryArray.from_arrays(who, names),
+        as_arrow(table.columns[table.headers.index(header)]).take(np.tile(rows, len(persons))),
+        pa.chunked_array([part for cells in answers for part in getattr(cells, "chunks", [cells])]),
+    ]
+    note = f"The rows are items, and the persons are the columns {listing(names.to_pylist(), 4)}."
+    if others := [h for k, h in enumerate(table.headers) if k not in {*persons} and h != header]:
+        note += f" Not taken as persons: {listing(others)}."
+    long = RawTable(table.name, ["id", "item", "resp"], columns, notes=(*table.notes, note))
+    return long, LongColumns(0, 1, 2)
+
+
+def _count(table: RawTable, positions: Sequence[int]) -> int:
+    """How many different rows these columns have."""
+    codes = {str(k): distinct(table.columns[k])[0] for k in positions}
+    return int(pa.table(codes).group_by([*codes], use_threads=False).aggregate([]).num_rows)
+
+
+def _is_unique(table: RawTable, positions: Sequence[int], share: float = 1.0) -> bool:
+    return _count(table, positions) >= share * table.n_rows
+
+
+def _is_binary(column: Column) -> bool:
+    return _first_words(column) <= {"0", "1", *BLANKS}
+
+
+def _first_words(column: Column) -> set[str]:
+    return set(map(spelling, as_arrow(column[:200]).to_pylist()))
+
+
+def _longest(column: Column) -> int:
+    return longest(column[:1000]) if is_text(column) else 0
 
 
 def long_cells(

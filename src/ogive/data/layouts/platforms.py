@@ -1,10 +1,12 @@
-"""The exports of learning platforms and scanners, and other tables with several columns an item."""
+"""What other programs export: learning platforms, scanners and lm-evaluation-harness."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,11 @@ from ogive.common.names import Names
 from ogive.data.columns import Column, RawTable, Variable, as_arrow, as_name, number_in, trimmed
 from ogive.data.layouts.rows import without
 from ogive.data.request import ReadRequest
+from ogive.data.request.options import Options
+
+# The harness logs its samples as MODEL/samples_TASK_DATE.jsonl.
+SAMPLES = "samples_*.jsonl"
+_SAMPLES_NAME = re.compile(r"samples_(.+?)(_\d{4}-\d\d-\d\dT[\d.-]+)?\.json.*")
 
 
 class Platform(NamedTuple):
@@ -196,3 +203,31 @@ def _other_rows(
 
 def _text(column: Column) -> Column:
     return trimmed(as_arrow(column).cast(pa.string()))
+
+
+def as_one_model(table: RawTable, options: Options) -> RawTable:
+    """The harness's samples as model, item and the task's first metric; others as they are."""
+    if "filtered_resps" not in table.headers or "doc_id" not in table.headers:
+        return table
+    cells = dict(zip(table.headers, map(as_arrow, table.columns), strict=True))
+    path, notes = Path(table.name).absolute(), []
+    named = _SAMPLES_NAME.fullmatch(path.name)
+    items = cells["doc_id"].cast(pa.string())
+    columns = {
+        "model": pa.repeat(path.parent.name if named else path.stem, table.n_rows),
+        "item": pc.binary_join_element_wise(named[1], items, "/") if named else items,
+    }
+    metric = options.response_column
+    if metric is None and "metrics" in cells and pa.types.is_string(cells["metrics"].type):
+        metric = json.loads(cells["metrics"][0].as_py())[0]
+    if metric in cells and options.response_column is None:
+        columns["resp"] = cells[metric]
+        notes.append(f"The scores are the metric {metric!r}; --response-column takes another.")
+    else:
+        columns |= {header: own for header, own in cells.items() if header not in columns}
+    if "filter" in cells and len(filters := pc.unique(cells["filter"])) > 1:
+        # Each way of extracting the answer has a row of its own.
+        first = pc.equal(cells["filter"], filters[0])
+        columns = {header: own.filter(first) for header, own in columns.items()}
+        notes.append(f"Of several filters, the first was taken: {filters[0]}.")
+    return RawTable(table.name, [*columns], [*columns.values()], notes=tuple(notes))

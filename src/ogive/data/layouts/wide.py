@@ -1,7 +1,7 @@
 """Tables with a row for each person, and a column for each item or one of answer strings."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ogive.common.arrays import Integers
 from ogive.common.names import Names
 from ogive.data.columns import Column, RawTable, Variable, as_arrow, check_size, is_text, longest
-from ogive.data.formats.memory import ARRAY
+from ogive.data.formats.frames import ARRAY
 from ogive.data.headers import (
     could_identify,
     describes_persons,
@@ -22,14 +21,11 @@ from ogive.data.headers import (
     plain,
     refuse_twins,
 )
-from ogive.data.layouts.cells import ODD, Cells, Vocabulary, encode_digits
+from ogive.data.layouts.cells import NINE, ODD, ONE, Cells, Vocabulary, encode_digits
 from ogive.data.layouts.labels import labelled_columns
 from ogive.data.layouts.persons import person_table, role_positions
 from ogive.data.request import ReadRequest
 from ogive.errors import OgiveError
-
-# The tokens of 1 and 9. A column with anything above 9 may be one of IDs.
-_ONE, _NINE = 2, 10
 
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _PLAIN_STRING = r"^([01 .]{5,}|[A-H .*]{5,}|[a-h .*]{5,})$"
@@ -47,46 +43,46 @@ def wide_cells(table: RawTable, request: ReadRequest, vocabulary: Vocabulary) ->
     check_size(table.name, persons=table.n_rows)
     if table.name == ARRAY:
         table = replace(table, headers=request.names_in_order(len(table.headers)))
-    names, set_aside, certain = _candidates(table, request)
+    roles = role_positions(table.headers, request.options, table.name)
+    names, set_aside, certain = _candidates(table, roles, request)
     grid, highest = _digits(table, list(names))
-    doubtful = [] if certain else _not_items(table, list(names), highest)
-    if doubtful:
-        grid, highest = np.delete(grid, doubtful, axis=0), np.delete(highest, doubtful)
+    # A column with anything above 9 may be one of IDs.
+    suspects = () if certain else enumerate(zip(names, highest, strict=True))
+    if doubtful := [k for k, (p, top) in suspects if top > NINE and _is_no_item(table, p)]:
+        grid, highest = np.delete(grid, doubtful, axis=0), np.delete(highest, doubtful).tolist()
         names = {p: name for k, (p, name) in enumerate(names.items()) if k not in doubtful}
     _refuse_bad_names(table, names)
     if not certain:
         remedy = "Rename one, or list both in an item sheet (items=, --items)."
         refuse_twins(names.values(), "item names", remedy)
+    others = sorted(set(range(len(table.headers))).difference(names, set_aside))
     if not certain and not request.options.pick:
-        _refuse_persons_among_items(table, names, request)
-    grid = _with_words(grid, table, list(names), highest, vocabulary)
-    taken = names.keys() | set_aside.keys()
-    others = [position for position in range(len(table.headers)) if position not in taken]
+        _refuse_persons_among_items(table, names, [k for k in others if k not in roles], request)
+    for k, position in enumerate(names if ODD in highest else ()):
+        if highest[k] == ODD:
+            tokens = vocabulary.encode(table.columns[position], table.headers[position])
+            grid = grid.astype(np.promote_types(grid.dtype, tokens.dtype), copy=False)
+            grid[k], highest[k] = tokens, int(tokens.max())
     cells = Cells.from_grid(
-        grid.T,
-        list(names.values()),
-        request.keeps_blanks,
-        persons=person_table(table, others, request.options),
-        variables={
-            name: table.variables[table.headers[position]]
-            for position, name in names.items()
-            if table.headers[position] in table.variables
-        },
-        set_aside={table.headers[p]: reason for p, reason in set_aside.items() if reason},
-        notes=table.notes,
+        grid.T, max(highest, default=0), [*names.values()], request.keeps_blanks
     )
-    if table.kept_rows is None or others or request.keeps_blanks:
-        return cells
-    # With nothing but answers in the table, an empty row is a person who gave none.
-    return replace(cells, starts=cells.starts[np.append(0, np.cumsum(table.kept_rows))])
+    cells.persons, cells.notes = person_table(table, others, request.options), table.notes
+    if about := table.variables:
+        cells.variables = {
+            n: about[h] for p, n in names.items() if (h := table.headers[p]) in about
+        }
+    cells.set_aside = {table.headers[p]: reason for p, reason in set_aside.items() if reason}
+    if table.kept_rows is not None and not others and not request.keeps_blanks:
+        # With nothing but answers in the table, an empty row is a person who gave none.
+        cells.starts = cells.starts[np.append(0, np.cumsum(table.kept_rows))]
+    return cells
 
 
 def _candidates(
-    table: RawTable, request: ReadRequest
+    table: RawTable, roles: Container[int], request: ReadRequest
 ) -> tuple[dict[int, str], dict[int, str], bool]:
     """Items by position, columns set aside with any reason, and whether the items are certain."""
     options, listed = request.options, request.listed
-    roles = set(role_positions(table.headers, options, table.name))
     free = {k: header for k, header in enumerate(table.headers) if k not in roles}
     reasons: Mapping[str, str] = {}
     if listed is not None:
@@ -96,34 +92,30 @@ def _candidates(
         names = {k: header for k, header in free.items() if header in labelled}
         reasons = {name: reason for name, reason in labelled.items() if reason}
     else:
-        asked = set(map(Names("column", free.values()).find, options.pick))
+        asked = set(map(Names("column", free.values()).find, options.pick)) if options.pick else ()
         names = {k: h for k, h in free.items() if not describes_persons(h) or h in asked}
     certain = listed is not None or bool(labelled)
-    chosen = dict(zip(names, request.chooses(list(names.values())), strict=True))
+    left_out = {
+        k for k, yes in zip(names, request.chooses([*names.values()]), strict=True) if not yes
+    }
     # Items that are not chosen vanish; a column that may be no item describes persons.
-    set_aside = {k: "" for k in names if certain and not chosen[k]}
-    set_aside |= {k: reasons[name] for k, name in names.items() if chosen[k] and name in reasons}
-    return {k: n for k, n in names.items() if chosen[k] and k not in set_aside}, set_aside, certain
+    set_aside = {k: reasons[name] for k, name in names.items() if name in reasons}
+    for k in left_out.union(set_aside):
+        del names[k]
+    return names, set_aside | dict.fromkeys(left_out if certain else (), ""), certain
 
 
-def _digits(table: RawTable, positions: Sequence[int]) -> tuple[Any, Integers]:
-    """Items × persons in tokens, with ODD for a word, and each item's highest token."""
+def _digits(table: RawTable, positions: Sequence[int]) -> tuple[Any, list[int]]:
+    """Items × persons in tokens, with ODD for a word, and a bound on each item's tokens."""
     matrix = table.columns
     if isinstance(matrix, np.ndarray) and (matrix.flags.c_contiguous or matrix.flags.f_contiguous):
         grid = np.empty_like(matrix, np.uint8)
         top = encode_digits(matrix.ravel("K"), grid.ravel("K"))
         if len(positions) < len(grid):
             grid = grid[positions]
-        return grid, grid.max(axis=1) if top > _NINE else np.full(len(grid), top)
+        return grid, grid.max(axis=1).tolist() if top > NINE else [top] * len(grid)
     grid = np.empty((len(positions), table.n_rows), np.uint8)
-    tops = [encode_digits(table.columns[p], row) for p, row in zip(positions, grid, strict=True)]
-    return grid, np.array(tops, int)
-
-
-def _not_items(table: RawTable, positions: Sequence[int], highest: Integers) -> list[int]:
-    """Which of these columns hold dates, e-mail addresses or IDs."""
-    suspects = np.flatnonzero(highest > _NINE).tolist()
-    return [k for k in suspects if _is_no_item(table, positions[k])]
+    return grid, [encode_digits(matrix[p], row) for p, row in zip(positions, grid, strict=True)]
 
 
 def _is_no_item(table: RawTable, position: int) -> bool:
@@ -138,14 +130,14 @@ def _is_no_item(table: RawTable, position: int) -> bool:
 
 
 def _refuse_bad_names(table: RawTable, names: Mapping[int, str]) -> None:
-    for position, header in enumerate(table.headers):
+    for position, header in enumerate(table.headers if "" in table.headers else ()):
         if not header and min(names, default=position) < position < max(names):
             raise OgiveError(
                 f"Column {position + 1:,} of {table.name} stands among the items but has no"
                 " header. Give it one."
             )
     first: dict[str, int] = {}
-    for position, name in names.items():
+    for position, name in names.items() if len(set(names.values())) < len(names) else ():
         if first.setdefault(name, position) != position:
             raise OgiveError(
                 f"Duplicate item names in {table.name}: {table.headers[first[name]]!r} and"
@@ -154,31 +146,20 @@ def _refuse_bad_names(table: RawTable, names: Mapping[int, str]) -> None:
 
 
 def _refuse_persons_among_items(
-    table: RawTable, names: Mapping[int, str], request: ReadRequest
+    table: RawTable, names: Mapping[int, str], others: Sequence[int], request: ReadRequest
 ) -> None:
     """Between two items, a column of 0s and 1s headed "class" may well be a third."""
-    roles = role_positions(table.headers, request.options, table.name)
-    for position in range(min(names, default=0), max(names, default=0)):
+    first, last = min(names, default=0), max(names, default=0)
+    for position in others:
         header = table.headers[position]
-        if position in names or position in roles or not request.options.chooses([header])[0]:
+        if not (first < position < last and request.options.chooses([header])[0]):
             continue
-        if 0 < encode_digits(table.columns[position], np.empty(table.n_rows, np.uint8)) <= _ONE:
+        if 0 < encode_digits(table.columns[position], np.empty(table.n_rows, np.uint8)) <= ONE:
             raise OgiveError(
                 f"Column {header!r} stands among the items, but its header is one that describes"
                 f" persons. Leave it out ({option('exclude', header)}), or take it as an item"
                 f" ({option('pick', f'*,{header}')})."
             )
-
-
-def _with_words(
-    grid: Any, table: RawTable, positions: Sequence[int], highest: Integers, vocabulary: Vocabulary
-) -> Integers:
-    for k in np.flatnonzero(highest == ODD).tolist():
-        position = positions[k]
-        tokens = vocabulary.encode(table.columns[position], table.headers[position])
-        grid = grid.astype(np.promote_types(grid.dtype, tokens.dtype), copy=False)
-        grid[k] = tokens
-    return np.asarray(grid)
 
 
 def with_strings_split(table: RawTable, request: ReadRequest) -> RawTable:

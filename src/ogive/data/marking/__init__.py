@@ -1,14 +1,22 @@
 """From cells to scores: the rules in their order, and the Responses that result."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ogive.common.arrays import Integers
 from ogive.data.columns import Variable, number_in
 from ogive.data.headers import option
-from ogive.data.layouts.cells import MULTIPLE_MARKS, NOT_ADMINISTERED, NOT_REACHED, OMITTED, Cells
+from ogive.data.layouts.cells import (
+    BLANK,
+    MULTIPLE_MARKS,
+    NOT_ADMINISTERED,
+    NOT_REACHED,
+    OMITTED,
+    Cells,
+    mark_trailing,
+)
 from ogive.data.layouts.labels import (
     IEA_POINTS,
     NO_CREDIT,
@@ -23,7 +31,14 @@ from ogive.data.marking.marks import accept_marks
 from ogive.data.marking.scores import accept_scores, give_full_credit
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
-from ogive.data.responses import CREDIT_ALL, WITHDRAWN, Choices, ItemInfo, Responses, index_type
+from ogive.data.responses import (
+    CREDIT_ALL,
+    WITHDRAWN,
+    Choices,
+    ItemInfo,
+    Responses,
+    translated,
+)
 from ogive.data.worth import worth_of
 from ogive.errors import OgiveError
 
@@ -33,10 +48,8 @@ _TWO_DIGIT_MISSING = {"96": NOT_REACHED, "98": NOT_ADMINISTERED, "99": OMITTED}
 
 def interpret(cells: Cells, items: Sequence[ItemInfo], request: ReadRequest) -> Codebook:
     """The meaning of every cell. `items` describes `cells.names`."""
-    options, words = request.options, cells.words
-    book = Codebook(cells.tally(len(words)), words, items)
-    blanks = np.maximum(cells.n_cells - book.counts.sum(axis=0), 0) + book.counts[0]
-    book.declare([""], OMITTED if request.keeps_blanks else NOT_ADMINISTERED)
+    options, book = request.options, Codebook(cells, items)
+    book.meaning[BLANK] = OMITTED if request.keeps_blanks else NOT_ADMINISTERED
     for keyword, kind in KINDS.items():
         book.declare(getattr(options, keyword), kind)
     coded, omissions_labelled = _declare_labelled(book, cells, options)
@@ -50,18 +63,19 @@ def interpret(cells: Cells, items: Sequence[ItemInfo], request: ReadRequest) -> 
     accept_marks(book, cells.variables, request, raw)
     accept_scores(book, request, raw)
     # A code that a Scale remembers says nothing of a file that does not use it.
-    has_code = (options.omitted and "omitted" in options.given) or book.total(
-        book.meaning == OMITTED
+    has_code = options.omitted and (
+        "omitted" in options.given or book.counts[book.meaning == OMITTED].any()
     )
     if not (options.blank or has_code or coded or omissions_labelled):
+        blanks = np.maximum(cells.n_cells - book.counts.sum(axis=0), 0) + book.counts[BLANK]
         book.unexplained_blanks = int(blanks.sum())
-        if raw:
-            _ask_about_blanks(book, blanks)
+        if raw and book.unexplained_blanks:
+            raise _unexplained(book, blanks)
     give_full_credit(book, request, from_codes=bool(coded))
     if options.derive_not_reached:
-        answered = (book.meaning >= 0) | (book.meaning == MULTIPLE_MARKS)
-        cells.mark_trailing(book.by_token(answered), book.by_token(book.meaning == OMITTED))
-        book.counts = cells.tally(len(words))[book.tokens]
+        meaning, counts = book.by_token(book.meaning), book.by_token(book.counts)
+        mark_trailing(cells.starts, cells.item_index, cells.tokens, meaning, counts)
+        book.counts = counts[book.tokens]
     # Those who skipped a credit-all item, or did not reach it, get its points too.
     for k in withdrawn:
         book.meaning[np.isin(book.meaning[:, k], (OMITTED, NOT_REACHED)), k] = 0
@@ -85,36 +99,54 @@ def _take_any_answer(book: Codebook, item: int) -> None:
     book.items[item] = info._replace(key=())
 
 
-def as_responses(
-    cells: Cells, book: Codebook, items: Sequence[ItemInfo], options: Options
-) -> Responses:
-    """The scores under `items`, which include those of the cells. This uses up the cells."""
+def scored(
+    cells: Cells, book: Codebook, items: tuple[ItemInfo, ...], options: Options
+) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    """The fields of Responses that hold the answers under `items`, which include those of the
+    cells; and those that differ as scoring sees them, if any. This uses up the cells."""
     position = {item.name: k for k, item in enumerate(items)}
-    new_index = np.array([position[name] for name in cells.names], index_type(len(items)))
-    wrong = {MULTIPLE_MARKS: True, OMITTED: options.omitted_as == "wrong"}
-    scoring = None
-    if options.not_reached_as == "wrong-in-scoring" and book.total(book.meaning == NOT_REACHED):
-        scoring = _version(cells, book, wrong | {NOT_REACHED: True}, new_index, items)
-    wrong[NOT_REACHED] = options.not_reached_as == "wrong"
-    unanswered = _unanswered(cells, book, wrong, new_index, items)
-    data = _version(cells, book, wrong, new_index, items)
-    return replace(data, scoring=scoring, unanswered=unanswered)
+    new_index, totals = [position[name] for name in cells.names], book.totals
+    wrong = [MULTIPLE_MARKS, *[OMITTED] * (options.omitted_as == "wrong")]
+    wrong += [NOT_REACHED] * (options.not_reached_as == "wrong")
 
+    def where(values: Integers) -> tuple[Any, Any, Any]:
+        """The cells in which a table of words × items is not negative."""
+        size = int(book.counts[values >= 0].sum())
+        return translated(cells, cells.tokens, book.by_token(values), new_index, len(items), size)
 
-def _unanswered(
-    cells: Cells,
-    book: Codebook,
-    wrong: Mapping[int, bool],
-    new_index: Integers,
-    items: Sequence[ItemInfo],
-) -> Responses | None:
-    codes = np.full(book.meaning.shape, -1, np.int8)
-    for code, kind in enumerate((OMITTED, NOT_REACHED)):
-        codes[book.meaning == kind] = code + 2 * wrong[kind]
-    if not (size := book.total(codes >= 0)):
-        return None
-    starts, item_index, kept = cells.translated(book.by_token(codes), new_index, len(items), size)
-    return Responses(starts, item_index, kept.view(np.int8), tuple(items))
+    def version(wrong: Sequence[int]) -> dict[str, Any]:
+        scores, choices = book.meaning, None
+        for kind in filter(totals.get, wrong):
+            scores = np.where(scores == kind, 0, scores)
+        as_written = not book.counts[scores != book.numbers[:, None]].any() and not book.labels
+        if as_written and new_index == [*range(len(items))] and cells.tokens.dtype == np.uint8:
+            cells.tokens -= 1
+            starts, item_index, kept = cells.starts, cells.item_index, cells.tokens.view(np.int8)
+        else:
+            starts, item_index, kept = where(scores)
+        if book.labels:
+            # Shifted by one, since a negative value drops the cell.
+            shifted = np.where(scores >= 0, book.chosen + 1, -1)
+            chosen = where(shifted.astype(np.min_scalar_type(-len(book.labels) - 1)))[2]
+            choices = Choices(chosen - 1, tuple(book.labels))
+        return {"starts": starts, "item_index": item_index, "scores": kept, "choices": choices}
+
+    unanswered = scoring = None
+    if totals[OMITTED] or totals[NOT_REACHED]:
+        codes = np.full(book.meaning.shape, -1, np.int8)
+        for code, kind in enumerate((OMITTED, NOT_REACHED)):
+            codes[book.meaning == kind] = code + 2 * (kind in wrong)
+        unanswered = Responses(*where(codes), items)
+    if options.not_reached_as == "wrong-in-scoring" and totals[NOT_REACHED]:
+        scoring = version([*wrong, NOT_REACHED])
+    present = sum(totals.values()) - totals[NOT_ADMINISTERED] + book.unexplained_blanks
+    missing = {
+        "omitted": totals[OMITTED],
+        "not_reached": totals[NOT_REACHED],
+        "not_administered": cells.n_persons * len(book.items) - present,
+        "blank": book.unexplained_blanks,
+    }
+    return {**version(wrong), "unanswered": unanswered, "missing": missing}, scoring
 
 
 def _declare_labelled(book: Codebook, cells: Cells, options: Options) -> tuple[list[int], bool]:
@@ -138,43 +170,14 @@ def _declare_labelled(book: Codebook, cells: Cells, options: Options) -> tuple[l
     return coded, omissions
 
 
-def _ask_about_blanks(book: Codebook, blanks: Integers) -> None:
-    if blanks.any():
-        name = book.items[int(np.argmax(blanks > 0))].name
-        raise OgiveError(
-            f"The raw answers have {blanks.sum():,} blank cells (empty, NA or '.'), the first in"
-            f" column {name!r}. Say whether these were omitted, and so wrong"
-            f" ({option('blank', 'omitted')}), or not administered"
-            f" ({option('blank', 'not-administered')})."
-        )
-
-
-def _version(
-    cells: Cells,
-    book: Codebook,
-    wrong: Mapping[int, bool],
-    new_index: Integers,
-    items: Sequence[ItemInfo],
-) -> Responses:
-    """Each kind of missing answer counted as wrong, or else left out."""
-    scores = book.meaning.copy()
-    for kind in (kind for kind, counts in wrong.items() if counts):
-        scores[book.meaning == kind] = 0
-    as_written = (scores == book.numbers[:, None])[book.counts > 0].all()
-    in_place = len(items) == len(new_index) and (new_index == np.arange(len(items))).all()
-    if as_written and in_place and not book.labels and cells.tokens.dtype == np.uint8:
-        np.subtract(cells.tokens, 1, out=cells.tokens)
-        return Responses(cells.starts, cells.item_index, cells.tokens.view(np.int8), tuple(items))
-    how = new_index, len(items), book.total(scores >= 0)
-    starts, item_index, kept = cells.translated(book.by_token(scores), *how)
-    choices = None
-    if book.labels:
-        # Shifted by one, since a negative value drops the cell.
-        shifted = np.where(scores >= 0, book.chosen + 1, -1).astype(
-            np.min_scalar_type(-len(book.labels) - 1)
-        )
-        choices = Choices(cells.translated(book.by_token(shifted), *how)[2] - 1, tuple(book.labels))
-    return Responses(starts, item_index, kept.view(np.int8), tuple(items), choices=choices)
+def _unexplained(book: Codebook, blanks: Integers) -> OgiveError:
+    name = book.items[int(np.argmax(blanks > 0))].name
+    return OgiveError(
+        f"The raw answers have {blanks.sum():,} blank cells (empty, NA or '.'), the first in"
+        f" column {name!r}. Say whether these were omitted, and so wrong"
+        f" ({option('blank', 'omitted')}), or not administered"
+        f" ({option('blank', 'not-administered')})."
+    )
 
 
 def honour_labels(book: Codebook, item: int, variable: Variable) -> None:

@@ -1,6 +1,7 @@
 """What each word means in each item: a score, or a kind of missing answer."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ogive.data.layouts.cells import (
     OMITTED,
     TRAILING,
     UNDECIDED,
+    Cells,
 )
 from ogive.data.responses import ItemInfo
 
@@ -21,20 +23,17 @@ KINDS = {"omitted": OMITTED, "not_reached": NOT_REACHED, "not_administered": NOT
 class Codebook:
     """Tables of the words that occur × items, filled in by one rule after another."""
 
-    def __init__(self, tally: Integers, words: Sequence[str], items: Sequence[ItemInfo]) -> None:
-        used = np.asarray(tally.any(axis=1))
-        used[[BLANK, TRAILING]] = True
-        self.n_tokens = len(tally)
-        self.tokens = np.flatnonzero(used)
-        self.counts = tally[self.tokens]
-        self.words = [words[token] for token in self.tokens.tolist()]
+    def __init__(self, cells: Cells, items: Sequence[ItemInfo]) -> None:
+        used = np.nonzero(cells.counts.any(axis=1))[0].tolist()
+        tokens = sorted({BLANK, TRAILING, *used})
+        self.tokens, self.words = np.array(tokens), [cells.words[token] for token in tokens]
+        self.counts = cells.counts.take(self.tokens, axis=0, mode="clip")
+        self.counts[trailing := tokens.index(TRAILING)] = 0
         # NaN for anything but a whole number from 0 to 99.
-        self.numbers = np.where(
-            (self.tokens > BLANK) & (self.tokens < TRAILING), self.tokens - 1, np.nan
-        )
+        self.numbers = np.array([t - 1.0 if BLANK < t < TRAILING else np.nan for t in tokens])
         self.items = list(items)
         self.meaning = np.full(self.counts.shape, UNDECIDED, np.int8)
-        self.meaning[self.tokens == TRAILING] = NOT_REACHED
+        self.meaning[trailing] = NOT_REACHED
         # Where a key was applied: the option that each word chooses, as a position in `labels`.
         self.chosen = np.full(self.counts.shape, -1, np.int16)
         self.labels: dict[str, int] = {}
@@ -49,7 +48,10 @@ class Codebook:
     @property
     def is_binary(self) -> bool:
         """Whether nothing is open but 0s and 1s."""
-        return bool(self.numbers[self.open.any(axis=1)].max(initial=0) <= 1)
+        return not any(
+            word not in ("0", "1") and counts[meaning == UNDECIDED].any()
+            for word, counts, meaning in zip(self.words, self.counts, self.meaning, strict=True)
+        )
 
     def open_words(self, item: int) -> dict[str, int]:
         """How often each word of an item occurs that has no meaning yet."""
@@ -68,22 +70,16 @@ class Codebook:
 
     def by_token(self, table: Integers) -> Integers:
         """One of the tables with a row for every token, as the kernels look it up."""
-        full = np.zeros((self.n_tokens, len(self.items)), table.dtype)
+        full = np.zeros((self.tokens[-1] + 1, len(self.items)), table.dtype)
         full[self.tokens] = table
         return full
 
-    def total(self, cells: Mask) -> int:
-        return int(self.counts[cells].sum())
-
-    def missing(self, n_persons: int) -> dict[str, int]:
-        """As in Responses."""
-        present = self.total(self.meaning != NOT_ADMINISTERED) + self.unexplained_blanks
-        return {
-            "omitted": self.total(self.meaning == OMITTED),
-            "not_reached": self.total(self.meaning == NOT_REACHED),
-            "not_administered": n_persons * len(self.items) - present,
-            "blank": self.unexplained_blanks,
-        }
+    @cached_property
+    def totals(self) -> dict[int, int]:
+        """Once every rule is applied: the cells of each missing kind, and under 0, the scores."""
+        kinds = np.minimum(self.meaning, 0).ravel() - UNDECIDED
+        sums = np.bincount(kinds, self.counts.ravel(), 1 - UNDECIDED).astype(int)
+        return dict(enumerate(sums.tolist(), UNDECIDED))
 
     def highest_scores(self) -> Integers:
         return np.asarray(np.where(self.counts > 0, self.meaning, 0).max(axis=0, initial=0))

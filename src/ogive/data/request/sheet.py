@@ -1,8 +1,8 @@
-"""The item sheet."""
+"""The item sheet, and how keys are written."""
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -22,7 +22,6 @@ from ogive.data.columns import (
     unguarded,
 )
 from ogive.data.headers import ITEM, OPTIONS, TYPE, match_headers, plain
-from ogive.data.request.key_notation import parse_key
 from ogive.data.responses import SCORED, STATUS, STATUSES, Attributes, ItemInfo, merged
 from ogive.data.tables import EMPTY, load_table
 from ogive.data.worth import WORTH
@@ -52,6 +51,10 @@ _KEY_WORDS = re.compile(
     r"key(?!word|stage)|correct|answer|solution|rubric|rationale|distract|^ans$"
 )
 _LETTERS = re.compile(r"[A-H]([,;|/&+ ]+[A-H])*")
+_MARK = r"(?:[A-Z]|\d+)"
+_EITHER = re.compile(rf"{_MARK}(\s*/\s*{_MARK}|\s+OR\s+{_MARK})+")
+_BOTH = re.compile(rf"{_MARK}(\s+AND\s+{_MARK})+")
+_LISTED = re.compile(rf"{_MARK}([\s,;]+{_MARK})+")
 _GROUPINGS = re.compile(
     r"content|domain|strand|topic|passage|testlet|unit|block|booklet|form|section|status|level"
 )
@@ -76,10 +79,10 @@ class Sheet:
 
     def name_for(self, header: str) -> str | None:
         """The row that a header names."""
-        return self._names.find(header)
+        return self.names.find(header)
 
     @cached_property
-    def _names(self) -> Names:
+    def names(self) -> Names:
         return Names("item", [*self.by_name, *self.parts])
 
 
@@ -245,3 +248,30 @@ def _whole(word: str, item: str, column: str, lowest: int, highest: int) -> int:
             f" from {lowest} to the limit of {highest}, or leave it empty."
         )
     return int(digits)
+
+
+def parse_keys(keys: Any) -> list[tuple[str, ...]]:
+    """The keys of all items, from "ABDC", "A,B|C,B+D", a sequence or a mapping."""
+    if isinstance(keys, str):
+        keys = keys.strip()
+        keys = re.split(r"\s*,\s*|\s+", keys) if re.search(r"[,\s]", keys) else keys
+    if isinstance(keys, Mapping):
+        keys = keys.values()
+    if not isinstance(keys, Iterable):
+        raise OgiveError("Give key= as a string such as 'ABDC', a list, or a mapping by item.")
+    words = ("|".join(map(as_name, k)) if isinstance(k, list | tuple) else as_name(k) for k in keys)
+    return [() if word.upper() in EMPTY else parse_key(word) for word in words]
+
+
+@lru_cache(256)
+def parse_key(text: str) -> tuple[str, ...]:
+    """The answers that are right on one item."""
+    text = as_name(text).upper()
+    words = re.split(r"/|\sOR\s", text) if _EITHER.fullmatch(text) else text.split("|")
+    return tuple(dict.fromkeys(filter(None, (_right_answer(word.strip()) for word in words))))
+
+
+def _right_answer(word: str) -> str:
+    if _BOTH.fullmatch(word):
+        return "+".join(word.split()[::2])
+    return ";".join(re.split(r"[\s,;]+", word)) if _LISTED.fullmatch(word) else spelling(word)

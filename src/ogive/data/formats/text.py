@@ -1,4 +1,4 @@
-"""CSV and its relatives."""
+"""Text files: CSV and its relatives, and fields at fixed positions, as scanners write them."""
 
 import csv
 import io
@@ -11,13 +11,13 @@ from typing import Any
 from unicodedata import normalize
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.io.common import get_handle
 from pyarrow import csv as arrow_csv
 
 from ogive.common.threads import thread_count
-from ogive.data.columns import RawTable, check_size, is_text
-from ogive.data.formats import fixed_width
-from ogive.data.formats.heading import Rows, find_header, has_decimal_commas
+from ogive.data.columns import RawTable, check_size, is_text, longest
+from ogive.data.formats.heading import ANSWER_STRING, Rows, find_header, has_decimal_commas
 from ogive.data.headers import option
 from ogive.errors import OgiveError
 
@@ -26,6 +26,8 @@ _SAMPLE_ROWS = 40
 _SAMPLE_LETTERS = 20_000
 _SMALL_WHOLE = {"", "NA", *map(str, range(100))}
 _SMALL_FLOAT = _SMALL_WHOLE | {f"{number}.0" for number in range(100)}
+_POSITIONS = "id=1-5,answers=12-21"
+_FIELD = r"([^\s,;:=]+)[\s:=]+([1-9]\d{0,5})(?:-(\d{1,6}))?[\s,;]*"
 
 
 def as_utf8(path: Path, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
@@ -70,10 +72,10 @@ def load(
     path: Path, encoding: str | None, stays_text: Callable[[str], bool], positions: str | None
 ) -> RawTable:
     content, notes = as_utf8(path, encoding)
-    if positions is None and fixed_width.evident_positions(_first_lines(content)):
-        positions = fixed_width.evident_positions(content.decode().splitlines())
+    if positions is None and _evident_positions(_first_lines(content)):
+        positions = _evident_positions(content.decode().splitlines())
     if positions is not None:
-        return replace(fixed_width.load(content, positions, str(path)), notes=notes)
+        return replace(_fixed_width(content, positions, str(path)), notes=notes)
     lines = _first_lines(content)
     delimiter = _delimiter(lines, ",\t;|" if ".csv" in path.name.lower() else ",\t;| ")
     if delimiter == " " and _is_aligned(lines):
@@ -174,7 +176,7 @@ def _text_columns(body: pa.Buffer, delimiter: str, width: int, path: Path) -> li
         if delimiter == " ":
             remedy = (
                 "If its fields stand at fixed places, give them"
-                f" ({option('positions', fixed_width.EXAMPLE)})."
+                f" ({option('positions', _POSITIONS)})."
             )
         elif row.actual_columns > width:
             remedy = f"Put a cell that holds {delimiter!r} in quotes, or head the extra column."
@@ -210,3 +212,41 @@ def _parse(
         ),
     )
     return list(table.columns)
+
+
+def _fixed_width(content: bytes, positions: str, name: str) -> RawTable:
+    """A field that is named twice is joined from its parts."""
+    fields = [(h, int(a), int(b or a)) for h, a, b in re.findall(_FIELD, positions)]
+    if not re.fullmatch(f"({_FIELD})+", positions) or any(b < a for _, a, b in fields):
+        raise OgiveError(
+            f"Cannot read the positions {positions!r}. Give each field's name with its first and"
+            f" last place, from 1 ({option('positions', _POSITIONS)})."
+        )
+    lines = pa.array(content.rstrip(b"\x1a").splitlines(), pa.string())
+    width = longest(lines)
+    if beyond := [header for header, first, _ in fields if first > width]:
+        raise OgiveError(
+            f"The lines of {name} end at place {width:,}, before {beyond[0]!r}. Correct its"
+            f" position ({option('positions')})."
+        )
+    lines = pc.utf8_rpad(lines, max(last for *_, last in fields))
+    parts: dict[str, list[pa.Array]] = {}
+    for header, first, last in fields:
+        parts.setdefault(header, []).append(pc.utf8_slice_codeunits(lines, first - 1, last))
+    columns = [pc.binary_join_element_wise(*own, "") for own in parts.values()]
+    return RawTable(name, [*parts], columns, typed=False, is_fixed_width=True)
+
+
+def _evident_positions(lines: Sequence[str]) -> str | None:
+    """Those of a file without a header, in which spaces part an ID from a string of answers."""
+    used = [line.rstrip() for line in lines if line.strip()]
+    if not used or not 0 < used[0].count(" ") < 200 or re.search(r"[,;\t|]", used[0]):
+        return None
+    places = {k for line in used for k, letter in enumerate(line) if letter != " "}
+    starts = sorted(k for k in places if k - 1 not in places)
+    if len(starts) != 2 or len(used) < 2:
+        return None
+    start, end = starts[1], max(places) + 1
+    if not all(ANSWER_STRING.fullmatch(line.ljust(end)[start:]) for line in used):
+        return None
+    return f"id=1-{start},answers={start + 1}-{end}"
