@@ -18,6 +18,7 @@ EVERY = "*"
 
 _SEPARATORS = re.compile(r"(?<=\w)-(?=\w)|[\s._]")
 _NUMBER = re.compile(r"0*(\d+)")
+_NO_OUTLINE = re.compile(r"[\W_0x]+")
 _WILDCARDS = re.compile(r"[*?\[]")
 
 
@@ -36,12 +37,15 @@ class Names:
     def __init__(self, what: str, names: Iterable[str], kinds: Sequence[str | None] = ()) -> None:
         self.what, self.names, self.kinds = what, tuple(names), kinds
         self._distinct = dict.fromkeys(self.names)
+        self._tables: dict[str, list[dict[str, list[str]]]] = {}
 
     def find(self, word: object) -> str | None:
         """The name that `word` stands for, if any. One that could be two of them is refused."""
         if (word := str(word)) in self._distinct:
             return word
-        for key, names in zip(_keys(word), self._by_key, strict=True):
+        if (outline := _outline(word)) not in self._by_outline:
+            return None
+        for key, names in zip(_keys(word), self._by_key(outline), strict=True):
             if len(found := names.get(key, ())) > 1:
                 raise OgiveError(
                     f"{word!r} could be the {self.what} {' or '.join(map(repr, found))}. "
@@ -111,13 +115,21 @@ class Names:
                 )
 
     @cached_property
-    def _by_key(self) -> list[dict[str, list[str]]]:
-        tables: list[dict[str, list[str]]] = [{}, {}, {}]
+    def _by_outline(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
         for name in self._distinct:
-            folded, loose, _ = _keys(name)
-            for table, key in zip(tables, (folded, loose, _as_in_r(folded)), strict=True):
-                table.setdefault(key, []).append(name)
-        return tables
+            names.setdefault(_outline(name), []).append(name)
+        return names
+
+    def _by_key(self, outline: str) -> list[dict[str, list[str]]]:
+        if outline not in self._tables:
+            tables: list[dict[str, list[str]]] = [{}, {}, {}]
+            for name in self._by_outline[outline]:
+                folded, loose, _ = _keys(name)
+                for table, key in zip(tables, (folded, loose, _as_in_r(folded)), strict=True):
+                    table.setdefault(key, []).append(name)
+            self._tables[outline] = tables
+        return self._tables[outline]
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -130,6 +142,11 @@ class Names:
         return OgiveError(
             f"No {self.what} matches {str(word)!r}. They are: {listing(self._distinct) or 'none'}."
         )
+
+
+def _outline(name: str) -> str:
+    """Names that match have the same outline, which is much quicker to find than their keys."""
+    return _NO_OUTLINE.sub("", normalize("NFKC", name).casefold())
 
 
 @lru_cache(2**16)
