@@ -149,15 +149,16 @@ def _anchors_for(
     """(item, item group or None for all, anchor). A version that was set aside has no anchor."""
     names = anchors.rules.names.match([info.name for info in totals.items])
     position = {name: k for k, name in enumerate(names) if name is not None}
-    found = [*map(anchors.item_group, item_groups)]
-    if anchors.varying and found == [None] and len(anchors.item_groups) == 1:
-        found = [*anchors.item_groups] if item_groups == [ONE_GROUP] else found
-    for k in anchors.unknown_among(item_groups, found) if anchors.varying else ():
+    known = anchors.by_group
+    found = [*map(known.item_group, item_groups)]
+    if anchors.varying and found == [None] and len(known.item_groups.names) == 1:
+        found = [*known.item_groups.names] if item_groups == [ONE_GROUP] else found
+    for k in known.unknown_among(item_groups, found) if anchors.varying else ():
         own = [subgroup.item_group == item_groups[k] for subgroup in totals.subgroups]
         answered = {names[j] for j in np.flatnonzero(totals.answers[own].any(axis=(0, 2)))}
         needy = [n for n in anchors.varying if n in answered and (k, position[n]) not in freed]
         if needy:
-            raise anchors.unknown_group("" if item_groups == [ONE_GROUP] else item_groups[k], needy)
+            raise known.unknown_group("" if item_groups == [ONE_GROUP] else item_groups[k], needy)
     versions = [(item.name, item.group, item) for item in anchors.entries]
     for name, group, item in [*versions, *((*pair, None) for pair in anchors.provenance.left_out)]:
         takers = [None] if group is None else [k for k, own in enumerate(found) if own == group]

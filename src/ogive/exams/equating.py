@@ -73,8 +73,11 @@ def equate(
         "equated": y.credit + found.equated * y.mark_unit,
     }
     found = found._replace(of_x=found.of_x * (y.mark_unit / x.mark_unit))
-    table = pd.DataFrame({**sums, "se": _errors(found, x, y, linked), **found.columns})
-    return table[possible_sums(x)].reset_index(drop=True)
+    columns, possible = (
+        {**sums, "se": _errors(found, x, y, linked), **found.columns},
+        possible_sums(x),
+    )
+    return pd.DataFrame({name: cells[possible] for name, cells in columns.items()}, copy=False)
 
 
 def _namesakes(new: Scale, old: Scale) -> dict[str, Item]:

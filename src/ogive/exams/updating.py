@@ -139,14 +139,13 @@ def update(
         learnt = from_statistics(data, _anchors_among(old, names), keywords)
     own, made = learnt.calibration.scale, old.provenance
     _refuse_repeats(made.history, own.provenance.history)
+    item_groups = (name for scale in (old, own) for name in scale.by_group.item_groups.names)
     provenance = made._replace(
         reading=own.provenance.reading or made.reading,
         estimation={},
         samples=(*made.samples, *own.provenance.samples[-1:]),
         left_out=tuple(dict.fromkeys([*made.left_out, *own.provenance.left_out])),
-        item_groups=(*dict.fromkeys([*old.item_groups, *own.item_groups]),)
-        if own.varying
-        else made.item_groups,
+        item_groups=tuple(dict.fromkeys(item_groups)) if own.varying else made.item_groups,
         uncalibrated=(*made.uncalibrated, *own.provenance.uncalibrated),
     )
     uses = _uses(learnt, old, sitting)

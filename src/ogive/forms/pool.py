@@ -22,7 +22,7 @@ def pool_for(scale: Scale, item_group: Any) -> Scale:
     if scale.varying and not isinstance(item_group, str):
         raise OgiveError(
             "Some items differ between groups. Say whose versions everyone takes: "
-            f"item_group={scale.item_groups[0]!r} (--item-group)."
+            f"item_group={scale.by_group.item_groups.names[0]!r} (--item-group)."
         )
     if not scale.varying:
         return one_form(scale)

@@ -21,7 +21,6 @@ from ogive.data.request import ScaleRules, parts_of
 from ogive.data.request.sheet import item_status
 from ogive.data.responses import (
     CREDIT_ALL,
-    ONE_GROUP,
     SCORED,
     STATUS,
     WITHDRAWN,
@@ -45,23 +44,10 @@ from ogive.scale.entries import (
     refuse_unnamed,
 )
 from ogive.scale.storage import read_scale, write_scale
-
-SHARED = "shared"
-"""The item group of those who take no group's own versions."""
+from ogive.scale.versions import GroupVersions
 
 _LEADING_COLUMNS = ("slope", "difficulty", "intercept", "guess", "slip")
-_TABLE_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".parquet",
-    ".sav",
-    ".gz",
-    ".par",
-)
+_TABLE_SUFFIX = re.compile(r"\.(csv|tsv|txt|xlsx?|ods|parquet|sav|gz|par)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,10 +69,10 @@ class Scale(Printable):
     def __post_init__(self) -> None:
         if not self.entries or not self.populations:
             raise OgiveError("A Scale needs at least one item and one group.")
-        versions = Counter((item.name, item.group) for item in self.entries)
-        if len(versions) < len(self.entries):
-            repeated = (name for (name, _), count in versions.items() if count > 1)
-            raise OgiveError(f"These items stand twice: {listing(repeated)}. Keep one of each.")
+        if len(set(self.item_names)) < len(self.entries):
+            versions = Counter((item.name, item.group) for item in self.entries)
+            if repeated := [name for (name, _), count in versions.items() if count > 1]:
+                raise OgiveError(f"These items stand twice: {listing(repeated)}. Keep one of each.")
         for family, positions, values in self.batches:
             values.flags.writeable = False
             valid = np.isfinite(values).all(axis=1)
@@ -176,7 +162,10 @@ class Scale(Printable):
     @property
     def points(self) -> Integers:
         """Each entry's highest score."""
-        return np.array([item.family.categories - 1 for item in self.entries])
+        points = np.empty(len(self.entries), np.int64)
+        for family, positions, _ in self.batches:
+            points[positions] = family.categories - 1
+        return points
 
     @cached_property
     def marks(self) -> Floats:
@@ -262,46 +251,27 @@ class Scale(Printable):
         return ability.node_weights(self.group_values, theta)
 
     def population(self, name: object) -> Group:
-        if (known := self._groups.find(name)) is None:
-            raise OgiveError(
-                f"The Scale has no group {name!r}. It has: {listing(self.group_names)}."
-            )
-        return self.populations[self.group_names.index(known)]
+        return self.by_group.population(name)
 
     @cached_property
+    def by_group(self) -> GroupVersions:
+        return GroupVersions(self.entries, self.populations, self.provenance)
+
+    @property
     def varying(self) -> tuple[str, ...]:
         """The items that are not the same for everyone: freed, or left out for some."""
-        freed = (item.name for item in self.entries if item.group is not None)
-        lost = {name for name, _ in self.provenance.left_out}
-        return (*dict.fromkeys([*freed, *(name for name in self.item_names if name in lost)]),)
-
-    @cached_property
-    def item_groups(self) -> tuple[str, ...]:
-        """Those whose versions of the items the Scale knows."""
-        own = [item.group for item in self.entries] + [g for _, g in self.provenance.left_out]
-        taken = [group.item_group or group.name for group in self.populations]
-        names = [*(self.provenance.item_groups or taken), *own]
-        return tuple(name for name in dict.fromkeys(names) if name is not None)
-
-    def item_group(self, name: object) -> str | None:
-        """Whose versions a group takes; or the item group of that name; None if it is unknown."""
-        if (known := self._groups.find(name)) is not None:
-            return self._item_groups.find(self.population(known).item_group or known)
-        return self._item_groups.find(name)
+        return self.by_group.varying
 
     def versions(self, group: str | None) -> dict[str, int]:
         """For each item's name, the entry that holds in a group or item group; None for shared."""
-        if group is None or not self.varying:
-            return self._versions(None)
-        if (item_group := self.item_group(group)) is None:
-            raise self.unknown_group(group, self.varying)
-        return self._versions(item_group)
+        return self.by_group.entries_for(group)
 
     def select(self, items: Iterable[str] | None = None, group: str | None = None) -> "Scale":
         """The Scale of some items (names, types or patterns), or as it holds in one group."""
         entries, populations, provenance = self.entries, self.populations, self.provenance
         if group is not None:
-            is_only_item_group = not self._groups.find(group) and self._item_groups.find(group)
+            known = self.by_group
+            is_only_item_group = not known.groups.find(group) and known.item_groups.find(group)
             populations = (self.pooled if is_only_item_group else self.population(group),)
             positions = sorted(self.versions(group).values())
             entries = tuple(entries[position]._replace(group=None) for position in positions)
@@ -382,7 +352,7 @@ class Scale(Printable):
 
     def scored(self) -> "Scale":
         """The Scale of the items that measure ability in a score. It keeps its `credit`."""
-        entries = tuple(item for item in self.entries if item.status == SCORED)
+        entries = tuple(i for i in self.entries if not i.attributes or i.status == SCORED)
         if len(entries) == len(self.entries):
             return self
         if not entries:
@@ -440,16 +410,18 @@ class Scale(Printable):
     def rules(self) -> ScaleRules:
         """How to read answers to its items."""
         items: dict[str, ItemInfo] = {}
-        for item in sorted(self.entries, key=lambda item: item.family.categories):
-            items[item.name] = ItemInfo(
-                item.name,
-                item.type,
-                item.options,
-                points=item.family.categories - 1,
-                full_credit=item.full_credit,
-                attributes=item.attributes,
-            )
-        ordered = tuple(items[name] for name in dict.fromkeys(self.item_names)) + tuple(
+        for item, points in zip(self.entries, self.points.tolist(), strict=True):
+            # Of an item's versions, the one with the most points.
+            if item.name not in items or points >= (items[item.name].points or 0):
+                items[item.name] = ItemInfo(
+                    item.name,
+                    item.type,
+                    item.options,
+                    points=points,
+                    full_credit=item.full_credit,
+                    attributes=item.attributes,
+                )
+        ordered = tuple(items.values()) + tuple(
             ItemInfo(
                 name,
                 points=points if status == CREDIT_ALL else None,
@@ -471,8 +443,8 @@ class Scale(Printable):
                 f"The responses ({listing(data.item_names, 3)}) share no item with the Scale "
                 f"({listing(self.item_names, 3)}). Items are matched by name: rename the columns."
             )
-        rows, item_groups = self.item_groups_of(data)
-        tables = {group: self._versions(group) for group in item_groups}
+        rows, item_groups = self.by_group.of_persons(data, names)
+        tables = {group: self.by_group.in_item_group(group) for group in item_groups}
         new_index = np.array([[tables[g].get(n or "", -1) for n in names] for g in item_groups])
         known = {item.name: item for item in self.rules.items}
         for name, item in zip(names, data.items, strict=True):
@@ -480,78 +452,13 @@ class Scale(Printable):
                 known[name] = item if item.name == name else item._replace(name=name)
         aligned = data.recoded(new_index, [known[name] for name in self.item_names], rows)
         self._check_scores(aligned)
-        spelt = zip(self._groups.match(data.group_names), data.group_names, strict=True)
+        spelt = zip(self.by_group.groups.match(data.group_names), data.group_names, strict=True)
         return replace(aligned, group_names=tuple(name or own for name, own in spelt))
-
-    def item_groups_of(self, data: Responses) -> tuple[Integers, list[str | None]]:
-        """Each person's position in a list of this Scale's item groups, with None for shared."""
-        if not self.varying:
-            return np.zeros(data.n_persons, np.int32), [None]
-        if data.item_group_index is not None:
-            rows, labels = data.item_group_index, data.item_group_names
-            found = [self._item_groups.find(name) or self.item_group(name) for name in labels]
-        elif data.group_index is not None:
-            rows, labels = data.groups, data.group_names
-            found = [*map(self.item_group, labels)]
-        else:
-            rows, labels = data.groups, ("",)
-            found = [self.item_groups[0] if len(self.item_groups) == 1 else None]
-        if unknown := self.unknown_among(labels, found):
-            names = np.array(self.rules.names.match(data.item_names))
-            for row in unknown:
-                answered = names[data.tally((rows == row).astype(float)).any(axis=(0, 2))]
-                if needy := [name for name in self.varying if name in answered]:
-                    raise self.unknown_group(labels[row], needy)
-        return rows, found
-
-    def unknown_among(self, labels: Sequence[str], found: Sequence[str | None]) -> list[int]:
-        """Which labels leave open whose versions apply, given the item groups `found` for them."""
-        unknown = [k for k, name in enumerate(found) if name is None and labels[k] != SHARED]
-        return [] if self._are_the_other_groups([labels[k] for k in unknown], found) else unknown
-
-    def _are_the_other_groups(self, labels: Sequence[str], found: Sequence[str | None]) -> bool:
-        """A table names only the groups with versions of their own. Beside all of those, other
-        names are other groups, unless they contain one of those."""
-        own = set(self.item_groups) - {ONE_GROUP}
-        words = {word for label in labels for word in re.split(r"[\W_]+", label)}
-        is_table = self.group_names == (ONE_GROUP,) and not self.populations[0].item_group
-        return is_table and own <= set(found) and not any(map(Names("group", own).find, words))
-
-    def _versions(self, item_group: str | None) -> dict[str, int]:
-        lost = {name for name, group in self.provenance.left_out if group == item_group}
-        versions = {
-            item.name: k
-            for k, item in enumerate(self.entries)
-            if item.group is None and item.name not in lost
-        }
-        return versions | {i.name: k for k, i in enumerate(self.entries) if i.group == item_group}
-
-    def unknown_group(self, name: str, items: Sequence[str]) -> OgiveError:
-        known = [group for group in self.item_groups if group != ONE_GROUP]
-        cause = f"The parameters of {listing(items)} differ between groups ({listing(known)})"
-        if not name:
-            return OgiveError(
-                f"{cause}. Name the column of groups with group= (--group), or say whose versions "
-                f"everyone takes: item_group={known[0]!r} (--item-group)."
-            )
-        return OgiveError(
-            f"{cause}, and {name!r} is none of them. Say whose versions it takes with item_group= "
-            f"(--item-group): a column of those names, one name for everyone, or "
-            f"'{name}=NAME'. The name {SHARED!r} gives those of no group in particular."
-        )
-
-    @cached_property
-    def _groups(self) -> Names:
-        return Names("group", self.group_names)
-
-    @cached_property
-    def _item_groups(self) -> Names:
-        return Names("item group", self.item_groups)
 
     def _check_scores(self, data: Responses) -> None:
         if data.scores.max(initial=0) < 2:
             return
-        categories = np.array([item.family.categories for item in self.entries], dtype=np.int16)
+        categories = (self.points + 1).astype(np.int16)
         beyond = np.flatnonzero(data.scores >= categories[data.item_index])
         if len(beyond):
             item = self.entries[data.item_index[beyond[0]]]
@@ -584,7 +491,7 @@ def as_scale(source: Any) -> Scale:
     if isinstance(scale := getattr(source, "scale", source), Scale):
         return scale
     if isinstance(source, str | PathLike):
-        is_table = Path(source).suffix.lower() in _TABLE_SUFFIXES
+        is_table = _TABLE_SUFFIX.fullmatch(Path(source).suffix)
         return Scale.from_table(source) if is_table else load(source)
     if isinstance(source, pd.DataFrame):
         return Scale.from_table(source)

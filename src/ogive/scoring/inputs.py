@@ -17,7 +17,8 @@ from ogive.data.responses import SCORED, WITHDRAWN, ItemInfo, Responses, merged
 from ogive.errors import OgiveError, one_of
 from ogive.scale import Group, Scale, as_scale
 from ogive.scale.entries import Uncalibrated
-from ogive.scale.scale import SHARED, refuse_uncalibrated
+from ogive.scale.scale import refuse_uncalibrated
+from ogive.scale.versions import SHARED
 
 Prior = str | tuple[float, float]
 Reporting = tuple[float, float] | None
@@ -41,7 +42,7 @@ def answers_for(
         if not reading and not (each_person and data.missing.get("blank")):
             return scale, data
         if "group" in reading and "item_group" not in reading and scale.varying:
-            rows, names = scale.item_groups_of(data)
+            rows, names = scale.by_group.of_persons(data, scale.rules.names.match(data.item_names))
             reading = {**reading, "item_group": np.array([n or SHARED for n in names])[rows]}
     return scale, read_answers(scale, each_person, data, **reading)
 
