@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from ogive.common.arrays import Floats
+from ogive.common.threads import thread_map
 from ogive.engine.grid import Grid
 from ogive.engine.interpolation import Interpolant
 from ogive.engine.lanes import WIDTH
@@ -21,6 +22,7 @@ _STANDARD = np.linspace(-6.0, 6.0, 601)
 _NEGLIGIBLE_LOG = -14.0
 _SAFE_LOG = -550.0
 _MOST_NODES = 2048
+_ITEMS_AT_ONCE = 256
 
 _MOST_HALVINGS = 7
 # Curves are clipped far in their tails, and no spacing would follow that kink.
@@ -37,25 +39,27 @@ def posterior_grid(scale: Scale, priors: Floats, longest: int, interpolate: bool
     """A grid that holds and resolves the posterior of any `longest` answers."""
     centre, unit = _centre_and_unit(priors)
     theta = centre + unit * _PROBE
-    probabilities, widths = scale.probabilities(theta), np.diff(theta)
-    logs = np.log(probabilities + (probabilities == 0.0))
-    prior = ability.log_density(priors, theta)
+    prior, width = ability.log_density(priors, theta), _narrowest_feature(priors)
+    runs = [
+        (batch.family, batch.values[first : first + _ITEMS_AT_ONCE])
+        for batch in scale.batches
+        for first in range(0, len(batch.values), _ITEMS_AT_ONCE)
+    ]
+    found = thread_map(
+        lambda run: _extremes(run[0].probabilities(run[1], theta), theta, longest), runs
+    )
+    steepness = max(own for own, _ in found) + 1e-9
+    rise, fall, information, surprise = _largest(np.vstack([own for _, own in found]), longest).sum(
+        0
+    )
 
     # No pattern's log-likelihood climbs faster than the one made of the steepest answers.
-    changes = np.diff(logs)
-    rise = _largest_sum(changes.max(axis=1), longest) + np.diff(prior)
-    fall = _largest_sum(-changes.min(axis=1), longest) - np.diff(prior)
+    rise, fall = rise + np.diff(prior), fall - np.diff(prior)
     low, high = _last_that_matters(theta[::-1], fall[:, ::-1]), _last_that_matters(theta, rise)
-
-    spans = np.ptp(probabilities, axis=2, keepdims=True) + 1e-6
-    steepness = 4.0 * (np.abs(np.diff(probabilities)) / (spans * widths)).max() + 1e-9
-    information = 4.0 * np.square(np.diff(np.sqrt(probabilities)) / widths).sum(axis=1)
-    width = _narrowest_feature(priors)
-    narrowest = (_largest_sum(information, longest).max() + width**-2) ** -0.5
+    narrowest = (information.max() + width**-2) ** -0.5
     direct, sparse = min(narrowest, 1.4 / steepness), min(0.5 / steepness, 0.3 * width)
 
-    worst = -_largest_sum(-logs.min(axis=1), longest) + prior
-    underflows = worst.max(axis=1).min() < _SAFE_LOG
+    underflows = (prior[:, 1:] - surprise).max(axis=1).min() < _SAFE_LOG
     interpolated = interpolate and bool(underflows or sparse > 1.5 * direct)
     vectors = math.ceil(((high - low) / (sparse if interpolated else direct) + 1) / WIDTH)
     return Grid(low, high, min(vectors * WIDTH, _MOST_NODES), interpolated)
@@ -118,12 +122,22 @@ def _centre_and_unit(priors: Floats) -> tuple[float, float]:
     return float(means.mean()), math.sqrt(means.var() + np.square(sds).mean())
 
 
-def _largest_sum(rows: Floats, count: int) -> Floats:
-    """The most that up to `count` of the rows add up to in each column."""
-    rows = rows.clip(min=0.0)
-    if count < len(rows):
-        rows = np.partition(rows, -count, axis=0)[-max(count, 1) :]
-    return rows.sum(axis=0)
+def _extremes(probabilities: Floats, theta: Floats, longest: int) -> tuple[float, Floats]:
+    """The steepest curve's slope, and what bounds a person's log-likelihood in each interval.
+
+    That is the largest rises, falls, information and −log P: up to `longest` × 4 × intervals.
+    """
+    logs, widths = np.log(probabilities + (probabilities == 0.0)), np.diff(theta)
+    changes, spans = np.diff(logs), np.ptp(probabilities, axis=2) + 1e-6
+    steepness = 4.0 * ((np.abs(np.diff(probabilities)) / widths).max(axis=2) / spans).max()
+    information = 4.0 * np.square(np.diff(np.sqrt(probabilities))).sum(axis=1) / widths**2
+    terms = changes.max(axis=1), -changes.min(axis=1), information, -logs[..., 1:].min(axis=1)
+    return steepness, _largest(np.stack(terms, axis=1).clip(min=0.0), longest)
+
+
+def _largest(rows: Floats, count: int) -> Floats:
+    """The `count` largest of the rows in each column."""
+    return np.partition(rows, -count, axis=0)[-max(count, 1) :] if count < len(rows) else rows
 
 
 def _last_that_matters(theta: Floats, climbs: Floats) -> float:
