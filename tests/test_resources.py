@@ -11,10 +11,11 @@ import pytest
 from cluster import running_cluster
 from helpers import binary_responses
 from loky.backend import context
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import ogive
 from ogive.calibration.remote import RemoteSample
-from ogive.common.threads import _usable_cores, thread_count
+from ogive.common.threads import _usable_cores, serial_blas, thread_count, thread_map
 from ogive.simulation.workers import outcomes
 
 
@@ -69,3 +70,16 @@ def test_a_study_that_has_lost_every_worker_ends(lone_worker):
     lone_worker.workers[0].kill()
     with pytest.raises(ogive.OgiveError, match="lost all its workers"):
         list(finished)
+
+
+def test_blas_keeps_to_one_thread_among_ours_and_gets_its_own_back():
+    def counts(_=None):
+        return {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
+
+    serial_blas.cache_clear()
+    with threadpool_limits(2, "blas"):
+        nested = thread_map(lambda _: [*thread_map(counts, range(2)), counts()], range(3))
+        assert nested == [[{1}] * 3] * 3
+        with pytest.raises(ZeroDivisionError):
+            thread_map(lambda number: 1 / number, [1, 0])
+        assert counts() == {2}

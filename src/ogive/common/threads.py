@@ -4,13 +4,14 @@ numba's own thread pools each fail somewhere: one under concurrent callers, anot
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ogive.errors import OgiveError
 
@@ -51,20 +52,51 @@ def thread_limit(count: int) -> Iterator[None]:
         _limit.reset(token)
 
 
+class _SerialBlas:
+    """While any caller is inside, BLAS starts no threads: they would spin against ours."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+        self._before: list[int] = []
+
+    @cached_property
+    def _libraries(self) -> list[Any]:
+        from threadpoolctl import ThreadpoolController
+
+        return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._before = [library.num_threads for library in self._libraries]
+                for library in self._libraries:
+                    library.set_num_threads(1)
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                for library, count in zip(self._libraries, self._before, strict=True):
+                    library.set_num_threads(count)
+
+
+serial_blas = cache(_SerialBlas)
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, thread_name_prefix="ogive")
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
-    os.register_at_fork(after_in_child=_usable_cores.cache_clear)
+    for _known in (_pool, _usable_cores, serial_blas):
+        os.register_at_fork(after_in_child=_known.cache_clear)
 
 
 def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     """`[function(task) for task in tasks]`, shared between the caller and the pool."""
-    threads = min(thread_count(), len(tasks)) if len(tasks) > 1 else 1
-    if threads == 1:
+    if len(tasks) < 2:
         return [function(task) for task in tasks]
     waiting = list(enumerate(tasks))[::-1]
     results: dict[int, Result] = {}
@@ -82,11 +114,12 @@ def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> lis
                 # After an error or Ctrl-C the other threads take no further task.
                 waiting.clear()
 
-    helpers = [_pool().submit(work) for _ in range(threads - 1)]
-    work()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    with serial_blas():
+        helpers = [_pool().submit(work) for _ in range(min(thread_count(), len(tasks)) - 1)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
     return [results[position] for position in range(len(tasks))]
 
 
