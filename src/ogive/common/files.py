@@ -1,5 +1,6 @@
 """Writing files so that nothing is left half-written and text stays text."""
 
+import csv
 import json
 import math
 import re
@@ -15,7 +16,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
+from pyarrow.csv import WriteOptions, write_csv
 
 from ogive.errors import OgiveError
 
@@ -104,32 +105,36 @@ def to_json(content: Any) -> str:
 
 def write_table(path: FilePath, table: pd.DataFrame) -> None:
     """Write a CSV file in which no name can run as a spreadsheet formula."""
-    headers = defused(pd.Series(table.columns)).tolist()
+    headers = defused(table.columns).to_pylist()
     columns = [_as_written(cells) for _, cells in table.items()]
     words = (own.dictionary for own in columns if pa.types.is_dictionary(own.type))
-    # Arrow quotes all text or none.
+    # Arrow quotes all text or none, and always the headers.
     is_plain = not any(pc.any(pc.match_substring_regex(own, '[",\r\n]')).as_py() for own in words)
-    options = csv.WriteOptions(include_header=False, quoting_style="none" if is_plain else "needed")
-    with replacing(path) as draft, draft.open("wb") as file:
-        pd.DataFrame(columns=headers).to_csv(file, index=False, lineterminator="\n")
-        csv.write_csv(pa.table(columns, names=headers), file, options)
+    options = WriteOptions(include_header=False, quoting_style="none" if is_plain else "needed")
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerow(headers)
+        file.flush()
+        write_csv(pa.table(columns, names=headers), file.buffer, options)
 
 
 def _as_written(cells: pd.Series) -> pa.Array:
-    # Arrow would write 1.0 as 1, and a column of those would be read back as integers.
-    if cells.dtype.kind in "iu" or (
-        cells.dtype.kind == "f" and ((cells - cells.round()).abs() > 0).any()
-    ):
-        return pa.array(cells)
+    if cells.dtype.kind in "iuf":
+        numbers = pa.array(cells)
+        # Arrow writes 1.0 as 1, and a column of only those would be read back as integers.
+        if cells.dtype.kind != "f" or pc.any(pc.not_equal(numbers, pc.floor(numbers))).as_py():
+            return numbers
     codes, distinct = pd.factorize(cells.astype("string") if cells.dtype == object else cells)
-    words = pa.array(defused(pd.Series(distinct)).to_numpy(object), pa.string())
-    return pa.DictionaryArray.from_arrays(codes, words, mask=codes < 0)
+    return pa.DictionaryArray.from_arrays(codes, defused(distinct), mask=codes < 0)
 
 
-def defused(cells: pd.Series) -> pd.Series:
-    text = cells.astype("string")
-    is_number = text.str.fullmatch(r"-(\d*\.?\d+(e[+-]?\d+)?|inf)", na=False)
-    return text.mask(text.str.match(FORMULA_START, na=False) & ~is_number, "'" + text)
+def defused(cells: pd.Series | pd.Index) -> pa.Array:
+    text = pa.array(cells.astype("string").to_numpy(object, na_value=None), pa.string())
+    if not pc.any(is_formula := pc.match_substring_regex(text, f"^{FORMULA_START}")).as_py():
+        return text
+    is_number = pc.match_substring_regex(text, r"^-(\d*\.?\d+(e[+-]?\d+)?|inf)$")
+    return pc.if_else(
+        pc.and_not(is_formula, is_number), pc.binary_join_element_wise("'", text, ""), text
+    )
 
 
 def _plain(content: Any) -> Any:

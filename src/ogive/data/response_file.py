@@ -39,21 +39,21 @@ class ResponseFile(NamedTuple):
                 options = csv.WriteOptions(include_header=first == 0, batch_size=len(columns[0]))
                 csv.write_csv(pa.table([*columns], names=headers), file, options)
 
-    def _wide(self, persons: Any, answers: slice, names: pd.Series) -> list[tuple[str, Any]]:
+    def _wide(self, persons: Any, answers: slice, names: Any) -> list[tuple[str, Any]]:
         data = self.data
         scores = np.full((data.n_items, len(persons)), -1, np.int8)
         owners = np.arange(len(persons)).repeat(data.n_answers[persons])
         scores[data.item_index[answers], owners] = data.scores[answers]
         rows = self._marks(np.arange(data.n_items)[:, None], scores)
         cells = map(np.ma.masked_array, rows, scores < 0)
-        return [*self._labels(persons), *zip(names, cells, strict=True)]
+        return [*self._labels(persons), *zip(names.to_pylist(), cells, strict=True)]
 
-    def _long(self, persons: Any, answers: slice, names: pd.Series) -> list[tuple[str, Any]]:
+    def _long(self, persons: Any, answers: slice, names: Any) -> list[tuple[str, Any]]:
         owners = persons.repeat(self.data.n_answers[persons])
         return [
             ("id", owners + 1),
             *self._labels(owners),
-            ("item", names.array.take(self.data.item_index[answers])),
+            ("item", names.take(self.data.item_index[answers])),
             ("response", self._marks(self.data.item_index[answers], self.data.scores[answers])),
         ]
 
@@ -64,4 +64,4 @@ class ResponseFile(NamedTuple):
 
     def _labels(self, persons: Any) -> list[tuple[str, Any]]:
         columns = () if self.data.persons is None else self.data.persons.items()
-        return [(str(name), defused(cells.iloc[persons]).array) for name, cells in columns]
+        return [(str(name), defused(cells.iloc[persons])) for name, cells in columns]
