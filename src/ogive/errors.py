@@ -1,5 +1,6 @@
 """The error that bad input raises, and help with its wording."""
 
+import secrets
 from collections.abc import Collection, Iterable
 from numbers import Real
 from typing import Any
@@ -33,3 +34,8 @@ def whole_number(value: Any, what: str, least: int = 1) -> int:
     if not (is_number and float(value).is_integer() and value >= least):
         raise OgiveError(f"{what} is {value!r:.60}. Give a whole number, {least} or more.")
     return int(value)
+
+
+def seed_or_any(seed: Any) -> int:
+    """The user's seed, or a new one that a result can report."""
+    return secrets.randbits(32) if seed is None else whole_number(seed, "seed", least=0)

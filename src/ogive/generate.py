@@ -21,7 +21,7 @@ from ogive.data.responses import ONE_GROUP, Responses
 from ogive.data.tables import read_table
 from ogive.design.forms import as_forms
 from ogive.design.spiralling import hand_out
-from ogive.errors import OgiveError, listing, whole_number
+from ogive.errors import OgiveError, listing, seed_or_any, whole_number
 from ogive.models import ability
 from ogive.scale import Group, Scale, as_scale
 
@@ -79,8 +79,7 @@ def simulate(
     scale = as_scale(scale)
     if n is None and theta is None:
         raise OgiveError("Say how many people to simulate with n= (--n), or give theta=.")
-    seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
-    rng = np.random.default_rng(whole_number(seed, "seed", least=0))
+    rng = np.random.default_rng(seed := seed_or_any(seed))
     if theta is None:
         sizes, order = _group_sizes(scale, n), None
     else:

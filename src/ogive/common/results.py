@@ -104,6 +104,6 @@ def _write(content: Any, path: Path) -> None:
         content.save(path)
 
 
-def stacked(tables: Mapping[str, pd.DataFrame], column: str) -> pd.DataFrame:
+def stacked(tables: Mapping[Any, pd.DataFrame], column: str) -> pd.DataFrame:
     """One table under the other, with their names in a first column."""
     return pd.concat(tables, names=[column, None]).reset_index(0).reset_index(drop=True)

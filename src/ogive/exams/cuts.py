@@ -4,16 +4,17 @@ A form's expected sum T(θ) rises with ability. The raw cut is T at the cut, rou
 that a sum stands for is T's inverse. Neither depends on a prior or an estimator.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.errors import OgiveError
-from ogive.exams.conversions import STANDARD_NODES
+from ogive.exams.equating import STANDARD_NODES
 from ogive.scale import Scale
 from ogive.scoring.information import score_moments
 
@@ -31,47 +32,65 @@ _MARGIN = 0.3
 _REFINEMENTS = 8
 
 
-class SumCurve(NamedTuple):
-    """The mean and SD of a form's sum score at some abilities, without any credit."""
+@dataclass(frozen=True, eq=False)
+class SumCurves:
+    """The mean and SD of each form's sum score at some abilities, without any credit.
+
+    The methods take positions of `forms`, which are broadcast against their other argument.
+    """
 
     nodes: Floats
     mean: Floats
+    """Forms × nodes."""
     sd: Floats
 
-    @property
-    def ends(self) -> tuple[float, float]:
+    @classmethod
+    def of(cls, scale: Scale, cuts: Floats, forms: Sequence[Integers] = ()) -> "SumCurves":
+        """On nodes among which are the `cuts`. Without any forms, the whole Scale is one."""
+        nodes = np.union1d(scale.pooled.mean + scale.pooled.sd * STANDARD_NODES, cuts)
+        moments = np.stack(score_moments(scale.probabilities(nodes), scale.marks), axis=1)
+        sums = np.array(
+            [moments[entries].sum(axis=0) for entries in forms] or [moments.sum(axis=0)]
+        )
+        # Rounded, so that a cut that was given as a whole sum comes back as that sum.
+        mean = np.maximum.accumulate(sums[:, 0], axis=1).round(6)
+        return cls(nodes, mean, np.sqrt(sums[:, 1].clip(0.0)))
+
+    def ends(self, forms: Any) -> tuple[Floats, Floats]:
         """The least and the greatest sum that stand for an ability."""
-        margin = min(_MARGIN, np.ptp(self.mean) / 4)
-        return self.mean[0] + margin, self.mean[-1] - margin
+        least, most = self.mean[forms, 0], self.mean[forms, -1]
+        margin = np.minimum(_MARGIN, (most - least) / 4)
+        return least + margin, most - margin
 
-    def reaches(self, sums: Floats) -> Mask:
-        return (sums > self.ends[0]) & (sums <= self.ends[1])
+    def reaches(self, forms: Any, sums: Floats) -> Mask:
+        low, high = self.ends(forms)
+        return (sums > low) & (sums <= high)
 
-    def at(self, theta: Floats) -> tuple[Floats, Floats]:
-        return np.interp(theta, self.nodes, self.mean), np.interp(theta, self.nodes, self.sd)
+    def at(self, forms: Any, theta: Floats) -> tuple[Floats, Floats]:
+        place = np.interp(theta, self.nodes, np.arange(len(self.nodes)))
+        below, above = np.floor(place).astype(int), np.ceil(place).astype(int)
+        mean, sd = (
+            own[forms, below] + place % 1 * (own[forms, above] - own[forms, below])
+            for own in (self.mean, self.sd)
+        )
+        return mean, sd
 
-    def theta_of(self, sums: Floats) -> Floats:
-        return np.interp(np.clip(sums, *self.ends), self.mean, self.nodes)
+    def theta_of(self, forms: Any, sums: Any) -> Floats:
+        sums = np.clip(sums, *self.ends(forms))
+        # Bisection, since np.interp follows one curve at a time.
+        below = np.zeros(sums.shape, int)
+        for step in 2 ** np.arange(len(self.nodes).bit_length())[::-1]:
+            further = np.minimum(below + step, len(self.nodes) - 2)
+            below = np.where(self.mean[forms, further] <= sums, further, below)
+        low, high = self.mean[forms, below], self.mean[forms, below + 1]
+        return self.nodes[below] + (sums - low) / (high - low + 1e-300) * np.diff(self.nodes)[below]
 
-    def error_at(self, theta: Floats) -> Floats:
+    def error_at(self, forms: Any, theta: Floats) -> Floats:
         """How far one SD of the sum moves the ability; near an end, towards the middle alone."""
-        (mean, sd), (low, high) = self.at(theta), self.ends
-        down, up = theta - self.theta_of(mean - sd), self.theta_of(mean + sd) - theta
+        (mean, sd), (low, high) = self.at(forms, theta), self.ends(forms)
+        down, up = theta - self.theta_of(forms, mean - sd), self.theta_of(forms, mean + sd) - theta
         is_inside = (mean - sd >= low) & (mean + sd <= high)
         return np.where(is_inside, (down + up) / 2, np.maximum(down, up))
-
-
-class ItemMoments:
-    """The mean and variance of each entry's score, on nodes among which are some `cuts`."""
-
-    def __init__(self, scale: Scale, cuts: Floats) -> None:
-        self.nodes = np.union1d(scale.pooled.mean + scale.pooled.sd * STANDARD_NODES, cuts)
-        self.means, self.variances = score_moments(scale.probabilities(self.nodes), scale.marks)
-
-    def summed(self, entries: Integers | slice = slice(None)) -> SumCurve:
-        # Rounded, so that a cut that was given as a whole sum comes back as that sum.
-        mean = np.maximum.accumulate(self.means[entries].sum(axis=0)).round(6)
-        return SumCurve(self.nodes, mean, np.sqrt(self.variances[entries].sum(axis=0).clip(0.0)))
 
 
 def checked(cuts: Any) -> Cuts:
@@ -121,11 +140,11 @@ def from_sums(cuts: Cuts, form: Scale) -> Cuts:
     sums, theta = np.array([value for _, value in cuts]) - form.credit, np.zeros(0)
     # Each estimate is a node of the next curve, so the interpolation closes in on the root.
     for _ in range(_REFINEMENTS):
-        curve = ItemMoments(form, theta).summed()
-        theta = curve.theta_of(sums).round(9)
-    for (level, value), reached in zip(cuts, curve.reaches(sums), strict=True):
+        curve = SumCurves.of(form, theta)
+        theta = curve.theta_of(0, sums).round(9)
+    for (level, value), reached in zip(cuts, curve.reaches(0, sums), strict=True):
         if not reached:
-            low, high = form.credit + np.array(curve.ends)
+            low, high = form.credit + np.array(curve.ends(0))
             raise OgiveError(
                 f"The cut of {level} ({value:g}) is out of reach: on the reference form, only sums "
                 f"from {np.floor(low) + 1:g} to {np.floor(high):g} stand for an ability. Give one "

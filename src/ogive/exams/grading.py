@@ -1,9 +1,9 @@
 """The verb `grade`."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -14,7 +14,7 @@ from ogive import __version__
 from ogive.common.display import InFull, Section
 from ogive.common.files import paths_among
 from ogive.common.findings import Finding, findings_table, gravest_first
-from ogive.common.results import ResultWithFindings, stacked
+from ogive.common.results import ResultWithFindings
 from ogive.common.signatures import spelt_out
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.read import read_for
@@ -27,7 +27,6 @@ from ogive.errors import OgiveError, listing, one_of
 from ogive.exams.cuts import (
     METRICS,
     ROUNDINGS,
-    ItemMoments,
     checked,
     from_reporting,
     from_sums,
@@ -37,7 +36,7 @@ from ogive.exams.decisions import decision_table
 from ogive.exams.equating import link_between
 from ogive.exams.rules import RULES, SUM_SCORE, GivenForm, Rule, forms_in
 from ogive.exams.subscores import subscores_by
-from ogive.scale import Scale, as_scale
+from ogive.scale import Scale, as_scale, is_scale
 from ogive.scoring.inputs import (
     Reporting,
     aligned,
@@ -45,6 +44,7 @@ from ogive.scoring.inputs import (
     as_stated,
     indexed_like,
     mean_and_sd,
+    of_entries,
     person_table,
     reported,
 )
@@ -77,20 +77,19 @@ class Grading(ResultWithFindings):
     def shares(self) -> pd.DataFrame:
         """level, n and share, by `group` too where there are several. Shares follow weights."""
         levels, answers = self.persons["level"].cat, self.answers
-        codes, count = levels.codes.to_numpy().clip(min=0), len(levels.categories)
-
-        def table(rows: Any) -> pd.DataFrame:
-            n, weight = (
-                np.bincount(codes[rows], own[rows], count)
-                for own in (answers.head_counts, answers.case_weights)
-            )
-            shares = weight / (weight.sum() or np.nan)
-            return pd.DataFrame({"level": levels.categories, "n": n.astype(int), "share": shares})
-
-        if len(answers.group_names) == 1:
-            return table(slice(None))
-        own = {name: table(answers.groups == k) for k, name in enumerate(answers.group_names)}
-        return stacked({"(all)": table(slice(None)), **own}, "group")
+        shape = len(answers.group_names), len(levels.categories)
+        cells = np.ravel_multi_index((answers.groups, levels.codes.to_numpy().clip(min=0)), shape)
+        n, weight = (
+            np.bincount(cells, own, math.prod(shape)).reshape(shape)
+            for own in (answers.head_counts, answers.case_weights)
+        )
+        names = ["(all)", *answers.group_names] if shape[0] > 1 else [""]
+        n, weight = (np.vstack([own.sum(axis=0), own])[: len(names)] for own in (n, weight))
+        with np.errstate(invalid="ignore"):
+            shares = weight / weight.sum(axis=1, keepdims=True)
+        rows = pd.MultiIndex.from_product([names, levels.categories], names=["group", "level"])
+        table = rows.to_frame(index=False).assign(n=n.ravel().astype(int), share=shares.ravel())
+        return table if shape[0] > 1 else table.drop(columns="group")
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
@@ -247,21 +246,14 @@ def _as_given(scale: Scale, answers: Responses) -> tuple[Scale, Responses]:
         raise OgiveError("No one has answered a scored item. Check the responses and the statuses.")
     if answers.n_items <= 2 * answers.n_answers.max():
         return scale, answers
-    used, positions = (
-        items_answered(answers, np.arange(answers.n_persons)),
-        np.full(answers.n_items, -1),
-    )
-    positions[used] = np.arange(len(used))
-    given = replace(scale, entries=tuple(scale.entries[k] for k in used))
-    return given, answers.recoded(positions, [answers.items[k] for k in used])
+    return of_entries(scale, answers, items_answered(answers, np.arange(answers.n_persons)))
 
 
 def _reference(
     source: Any, scale: Scale, given: Scale, answers: Responses, forms: list[GivenForm]
 ) -> Scale:
     """The form on which raw cuts were set."""
-    is_saved = isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".json"
-    if is_saved or isinstance(getattr(source, "scale", source), Scale):
+    if is_scale(source):
         link_between(scale, other := as_scale(source))
         return one_form(other)
     if source is not None:
@@ -276,8 +268,9 @@ def _reference(
         )
     names = credited(answers, main.persons)
     withdrawn = tuple(item for item in scale.withdrawn if item.name in names)
-    entries = tuple(given.entries[k] for k in main.entries)
-    return Scale(entries, scale.populations, scale.provenance._replace(uncalibrated=withdrawn))
+    return replace(
+        given.take(main.entries), provenance=scale.provenance._replace(uncalibrated=withdrawn)
+    )
 
 
 def _persons(rule: Rule, answers: Responses) -> pd.DataFrame:
@@ -297,17 +290,16 @@ def cut_table(rule: Rule) -> pd.DataFrame:
         unknown = np.full(count, np.nan)
         abilities = reported(rule.cuts, unknown, rule.scale.reporting)
         return pd.DataFrame({"form": None, "level": levels, **abilities, "sum_score": unknown})
-    mean, sd = np.hstack([curve.at(rule.cuts) for curve in rule.curves])
+    mean, sd = map(np.ravel, rule.curves.at(rule.every_form, rule.cuts))
     credit = np.repeat([form.credit for form in rule.forms], count)
-    theta, se = np.tile(rule.cuts, len(rule.forms)), np.hstack(rule.errors_at_cuts())
+    theta, se = np.tile(rule.cuts, len(rule.forms)), rule.errors_at_cuts().ravel()
     return pd.DataFrame(
         {
             "form": np.repeat([form.name for form in rule.forms], count),
             "level": levels * len(rule.forms),
             **reported(theta, se, rule.scale.reporting),
             "expected_score": credit + mean,
-            "sum_score": credit
-            + in_marks(rule.scale, np.hstack([*map(rule.raw_cuts, rule.curves)])),
+            "sum_score": credit + in_marks(rule.scale, rule.raw_cuts.ravel()),
             "sum_score_se": sd,
             "points": credit + in_marks(rule.scale, rule.points.repeat(count)),
         }
@@ -330,11 +322,11 @@ def _findings(rule: Rule, answers: Responses) -> Iterator[Finding]:
 
 def _reach(rule: Rule) -> Iterator[Finding]:
     """A cut that no form can decide is refused. Some forms are meant to be easy, or hard."""
-    curves = rule.curves or [ItemMoments(rule.scale, rule.cuts).summed()]
-    reached = np.array([curve.reaches(curve.at(rule.cuts)[0]) for curve in curves])
+    curves, forms = rule.curves, rule.every_form
+    reached = curves.reaches(forms, curves.at(forms, rule.cuts)[0])
     for (level, theta), own in zip(rule.scale.cuts, reached.T, strict=True):
         if not own.any():
-            low, high = curves[0].theta_of(np.array(curves[0].ends))
+            low, high = curves.theta_of(0, curves.ends(0))
             raise OgiveError(
                 f"The cut of {level} (θ = {theta:g}) is out of reach: the form measures from θ = "
                 f"{low:.2f} to {high:.2f}. If the cuts are not on θ, say what they are on: "
@@ -343,7 +335,6 @@ def _reach(rule: Rule) -> Iterator[Finding]:
         if names := [form.name for form, yes in zip(rule.forms, own, strict=False) if not yes]:
             message = f"The cut of {level} is out of reach of the forms {listing(names)}."
             yield Finding("cut-out-of-reach", message, "warning", advice="Check those levels.")
-    ties = [(np.diff(rule.raw_cuts(curve)) == 0).any() for curve in rule.curves]
-    if rule.name == SUM_SCORE and any(ties):
+    if rule.name == SUM_SCORE and (np.diff(rule.raw_cuts) == 0).any():
         message = "Two levels start at the same sum score on a form, so no one gets the lower."
         yield Finding("same-raw-cut", message, "warning", advice="Set the cuts further apart.")

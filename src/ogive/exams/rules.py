@@ -10,7 +10,7 @@ import pandas as pd
 from ogive.common.arrays import Floats, Integers
 from ogive.data.responses import Responses
 from ogive.design.booklets import Booklet, booklets_in, positions_by_code
-from ogive.exams.cuts import ROUNDINGS, ItemMoments, SumCurve
+from ogive.exams.cuts import ROUNDINGS, SumCurves
 from ogive.scale import Scale
 from ogive.scoring.estimates import METHODS, estimate
 from ogive.scoring.information import fisher_information
@@ -77,9 +77,13 @@ class Rule:
         return positions
 
     @cached_property
-    def curves(self) -> list[SumCurve]:
-        moments = ItemMoments(self.scale, self.cuts)
-        return [moments.summed(form.entries) for form in self.forms]
+    def curves(self) -> SumCurves:
+        return SumCurves.of(self.scale, self.cuts, [form.entries for form in self.forms])
+
+    @property
+    def every_form(self) -> Integers:
+        """A column of the rows of `curves`, to stand against the row of `cuts`."""
+        return np.arange(len(self.curves.mean))[:, None]
 
     @cached_property
     def points(self) -> Integers:
@@ -87,18 +91,19 @@ class Rule:
         points = self.scale.mark_steps[:, -1]
         return np.array([points[form.entries].sum() for form in self.forms], np.int64)
 
-    def raw_cuts(self, curve: SumCurve) -> Integers:
-        """In the Scale's `mark_unit`."""
-        steps = (curve.at(self.cuts)[0] / self.scale.mark_unit).round(6)
+    @cached_property
+    def raw_cuts(self) -> Integers:
+        """Forms × cuts, in the Scale's `mark_unit`."""
+        steps = (self.curves.at(self.every_form, self.cuts)[0] / self.scale.mark_unit).round(6)
         # However weak the form, its cut is never passed with no points at all.
         return ROUNDINGS[self.rounding](steps).astype(np.int64).clip(min=1)
 
-    def errors_at_cuts(self) -> list[Floats]:
-        """For each form, the standard error of the ability that this rule goes by."""
+    def errors_at_cuts(self) -> Floats:
+        """Forms × cuts: the standard error of the ability that this rule goes by."""
         if self.name == SUM_SCORE:
-            return [curve.error_at(self.cuts) for curve in self.curves]
+            return self.curves.error_at(self.every_form, self.cuts)
         information = fisher_information(self.scale, self.cuts)
-        return [(information[form.entries].sum(axis=0) + 1e-12) ** -0.5 for form in self.forms]
+        return (np.array([information[f.entries].sum(axis=0) for f in self.forms]) + 1e-12) ** -0.5
 
     def decide(self, answers: Responses, rows: Integers | slice = slice(None)) -> Decided:
         """For answers to the forms that the candidates `rows` took."""
@@ -106,17 +111,11 @@ class Rule:
             theta, se = estimate(self.scale, answers, self.name)
             level = np.searchsorted(self.cuts, theta.round(9), "right")
             return Decided(theta, se, np.where(np.isnan(theta), -1, level))
-        firsts = np.append(0, (self.points + 1).cumsum())
-        steps = (sum_scores(answers) - credit_of(answers)) / self.scale.mark_unit
-        cells = firsts[self.form_of[rows]] + steps.round().astype(np.int64)
-        return Decided(*(column[cells] for column in self._by_sum))
-
-    @cached_property
-    def _by_sum(self) -> list[np.ndarray]:
-        """The columns of Decided for each sum of each form, and last for no answers."""
-        parts = []
-        for curve, points in zip(self.curves, self.points, strict=True):
-            theta = curve.theta_of((sums := np.arange(points + 1.0)) * self.scale.mark_unit)
-            level = np.searchsorted(self.raw_cuts(curve), sums, "right")
-            parts.append((theta, curve.error_at(theta), level))
-        return [np.hstack(column) for column in zip(*parts, (np.nan, np.nan, -1), strict=True)]
+        # Each sum that occurs on a form is decided once.
+        steps = ((sum_scores(answers) - credit_of(answers)) / self.scale.mark_unit).round()
+        cells, found = pd.factorize(self.form_of[rows] * (size := self.points.max() + 1.0) + steps)
+        forms, sums = np.array(np.divmod(found, size), np.int64)
+        theta = self.curves.theta_of(forms, sums * self.scale.mark_unit)
+        level = (self.raw_cuts[forms] <= sums[:, None]).sum(axis=1)
+        columns = (theta, np.nan), (self.curves.error_at(forms, theta), np.nan), (level, -1)
+        return Decided(*(np.where(forms < 0, none, own)[cells] for own, none in columns))

@@ -14,13 +14,13 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.findings import Finding
 from ogive.common.names import Names
 from ogive.common.results import stacked
-from ogive.data.columns import as_name
 from ogive.data.responses import Responses
 from ogive.data.worth import marks_table
 from ogive.design.booklets import FEWEST_PERSONS, items_answered
 from ogive.errors import OgiveError, listing
 from ogive.exams.rules import GivenForm
 from ogive.scale import Scale
+from ogive.scale.entries import attribute_values
 from ogive.scoring.estimates import estimate
 from ogive.scoring.inputs import person_table, reported
 from ogive.scoring.score import sum_scores
@@ -61,16 +61,16 @@ def subscores_by(
 
 def _labels(attribute: str, answers: Responses) -> np.ndarray:
     """Each entry's subscale; none for one that is not scored here, or has no such attribute."""
-    described = [dict(item.attributes) for item in answers.items]
-    column = Names("item attribute", (name for own in described for name in own)).one(attribute)
-    labels = np.full(answers.n_items, "", object)
-    for entry in items_answered(answers, np.arange(answers.n_persons)).tolist():
-        labels[entry] = as_name(described[entry].get(column, ""))
+    labels, given = (
+        np.full(answers.n_items, "", object),
+        items_answered(answers, np.arange(answers.n_persons)),
+    )
+    labels[given] = attribute_values(answers.items, attribute)[given]
     Names("subscale", names := sorted(set(labels) - {""})).refuse_near_spellings()
     if not 2 <= len(names) <= _MOST_SUBSCALES:
         raise OgiveError(
-            f"The scored items have {len(names):,} values of {column!r}. Subscores need from 2 to "
-            f"{_MOST_SUBSCALES}: name another column of the item sheet."
+            f"The scored items have {len(names):,} values of {attribute!r}. Subscores need from 2 "
+            f"to {_MOST_SUBSCALES}: name another column of the item sheet."
         )
     return labels
 

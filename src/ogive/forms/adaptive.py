@@ -17,7 +17,7 @@ from ogive.common.results import Result
 from ogive.common.signatures import spelt_out
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
-from ogive.errors import OgiveError, whole_number
+from ogive.errors import OgiveError, seed_or_any, whole_number
 from ogive.forms.pool import pool_for
 from ogive.forms.sessions import (
     CLOSED,
@@ -149,8 +149,7 @@ def adapt(
     sources = sum(source is not None for source in (data, n, theta))
     if sources > 1 or not (sources or hasattr(model, "data")):
         raise OgiveError("Give one of: responses, n= (--n) people to simulate, or their theta=.")
-    seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
-    rng, answers = np.random.default_rng(whole_number(seed, "seed", least=0)), None
+    rng, answers = np.random.default_rng(seed := seed_or_any(seed)), None
     if n is None and theta is None:
         pool, given, answers = pool_and_answers(model, data, reading)
         truth = _from_all_answers(pool, given, answers)

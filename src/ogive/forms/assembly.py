@@ -25,7 +25,7 @@ from ogive.forms.pool import abilities, mean_curves, mean_information
 from ogive.forms.prediction import predict_form
 from ogive.forms.selection import Aim, Program, values_of
 from ogive.forms.totals import TotalScore
-from ogive.scale import Scale, as_scale
+from ogive.scale import Scale, as_scale, is_scale
 from ogive.scoring.information import score_moments
 from ogive.scoring.sum_scores import in_marks
 
@@ -160,11 +160,8 @@ def assemble(
     program, curves = Program(requirements, forms, seconds), item_curves(pool, theta)
     targets, findings = _targets(theta, target, reference), []
     if aim == "share":
-        chosen, value, bound = (
-            program.in_turn(TotalScore(pool).gains_for_everyone()),
-            np.nan,
-            np.nan,
-        )
+        chosen = program.in_turn(TotalScore(pool).gains_for_everyone())
+        value = bound = np.nan
     else:
         objective = _objective(curves, targets)
         chosen, bound = program.best(objective, gap)
@@ -176,7 +173,7 @@ def assemble(
         k: pool.select(np.array(pool.item_names)[own].tolist()) for k, own in enumerate(chosen, 1)
     }
     return Assembly(
-        items=_by_form({k: _described(test) for k, test in tests.items()}),
+        items=stacked({k: _described(test) for k, test in tests.items()}, "form"),
         constraints=_constraints(requirements, chosen),
         forms=pd.DataFrame([_expected(k, test) for k, test in tests.items()]),
         information=_information(theta, curves, targets, chosen),
@@ -214,8 +211,7 @@ def _aim_named(aim: str | None, **given: Any) -> str:
 
 
 def _reference(scale: Scale, reference: Any, group: str | None) -> Scale:
-    is_saved = isinstance(reference, str | PathLike) and Path(reference).suffix == ".json"
-    if is_saved or isinstance(getattr(reference, "scale", reference), Scale):
+    if is_scale(reference):
         own = as_scale(reference)
         return one_form(own, group=group if own.varying else None)
     return one_form(scale, reference)
@@ -261,10 +257,6 @@ def _objective(curves: Mapping[str, Floats], targets: Mapping[str, Floats]) -> A
     return Aim(np.vstack([rows, -rows]), np.append(1 - goals, 1 + goals))
 
 
-def _by_form(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
-    return stacked(tables, "form")
-
-
 def _described(test: Scale) -> pd.DataFrame:
     attributes = pd.DataFrame([dict(item.attributes) for item in test.entries])
     # Under these headers an attribute would be read back as the form or its group.
@@ -277,7 +269,7 @@ def _constraints(requirements: list[Requirement], chosen: Mask) -> pd.DataFrame:
     limits = [(own.name, own.least, own.most) for own in requirements]
     table = pd.DataFrame(limits, columns=["constraint", "least", "most"])
     values = np.array([values_of(own, chosen) for own in requirements]).round(9).T
-    return _by_form({form: table.assign(value=row) for form, row in enumerate(values, start=1)})
+    return stacked({form: table.assign(value=row) for form, row in enumerate(values, 1)}, "form")
 
 
 def _expected(form: int, test: Scale) -> dict[str, Any]:
@@ -302,4 +294,4 @@ def _information(
         table = pd.DataFrame({"theta": theta, **{name: own @ curves[name] for name in curves}})
         table.insert(2, "se", table["information"] ** -0.5)
         tables[form] = table.assign(**{f"target_{name}": targets[name] for name in targets})
-    return _by_form(tables)
+    return stacked(tables, "form")

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.names import Names, as_list
+from ogive.data.columns import as_name
 from ogive.design.forms import one_form
 from ogive.errors import OgiveError, listing, whole_number
-from ogive.forms.pool import ItemTable, label
+from ogive.forms.pool import ItemTable
 from ogive.scale import Scale
 
 _KEYS = Names("key", ("together", "enemies", "required", "barred", "overlap", "anchors"))
@@ -87,7 +88,7 @@ class Blueprint:
         labels = np.array(self.table.labels(column))
         values = Names(f"value of {column}", sorted({*labels.tolist()} - {""}))
         for selector, bounds in asked.items():
-            for position in values.select(label(selector)):
+            for position in values.select(as_name(selector)):
                 value = values.names[position]
                 yield f"{column} {value}", (labels == value).astype(float), bounds
 

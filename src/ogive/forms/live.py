@@ -12,7 +12,7 @@ import numpy as np
 from ogive.common.files import FilePath, refuse_to_replace, to_json, write_text
 from ogive.common.signatures import spelt_out, with_defaults
 from ogive.data.worth import ROUNDING
-from ogive.errors import OgiveError, listing, whole_number
+from ogive.errors import OgiveError, listing, seed_or_any
 from ogive.forms.pool import pool_for
 from ogive.forms.sessions import (
     DEFAULT_RULES,
@@ -60,10 +60,9 @@ class AdaptiveTest:
     ) -> None:
         pool = _pool(id(scale := as_scale(scale)), scale, item_group)
         rules = AdaptiveRules.of(pool, length, with_defaults(AdaptiveTest.__init__, keywords))
-        seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
-        self._settings = {"item_group": item_group, "seed": whole_number(seed, "seed", least=0)}
+        self._settings = {"item_group": item_group, "seed": (seed := seed_or_any(seed))}
         self._design = _design(id(pool), pool, rules)
-        self._session = Sessions(self._design, 1, np.random.default_rng(int(seed)))
+        self._session = Sessions(self._design, 1, np.random.default_rng(seed))
         self._next: int | None = None
 
     def next_item(self) -> str | None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ogive.common.arrays import Floats
 from ogive.common.names import Names, as_list
+from ogive.data.columns import as_name
 from ogive.design.forms import one_form
 from ogive.errors import OgiveError, listing
 from ogive.scale import Scale
@@ -38,7 +39,7 @@ class ItemTable:
 
     def labels(self, column: object) -> list[str]:
         """Empty where an item has none."""
-        return [label(cell) for cell in self.table[self.columns.one(column)].tolist()]
+        return [as_name(cell) for cell in self.table[self.columns.one(column)].tolist()]
 
     def numbers(self, column: object) -> Floats:
         cells = pd.to_numeric(self.table[self.columns.one(column)], errors="coerce")
@@ -48,13 +49,6 @@ class ItemTable:
                 f"it has no sum. Give each one, or count by value: {{{column!r}: {{VALUE: 3}}}}."
             )
         return cells.to_numpy(float)
-
-
-def label(cell: Any) -> str:
-    """An attribute's value as text, in which 3.0 is 3."""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return "" if pd.isna(cell) else str(cell)
 
 
 def abilities(scale: Scale, given: Any, what: str) -> Floats:

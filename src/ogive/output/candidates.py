@@ -131,7 +131,7 @@ def _band(metric: str, graded: Grading, form: int, row: Mapping[Any, Any]) -> Ba
         return Band(np.nan, np.nan, np.nan)
     theta = row["theta"] + row["se"] * np.array([0.0, -_BAND, _BAND])
     if metric == "sum_score" and form >= 0:
-        return Band(*graded.rule.forms[form].credit + graded.rule.curves[form].at(theta)[0])
+        return Band(*graded.rule.forms[form].credit + graded.rule.curves.at(form, theta)[0])
     centre, unit = graded.scale.reporting or (0.0, 1.0)
     return Band(*centre + unit * theta)
 

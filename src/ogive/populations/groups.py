@@ -19,6 +19,7 @@ from ogive.populations.regression import Regression, fit_regression
 from ogive.populations.sites import LikelihoodTables
 from ogive.populations.terms import Schools, Terms
 from ogive.scale import Scale
+from ogive.scoring.inputs import of_entries
 from ogive.scoring.likelihoods import Likelihoods
 
 FEWEST_PERSONS = 10
@@ -78,7 +79,10 @@ def _on_a_worker(sample: GroupSample) -> GroupResult:
 
 def model_group(sample: GroupSample) -> GroupResult:
     design, (mean, sd), group = sample.design, sample.start, (sample.name,)
-    every = {name: _likelihoods(sample, own) for name, own in sample.subscales.items()}
+    every = {
+        name: Likelihoods(*of_entries(sample.scale, sample.answers, own))
+        for name, own in sample.subscales.items()
+    }
     taken = {name: own for name, own in every.items() if len(own.data.scores)}
     draws = np.full((len(every), sample.n_draws, len(sample.units)), np.nan)
     findings = []
@@ -107,16 +111,6 @@ def model_group(sample: GroupSample) -> GroupResult:
     findings += _findings(fitted, sample.name, [*taken.values()])
     found = _tables(fitted, design, [*taken])
     return GroupResult(draws, found, findings)
-
-
-def _likelihoods(sample: GroupSample, entries: Integers) -> Likelihoods:
-    scale, answers = sample.scale, sample.answers
-    new_index = np.full(answers.n_items, -1)
-    new_index[entries] = np.arange(len(entries))
-    return Likelihoods(
-        Scale(tuple(scale.entries[k] for k in entries), scale.populations),
-        answers.recoded(new_index, [answers.items[k] for k in entries]),
-    )
 
 
 def _tables(fitted: Regression, design: SurveyDesign, names: list[str]) -> dict[str, pd.DataFrame]:

@@ -21,6 +21,7 @@ from ogive.data.tables import load_table
 from ogive.design.recognition import CLASSES, FEWEST_UNITS, SCHOOLS, DesignColumns, first_of
 from ogive.errors import OgiveError, listing
 from ogive.scale import Scale
+from ogive.scale.entries import attribute_values
 
 MOST_SUBSCALES = 16
 WHOLE_SCALE = "all"
@@ -107,12 +108,8 @@ def subscale_entries(scale: Scale, asked: Any) -> dict[str, Integers]:
         items = Names("item", scale.item_names, [item.type for item in scale.entries])
         found = {str(name): np.array(items.select(own), int) for name, own in asked.items()}
     else:
-        described = [{"type": item.type or ""} | dict(item.attributes) for item in scale.entries]
-        attribute = Names("item attribute", (name for own in described for name in own)).one(asked)
-        labels = np.array([as_name(own.get(attribute, "")) for own in described])
-        found = {
-            name: np.flatnonzero(labels == name) for name in dict.fromkeys(labels.tolist()) if name
-        }
+        labels = attribute_values(scale.entries, asked)
+        found = {name: np.flatnonzero(labels == name) for name in dict.fromkeys(labels) if name}
         Names("subscale", found).refuse_near_spellings()
     times = np.bincount(
         np.concatenate([np.zeros(0, int), *found.values()]), minlength=len(scale.entries)

@@ -18,7 +18,7 @@ from ogive.data.responses import Responses
 from ogive.design.keywords import DESIGN_DEFAULTS, DesignAndReadingKeywords, take_design
 from ogive.design.recognition import DesignColumns, with_usual_weight
 from ogive.design.survey import Domains, SurveyDesign
-from ogive.errors import OgiveError, listing, one_of, whole_number
+from ogive.errors import OgiveError, listing, one_of, seed_or_any, whole_number
 from ogive.populations.covariates import Covariate, choose_covariates
 from ogive.populations.groups import FEWEST_PERSONS, GroupSample, model_groups
 from ogive.populations.inputs import WHOLE_SCALE, random_units, subscale_entries, with_background
@@ -94,8 +94,7 @@ def plausible_values(
             for the errors, as in `estimate`. A jackknife has both directions unless told.
         scheduler: The address of a Dask scheduler, whose workers share out the groups.
     """
-    seed = int(np.random.default_rng().integers(2**32)) if seed is None else seed
-    rng = np.random.default_rng(whole_number(seed, "seed", least=0))
+    rng = np.random.default_rng(seed := seed_or_any(seed))
     sampling = take_design(reading)
     scale, given = answers_for(model, data, reading)
     line, parts = reporting_of(scale, reporting), subscale_entries(scale, subscales)
@@ -228,6 +227,8 @@ def _by_regression(
     scheduler: str | None,
 ) -> Modelled:
     names, starts = data.group_names, known_priors(scale, data)[:, :2].tolist()
+    # Each group's model cuts this Scale into subscales, and has no use for the other groups.
+    scale = replace(scale, populations=(scale.pooled,))
     ends = np.bincount(data.groups, minlength=len(names)).cumsum()
     members = np.split(np.lexsort((units, data.groups)), ends[:-1])
 

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers
+from ogive.common.names import Names
+from ogive.data.columns import as_name
 from ogive.data.responses import (
     CREDIT_ALL,
     ONE_GROUP,
@@ -174,3 +176,10 @@ def in_batches(items: Sequence[Item]) -> tuple[Batch, ...]:
         Batch(family, np.array(positions), np.array([items[p].values for p in positions], float))
         for family, positions in members.items()
     )
+
+
+def attribute_values(items: Sequence[Item | ItemInfo], attribute: object) -> np.ndarray:
+    """Each item's value of an attribute or of its `type`, as text: empty where it has none."""
+    described = [({"type": i.type} if i.type else {}) | dict(i.attributes) for i in items]
+    name = Names("item attribute", (name for own in described for name in own)).one(attribute)
+    return np.array([as_name(own.get(name, "")) for own in described], object)

@@ -296,6 +296,9 @@ class Scale(Printable):
             )
         return replace(self, entries=entries, populations=populations, provenance=provenance)
 
+    def take(self, positions: Iterable[int]) -> "Scale":
+        return replace(self, entries=tuple(self.entries[k] for k in positions))
+
     def named_in(self, words: Iterable[str]) -> "Scale":
         """The Scale of the items that these words name, or name with a word before or after.
 
@@ -303,9 +306,7 @@ class Scale(Printable):
         """
         names = {self.rules.names.find(w) or self._partly_named(w) for w in words} - {None}
         positions = sorted(k for name in names for k in self._entries.matching(name))
-        if not positions or self.varying:
-            return self
-        return replace(self, entries=tuple(self.entries[k] for k in positions))
+        return self.take(positions) if positions and not self.varying else self
 
     def _partly_named(self, word: str) -> str | None:
         return next(filter(None, map(self.rules.names.find, parts_of(word))), None)
@@ -498,6 +499,12 @@ def as_scale(source: Any) -> Scale:
     raise OgiveError(
         f"Expected a Scale, a fit, a saved Scale or an item table, not a {type(source).__name__}."
     )
+
+
+def is_scale(source: Any) -> bool:
+    """Whether a form is given with its own parameters, and not as a list of items."""
+    is_saved = isinstance(source, str | PathLike) and Path(source).suffix.lower() == ".json"
+    return is_saved or isinstance(getattr(source, "scale", source), Scale)
 
 
 def as_anchors(source: Any) -> Scale:

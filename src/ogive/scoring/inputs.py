@@ -102,6 +102,13 @@ def aligned(scale: Scale, data: Responses) -> Responses:
     return answers.recoded(np.where(counts, np.arange(len(counts)), -1), answers.items)
 
 
+def of_entries(scale: Scale, answers: Responses, entries: Integers) -> tuple[Scale, Responses]:
+    """Some of a Scale's entries, and the `aligned` answers to those."""
+    positions = np.full(answers.n_items, -1)
+    positions[entries] = np.arange(len(entries))
+    return scale.take(entries), answers.recoded(positions, [answers.items[k] for k in entries])
+
+
 def as_stated(scale: Scale, items: Sequence[ItemInfo]) -> Scale:
     """The Scale with the attributes, such as the status, of a sheet's `items`."""
     own = scale.rules.items_for([item.name for item in items])

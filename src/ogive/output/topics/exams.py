@@ -1,7 +1,6 @@
 """A grading, and a bank that has had another sitting: their pictures and reports."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -180,11 +179,9 @@ def _figures(graded: Grading) -> Iterator[Figure]:
             caption = "A level starts at its line. Rare scores share a bar, at their average."
             yield Figure(sum_scores(graded, form.name), caption)
     for form in forms[:1]:
-        scale = graded.rule.scale
-        taken = replace(scale, entries=tuple(scale.entries[k] for k in form.entries))
         which = f" This is form {form.name}." * (len(forms) > 1)
         caption = f"Decisions are surest where the error is low at the cuts.{which}"
-        yield Figure(precision_at_cuts(taken), caption)
+        yield Figure(precision_at_cuts(graded.rule.scale.take(form.entries)), caption)
 
 
 def update_page(result: Update, command: str | None) -> Page:
