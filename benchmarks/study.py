@@ -16,7 +16,7 @@ import ogive
 from benchmarks.harness import print_table, run_peer
 from ogive.common.threads import thread_count
 from ogive.simulation.papers.guessing import GUESSING, REPLICATIONS, SIZES
-from ogive.simulation.study import run
+from ogive.simulation.running import run
 
 
 def timed_study(replications):

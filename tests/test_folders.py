@@ -14,7 +14,7 @@ import ogive
 from ogive import OgiveError
 from ogive.common.folders import OutputFolder
 from ogive.common.results import Result
-from ogive.simulation.journal import open_journal
+from ogive.simulation.running import open_journal
 
 RELEASED = json.loads((ROOT / "tests" / "references" / "folders_of_0.1.0.json").read_text())
 """The start of each file that each command of that version wrote, by kind and command."""

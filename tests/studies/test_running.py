@@ -17,9 +17,9 @@ from cluster import cluster, running_cluster  # noqa: F401
 import ogive
 from ogive.common import cluster as connection
 from ogive.common.threads import thread_count
-from ogive.simulation.journal import FILE_NAME, Journal
 from ogive.simulation.papers.truths import guessing_scale
 from ogive.simulation.replication import Experiment
+from ogive.simulation.running import JOURNAL, Journal
 from ogive.simulation.workers import outcomes
 
 TRUTH = guessing_scale().select([f"M{k:02}" for k in range(1, 9)])
@@ -34,7 +34,7 @@ def alone():
 
 def kept(folder):
     with suppress(sqlite3.OperationalError):
-        address = f"{(folder / FILE_NAME).as_uri()}?mode=rw"
+        address = f"{(folder / JOURNAL).as_uri()}?mode=rw"
         with closing(sqlite3.connect(address, uri=True)) as database:
             return set(database.execute("SELECT n, replication FROM records"))
     return set()
@@ -95,7 +95,7 @@ def test_a_changed_design_is_not_resumed(change, tmp_path):
 
 
 def test_a_damaged_journal_is_named(tmp_path):
-    (tmp_path / FILE_NAME).write_text("not a database, though long enough to have a header")
+    (tmp_path / JOURNAL).write_text("not a database, though long enough to have a header")
     with pytest.raises(ogive.OgiveError, match="Cannot keep the study's journal"):
         ogive.study(TRUTH, **SMALL, out=tmp_path)
 

@@ -6,7 +6,6 @@ Rows come sitting by sitting; `starts` holds the first row of each, and then the
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from ogive.common.arrays import Floats, Integers, Mask
 
@@ -49,17 +48,19 @@ def rest_covariances(p: Floats, r: Floats, kind: str, starts: Integers) -> Float
 
 
 def correlations(p: Floats, variance: Floats, rest: Floats, kind: str, starts: Integers) -> Floats:
-    """The inverse of `rest_covariances`; NaN for an item without variance."""
-    total = totals(variance + rest, starts)
+    """The inverse of `rest_covariances`; NaN where the item or its criterion does not vary."""
+    covariance, criterion = rest + variance, totals(variance + rest, starts)
     if KINDS[kind].with_rest:
-        covariance, criterion = rest, total - 2.0 * rest - variance
-    else:
-        covariance, criterion = rest + variance, total
-    spread = item_spread(p, kind) if KINDS[kind].biserial else np.sqrt(variance)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(variance > 0.0, covariance / (spread * np.sqrt(criterion)), np.nan)
+        covariance, criterion = rest, criterion - 2.0 * rest - variance
+    varies = (variance > 0.0) & (criterion > 1e-10)
+    spread = item_spread(p, kind) if KINDS[kind].biserial else np.sqrt(variance.clip(0.0))
+    return covariance / (spread * np.sqrt(np.where(varies, criterion, np.nan)))
 
 
 def item_spread(p: Floats, kind: str) -> Floats:
     """What turns a correlation into a covariance with a standardised score."""
-    return normal_density(ndtri(p)) if KINDS[kind].biserial else np.sqrt(p * (1.0 - p))
+    if not KINDS[kind].biserial:
+        return np.sqrt(p * (1.0 - p))
+    from scipy.special import ndtri
+
+    return normal_density(ndtri(p))

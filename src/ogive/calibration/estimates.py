@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ogive.calibration.entries import Entries
 from ogive.calibration.model import Model
 from ogive.calibration.residuals import long_test
 from ogive.calibration.settings import AUTO
@@ -137,6 +138,16 @@ class Estimates:
         sizes = np.zeros((len(model.groups), model.n_items + 1))
         np.add.at(sizes, (groups, model.entries.recoding.new_index), answers)
         return sizes[:, :-1]
+
+    @property
+    def entries(self) -> Entries:
+        """The versions of items that were fitted, with their anchors, and those set aside."""
+        return self.specification.entries
+
+    @property
+    def parameter_names(self) -> list[str]:
+        """The kinds of parameter that its items have."""
+        return [*self.specification.parameter_names()]
 
     def free_cells(self, shared: bool) -> Mask:
         """Entries × values: those with a free parameter of their own, or also a shared one."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ogive.calibration.entries import Entries
-from ogive.calibration.model import specify
+from ogive.calibration.model import Metric, specify
 from ogive.calibration.priors import pose
 from ogive.calibration.result import Fit
 from ogive.calibration.settings import AUTO, Settings
@@ -75,6 +75,13 @@ def estimated_again(fit: Fit, *, anchors_too: bool = False) -> Fit:
     model = model.releasing(model.anchored) if anchors_too else model
     solution = solve(pose(model, fit.sample), model.start, search=False)
     return replace(fit, specification=model, solution=solution, given=None)
+
+
+def without_anchors(fit: Fit) -> tuple[Fit, Metric]:
+    """The nearest maximum with its anchors free, on the engine's metric; and the fit's own."""
+    base = estimated_again(fit, anchors_too=True)
+    model = replace(base.specification, metric=Metric())
+    return replace(base, specification=model), fit.specification.metric
 
 
 def with_versions(fit: Fit, data: Responses, scale: Scale, sources: Integers, own: Mask) -> Fit:

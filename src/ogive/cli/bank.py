@@ -2,17 +2,19 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from ogive.bank.calibrate import calibrate_bank
 from ogive.cli.options import Reading, names_or_file, numbers_by_name, options_of
 from ogive.cli.output_options import Output, ReportedOutput
+from ogive.diagnostics.item_statistics import item_statistics
 
 BankOptions: Any = options_of(
     calibrate_bank, guess=str, drop_last=str, anchors=Path | None, covariances=Path | None
 )
+StatsOptions: Any = options_of(item_statistics)
 
 
 def bank(
@@ -44,10 +46,7 @@ def stats(
     responses: list[Path],
     /,
     *,
-    form: str | None = None,
-    r: Literal["rit", "rir", "rbis", "rbis_rest"] = "rit",
-    drop_last: int = 0,
-    pairs: bool = False,
+    options: Annotated[StatsOptions, Parameter(name="*")] = StatsOptions(),
     reading: Reading = Reading(),
     output: Output = Output(),
 ) -> None:
@@ -59,21 +58,11 @@ def stats(
     ----------
     responses
         Files of responses. With --group, each subgroup of a form has its own rows.
-    form
-        Column of forms or booklets. Without it, the same items make the same form.
-    r
-        The kind of correlation: item-total, item-rest, or their biserial versions.
-    drop_last
-        Leave out this many items at the end of each form, of the totals too.
-    pairs
-        Also write covariances.csv, with the covariance of each pair of items.
     """
-    from ogive.diagnostics.item_statistics import StatisticsTables, item_statistics, read_with_forms
+    from ogive.diagnostics.form_statistics import form_statistics, read_with_forms
 
-    data = read_with_forms(responses, form, **reading.keywords())
-    table = item_statistics(data, form=form, r=r, drop_last=drop_last)
-    of_pairs = item_statistics(data, form=form, drop_last=drop_last, pairs=True) if pairs else None
-    output.deliver(StatisticsTables(table, of_pairs, data.notes), reading.inputs(responses))
+    data = read_with_forms(responses, options.form, **reading.keywords())
+    output.deliver(form_statistics(data, **asdict(options)), reading.inputs(responses))
 
 
 def predict(

@@ -8,26 +8,28 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from ogive.cli.options import options_of
 from ogive.cli.output_options import Output, StudyOutput
 from ogive.errors import OgiveError
+from ogive.simulation.study import StudyKeywords
+from ogive.simulation.study import study as verb
 
 if TYPE_CHECKING:
     from ogive.simulation.design import StudyDesign
     from ogive.simulation.result import Study
 
 
+_AS_IN_THE_LIBRARY: Any = options_of(
+    verb,
+    without={"out", *StudyKeywords.__annotations__} - {"replications", "seed"},
+    replications=int | None,
+    seed=int | None,
+)
+
+
 @Parameter(name="*", group="Running")
 @dataclass(frozen=True, kw_only=True)
-class Running:
-    replications: int | None = None
-    """Replications of each sample size, in place of the design's."""
-    seed: int | None = None
-    """The seed, in place of the design's."""
-    workers: int | None = None
-    """Processes on this machine. By default one for each core."""
-    scheduler: str | None = None
-    """Address of a Dask scheduler whose workers do the replications instead."""
-
+class Running(_AS_IN_THE_LIBRARY):
     def changes(self) -> dict[str, Any]:
         asked = {"replications": self.replications, "seed": self.seed}
         return {key: value for key, value in asked.items() if value is not None}
@@ -37,7 +39,7 @@ class Running:
     ) -> tuple["Study", StudyOutput]:
         """Run in the output folder. The default one is the design's own, so a rerun resumes."""
         from ogive.simulation.design import digest
-        from ogive.simulation.study import run
+        from ogive.simulation.running import run
 
         folder = output.out or Path("results", f"{name}-{digest(design.fingerprint())[:8]}")
         return run(design, folder, self.workers, self.scheduler), replace(output, out=folder)

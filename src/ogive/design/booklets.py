@@ -1,12 +1,12 @@
 """The booklets in some responses: which items were given together, and to whom."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ogive.common.arrays import Integers, Mask
-from ogive.common.jit import kernel
+from ogive.common.arrays import Integers
 from ogive.data.headers import match_headers
 from ogive.data.responses import Responses, item_sets
 from ogive.errors import OgiveError
@@ -14,6 +14,7 @@ from ogive.errors import OgiveError
 FORM_HEADERS = ("test_form", "form_id", "booklet", "idbook", "test", "exam", "paper", "version")
 FEWEST_PERSONS = 20
 _MOST_BOOKLETS = 1000
+_PERSONS_AT_ONCE = 1024
 
 
 class Booklet(NamedTuple):
@@ -58,11 +59,22 @@ def booklets_in(
         if agreeing := _column_of(data, persons, codes):
             return booklets_in(data, agreeing, persons=persons)
         names = [f"{stem}{k + 1}" for k in range(common.sum())]
-    takers = (persons[rows] for rows in positions_by_code(codes, len(names)))
-    return [
-        Booklet(name, items_answered(data, own if column else own[:1]), own)
-        for name, own in zip(names, takers, strict=True)
-    ]
+    parts = split_by_code(data, persons, codes, alike=column is None)
+    return [Booklet(name, *part) for name, part in zip(names, parts, strict=True)]
+
+
+def split_by_code(
+    data: Responses, persons: Integers, codes: Integers, alike: bool = False
+) -> Iterator[tuple[Integers, Integers]]:
+    """For each code from 0 up, the items that its persons answered, and those persons.
+
+    They are `alike` if all with one code are known to have answered the same items.
+    """
+    count = codes.max(initial=-1) + 1
+    # One person stands for all who answered the same items.
+    is_first = ~pd.Index(codes if alike else item_sets(data, persons) * count + codes).duplicated()
+    for rows in positions_by_code(codes, count):
+        yield items_answered(data, persons[rows[is_first[rows]]]), persons[rows]
 
 
 def common_booklets(data: Responses) -> list[Booklet]:
@@ -71,8 +83,12 @@ def common_booklets(data: Responses) -> list[Booklet]:
 
 
 def items_answered(data: Responses, persons: Integers) -> Integers:
+    if len(persons) == 1:
+        return np.sort(data.item_index[slice(*data.starts[persons[0] :][:2])]).astype(np.int64)
     answered = np.zeros(data.n_items, np.bool_)
-    _mark(data.starts, data.item_index, persons, answered)
+    for first in range(0, len(persons), _PERSONS_AT_ONCE):
+        if not answered.all():
+            answered[data.take(persons[first : first + _PERSONS_AT_ONCE]).item_index] = True
     return np.flatnonzero(answered)
 
 
@@ -94,10 +110,3 @@ def _column_of(data: Responses, persons: Integers, codes: Integers) -> str | Non
         return None
     agrees = (pd.factorize(data.column(str(header)).iloc[persons])[0] == codes).all()
     return str(header) if agrees else None
-
-
-@kernel
-def _mark(starts: Integers, item_index: Integers, persons: Integers, answered: Mask) -> None:
-    for person in persons:
-        for answer in range(starts[person], starts[person + 1]):
-            answered[item_index[answer]] = True

@@ -1,12 +1,13 @@
 """Spiralling: handing out forms in turn."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ogive.common.arrays import Integers
-from ogive.common.jit import kernel
 from ogive.common.names import Names
 from ogive.data.responses import ONE_GROUP, ItemInfo, Responses, index_type
 from ogive.design.forms import Form
@@ -28,13 +29,21 @@ def hand_out(
     The groups come one after another, unless `groups` gives each person's position in `sizes`.
     """
     names = Names("item", (item.name for item in items))
-    distinct = {booklet: k for k, booklet in enumerate(dict.fromkeys(booklets))}
-    contents = [_positions(booklet, names) for booklet in distinct] or [[*range(len(items))]]
-    bounds = np.cumsum([0, *map(len, contents)])
-    spelt = Names("group", sizes).find
-    sequence = [(distinct[b], b.group and (spelt(b.group) or b.group)) for b in booklets]
-    turns = [_turns(group, sequence) for group in sizes]
-    _check_size(sizes, [np.diff(bounds)[turn].mean() for turn in turns])
+    numbers: dict[Form, int] = {}
+    sequence = np.array([numbers.setdefault(booklet, len(numbers)) for booklet in booklets] or [0])
+    places = {name: place for place, name in enumerate(names.names)}
+    contents = [_positions(booklet, names, places) for booklet in numbers] or [[*places.values()]]
+    lengths, spelt = np.array([*map(len, contents)]), Names("group", sizes).find
+    owners = np.array([b.group and (spelt(b.group) or b.group) for b in numbers] or [None], object)
+    turns, for_all = [], pd.isna(owners)
+    for group in sizes:
+        allowed = for_all | (owners == group)
+        if not allowed.any():
+            raise OgiveError(
+                f"No booklet is for group {group}. Add one, or leave the group out of n."
+            )
+        turns.append(sequence[allowed[sequence]])
+    _check_size(sizes, [lengths[turn].mean() for turn in turns])
     given = np.hstack(
         [t[np.arange(n) % len(t)] for t, n in zip(turns, sizes.values(), strict=True)]
     )
@@ -42,15 +51,16 @@ def hand_out(
         groups = np.arange(len(sizes)).repeat([*sizes.values()])
     else:
         given[np.argsort(groups, kind="stable")] = given.copy()
-    starts = np.append(0, np.diff(bounds)[given].cumsum())
-    item_index = np.empty(starts[-1], index_type(len(items)))
-    _copy_contents(np.hstack(contents), bounds[given], starts, item_index)
+    starts, kind = np.append(0, lengths[given].cumsum()), index_type(len(items))
+    # As strings of bytes, the booklets' items are copied without an index for each answer.
+    packed = pa.array([np.array(own, kind).tobytes() for own in contents], pa.large_binary())
+    item_index = np.frombuffer(packed.take(given).buffers()[2], kind, starts[-1]).copy()
 
     persons = {}
     if len(sizes) > 1:
         persons["group"] = pd.Categorical.from_codes(groups, [*sizes])
     if booklets:
-        persons["booklet"] = pd.Categorical([booklet.name for booklet in distinct])[given]
+        persons["booklet"] = pd.Categorical([booklet.name for booklet in numbers])[given]
     return Responses(
         starts,
         item_index,
@@ -62,8 +72,8 @@ def hand_out(
     )
 
 
-def _positions(booklet: Form, names: Names) -> list[int]:
-    found = [*map(names.find, booklet.items)]
+def _positions(booklet: Form, names: Names, places: Mapping[Any, int]) -> list[int]:
+    found = [own if own in places else names.find(own) for own in booklet.items]
     if unknown := [own for own, name in zip(booklet.items, found, strict=True) if name is None]:
         raise OgiveError(
             f"Booklet {booklet.name} holds {listing(unknown)}, which the Scale lacks. "
@@ -71,14 +81,7 @@ def _positions(booklet: Form, names: Names) -> list[int]:
         )
     if not booklet.items or len(set(found)) < len(booklet.items):
         raise OgiveError(f"Booklet {booklet.name} is empty or repeats an item. List each once.")
-    return sorted(names.select(found))
-
-
-def _turns(group: str, sequence: Sequence[tuple[int, str | None]]) -> Integers:
-    own = [booklet for booklet, only_for in sequence if only_for in (None, group)]
-    if sequence and not own:
-        raise OgiveError(f"No booklet is for group {group}. Add one, or leave the group out of n.")
-    return np.array(own or [0])
+    return sorted(map(places.__getitem__, found))
 
 
 def _check_size(sizes: Mapping[str, int], lengths: Sequence[float]) -> None:
@@ -97,12 +100,3 @@ def _check_size(sizes: Mapping[str, int], lengths: Sequence[float]) -> None:
             f"{people:,} simulated people need about {needed / 1e9:.1f} GB of memory, and "
             f"{free.available / 1e9:.1f} GB are free. Lower n (--n), or simulate in several runs."
         )
-
-
-@kernel
-def _copy_contents(
-    contents: Integers, sources: Integers, starts: Integers, item_index: Integers
-) -> None:
-    for person in range(len(sources)):
-        for offset in range(starts[person + 1] - starts[person]):
-            item_index[starts[person] + offset] = contents[sources[person] + offset]

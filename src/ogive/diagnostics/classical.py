@@ -5,11 +5,12 @@ sum score up to a constant; with several it leaves out how hard each booklet is.
 in no total but that of its own statistics.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.jit import kernel
@@ -30,14 +31,9 @@ class Sums:
     score: Floats
     """The answers with one code have one score."""
 
-    def __iter__(self) -> Iterator[Floats]:
-        return iter((self.weight, self.total, self.total_squared, self.score))
-
     def together(self) -> "Sums":
-        return Sums(*(sums.sum(axis=0, keepdims=True) for sums in self))
-
-    def of(self, items: Integers) -> "Sums":
-        return Sums(*(sums[:, items] for sums in self))
+        parts = (self.weight, self.total, self.total_squared, self.score)
+        return Sums(*(sums.sum(axis=0, keepdims=True) for sums in parts))
 
     def mean(self, sums: Floats) -> Floats:
         """Over all of an item's answers, with an axis of length 1 for the codes."""
@@ -95,6 +91,8 @@ class TotalScores:
     """Each person's total, from which every statistic is summed up."""
 
     data: Responses
+    counts: Floats
+    """Items × scores: the weight of the answers."""
     marks: Floats | None = None
     """Items × scores, where these are to be added in the place of the scores."""
 
@@ -103,62 +101,60 @@ class TotalScores:
         return np.array([item.status == PRETEST for item in self.data.items])
 
     @cached_property
-    def values(self) -> Floats:
-        data = self.data
-        counts = data.tally(data.case_weights).sum(axis=0)
-        size = counts.shape[1]
+    def worth(self) -> Floats:
+        """Items × scores: what each answer adds to a total."""
+        size = self.counts.shape[1]
         marks = np.arange(size) if self.marks is None else self.marks[:, :size]
-        means = np.nan_to_num(ratio((counts * marks).sum(axis=1), counts.sum(axis=1)))
-        worth = (marks - means[:, None]) * ~self.pretest[:, None]
-        return _add_up(data.starts, data.item_index, data.scores, np.arange(data.n_persons), worth)
+        means = np.nan_to_num(ratio((self.counts * marks).sum(axis=1), self.counts.sum(axis=1)))
+        return (marks - means[:, None]) * ~self.pretest[:, None]
 
-    def bands(self, count: int) -> Integers:
-        """Each person's band by total per answer. Bands are about equal, and ties stay together."""
-        level = (self.values / self.data.n_answers.clip(min=1)).round(9)
-        _, ties = np.unique(level, return_inverse=True)
-        weights = np.bincount(ties, self.data.case_weights)
-        middles = (weights.cumsum() - weights / 2) / weights.sum()
-        bands = (middles * count).astype(np.int32).clip(max=count - 1)
-        return np.unique(bands, return_inverse=True)[1].astype(np.int32)[ties]
-
-    def sums(self, codes: Integers, n_codes: int, strata: Integers, persons: Integers) -> Sums:
-        """By the `strata` of some persons, and by `codes` for the answers, which may be −1."""
-        sums = _sums(self.data, persons, self.values[persons], strata, codes, n_codes)
+    def sums(self, persons: Integers, items: Integers, **by: Any) -> tuple[Sums, Floats]:
+        """As `answer_sums`."""
+        sums, totals = answer_sums(self.data, persons, items, self.worth[items], **by)
         if self.marks is not None:
-            marks = np.take_along_axis(self.marks[None], sums.scores.round().astype(int), axis=2)
+            marks = np.take_along_axis(self.marks[None, items], sums.scores.round().astype(int), 2)
             sums = replace(sums, score=sums.weight * marks)
-        own = sums.scores * self.pretest[:, None]
+        own = sums.scores * self.pretest[items, None]
         squares = sums.total_squared + own * (2 * sums.total + sums.score)
-        return Sums(sums.weight, sums.total + own * sums.weight, squares, sums.score)
+        return Sums(sums.weight, sums.total + own * sums.weight, squares, sums.score), totals
 
 
-def form_sums(data: Responses, persons: Integers, items: Integers) -> tuple[Sums, Floats]:
-    """By score, for binary items as one form: their sum is the total, and a blank counts as 0.
-
-    Also the share of the persons who answered each.
-    """
-    worth, weights = np.zeros((data.n_items, 2)), data.case_weights[persons]
-    worth[items, 1] = 1.0
-    totals = _add_up(data.starts, data.item_index, data.scores, persons, worth)
-    sums = _sums(data, persons, totals, np.zeros(len(persons), np.int32), data.scores, 2).of(items)
-    answered = sums.weight[0].sum(axis=1) / weights.sum()
-    for power, cells in enumerate((sums.weight, sums.total, sums.total_squared)):
-        cells[..., 0] = weights @ totals**power - cells[..., 1]
-    return sums, answered
+def bands_of(data: Responses, totals: Floats, count: int) -> Integers:
+    """Each person's band by total per answer. Bands are about equal, and ties stay together."""
+    ties = pd.factorize((totals / data.n_answers.clip(min=1)).round(9), sort=True)[0]
+    weights = np.bincount(ties, data.case_weights)
+    middles = (weights.cumsum() - weights / 2) / weights.sum()
+    bands = (middles * count).astype(np.int32).clip(max=count - 1)
+    return np.unique(bands, return_inverse=True)[1].astype(np.int32)[ties]
 
 
-def _sums(
+def answer_sums(
     data: Responses,
     persons: Integers,
-    totals: Floats,
-    strata: Integers,
-    codes: Integers,
-    count: int,
-) -> Sums:
-    sums = np.zeros((strata.max(initial=0) + 1, data.n_items, count, len(fields(Sums))))
-    answers = (data.starts, data.item_index, data.scores, codes)
-    _tally(*answers, persons, strata, data.case_weights, totals, sums)
-    return Sums(*np.moveaxis(sums, 3, 0))
+    items: Integers,
+    worth: Floats,
+    strata: Integers | None = None,
+    codes: tuple[Integers, int] | None = None,
+    totals: Floats | None = None,
+) -> tuple[Sums, Floats]:
+    """The sums over some persons' answers to some items, and each person's total.
+
+    `worth`, those items × scores, is what an answer adds to a total. `codes` holds one for each
+    answer, and their number; by default they are the scores. `totals` may be known already.
+    """
+    # Answers to other items go to a spare place, which is worth nothing.
+    places, padded = (
+        np.full(data.n_items, len(items), np.uint32),
+        np.zeros((len(items) + 1, worth.shape[-1])),
+    )
+    places[items], padded[:-1] = np.arange(len(items)), worth
+    strata = np.zeros(len(persons), np.int32) if strata is None else strata
+    of_answers, count = codes or (data.scores, worth.shape[-1])
+    sums = np.zeros((strata.max() + 1, len(padded), count, 4))
+    totals = np.full(len(persons), np.nan) if totals is None else totals
+    answers = (data.starts, data.item_index, data.scores, of_answers)
+    _tally(*answers, places, padded, persons, strata, data.case_weights, totals, sums)
+    return Sums(*sums[:, :-1].transpose(3, 0, 1, 2)), totals
 
 
 def unanswered(data: Responses) -> Responses | None:
@@ -196,37 +192,31 @@ def _correlation(covariance: Floats, first: Floats, second: Floats) -> Floats:
 
 
 @kernel
-def _add_up(
-    starts: Integers, item_index: Integers, scores: Integers, persons: Integers, worth: Floats
-) -> Floats:
-    """`worth` is items × scores: what each answer adds to a total."""
-    totals = np.empty(len(persons))
-    for k, person in enumerate(persons):
-        total = 0.0
-        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
-            total += worth[item_index[answer], np.uint8(scores[answer])]
-        totals[k] = total
-    return totals
-
-
-@kernel
 def _tally(
     starts: Integers,
     item_index: Integers,
     scores: Integers,
     codes: Integers,
+    places: Integers,
+    worth: Floats,
     persons: Integers,
     strata: Integers,
     weights: Floats,
     totals: Floats,
     sums: Floats,
 ) -> None:
+    """A total of NaN is worked out first."""
     for k in range(len(persons)):
-        person, own = persons[k], sums[strata[k]]
-        weight, total = weights[person], totals[k]
-        for answer in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
-            item, code = item_index[answer], codes[answer]
+        person, own, total = persons[k], sums[strata[k]], totals[k]
+        answers = range(np.uint64(starts[person]), np.uint64(starts[person + 1]))
+        if total != total:
+            total = 0.0
+            for answer in answers:
+                total += worth[places[item_index[answer]], np.uint8(scores[answer])]
+        weight, totals[k] = weights[person], total
+        for answer in answers:
+            item, code, score = places[item_index[answer]], np.uint32(codes[answer]), scores[answer]
             own[item, code, 0] += weight
             own[item, code, 1] += weight * total
             own[item, code, 2] += weight * total * total
-            own[item, code, 3] += weight * scores[answer]
+            own[item, code, 3] += weight * score

@@ -1,7 +1,7 @@
 """The verb `item_analysis`: classical statistics, options by ability, and wrong keys."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -17,11 +17,12 @@ from ogive.data.read import read
 from ogive.data.responses import WITHDRAWN, Responses
 from ogive.data.revising import under
 from ogive.data.worth import marks_table
-from ogive.design.booklets import Booklet, common_booklets
+from ogive.design.booklets import common_booklets
 from ogive.diagnostics.classical import (
     Sums,
     TotalScores,
     band_count,
+    bands_of,
     ratio,
     unanswered,
     unanswered_weights,
@@ -92,24 +93,29 @@ def item_analysis(data: Any, *, bands: int = 5, **reading: Unpack[ReadingKeyword
         data = under(data, kept)
     if not data.head_counts.any():
         raise OgiveError("There are no answers to analyse. Check the responses and their weights.")
-    totals, everyone = TotalScores(data), np.arange(data.n_persons)
-    sizes = data.tally(data.head_counts)
-    by_group = totals.sums(data.scores, sizes.shape[2], data.groups, everyone)
+    sizes, whole = (
+        data.tally(data.head_counts),
+        (np.arange(data.n_persons), np.arange(data.n_items)),
+    )
+    counts = sizes if data.weights is None else data.tally(data.case_weights)
+    totals = TotalScores(data, counts.sum(axis=0))
+    by_group, of_persons = totals.sums(*whole, strata=data.groups)
     points = (sizes.any(axis=0) * np.arange(sizes.shape[2])).max(axis=1).clip(min=1)
     sizes, overall = sizes.sum(axis=2), by_group.together()
     skipped = unanswered(data)
     codes, labels, is_key = _options(data, points, skipped)
-    by_band = totals.sums(codes, len(labels), totals.bands(count), everyone)
+    strata = bands_of(data, of_persons, count)
+    by_band, _ = totals.sums(*whole, strata=strata, codes=(codes, len(labels)), totals=of_persons)
     effective = sizes.sum(axis=0) * efficiency(data)
     suggested = _better_keys(by_band.together(), is_key, labels, effective)
-    booklets = common_booklets(data)
     items = pd.DataFrame({"item": data.item_names, "n": sizes.sum(axis=0).round().astype(int)})
     items = items.assign(points=points, **_statistics(overall, points, 0, slice(None)))
     lost = None if skipped is None else unanswered_weights(data, skipped)
     items = items.assign(**_skips(lost if lost is None else lost.sum(axis=0)))
     items["alpha_without"], scored = np.nan, np.flatnonzero(~totals.pretest)
-    if _is_complete(data):
-        items.loc[scored, "alpha_without"] = _alpha_without(overall.of(scored))
+    if (data.n_answers[data.head_counts > 0] == data.n_items).all():
+        own, rest = overall.item_variance[0, scored, 0], overall.rest_variance[0, scored, 0]
+        items.loc[scored, "alpha_without"] = _alpha(len(own) - 1, own.sum() - own, rest)
     items["key"] = [",".join(item.key) or None for item in data.items]
     items["suggested"] = suggested
     items["flag"] = items["suggested"].notna() | (items["rir"] * np.sqrt(effective) < -_EVIDENCE)
@@ -117,7 +123,7 @@ def item_analysis(data: Any, *, bands: int = 5, **reading: Unpack[ReadingKeyword
         items,
         *_option_tables(data, by_band, is_key, labels, sizes.sum(axis=0)),
         _group_table(data, by_group, points, sizes, lost),
-        _booklet_table(totals, booklets, by_group.weight.shape[2]),
+        _booklet_table(totals, of_persons),
         tuple(_findings(items)),
     )
 
@@ -137,21 +143,9 @@ def _skips(weights: Floats | None) -> dict[str, Any]:
     return {"omitted": omitted, "not_reached": not_reached}
 
 
-def _is_complete(data: Responses) -> bool:
-    return bool((data.n_answers[data.head_counts > 0] == data.n_items).all())
-
-
 def _alpha(count: int, item_variances: Floats, total_variance: Floats) -> Floats:
-    return (
-        count
-        / (count - 1 if count > 1 else np.nan)
-        * (1 - ratio(item_variances, total_variance.round(10)))
-    )
-
-
-def _alpha_without(sums: Sums) -> Floats:
-    variances = sums.item_variance.ravel()
-    return _alpha(len(variances) - 1, variances.sum() - variances, sums.rest_variance.ravel())
+    share = ratio(item_variances, total_variance.round(10))
+    return (1 - share) * (count / (count - 1) if count > 1 else np.nan)
 
 
 def _options(
@@ -176,7 +170,9 @@ def _options(
         chosen[blank] -= np.isin(cells[blank], others[skipped.scores % 2 == 1])
     named = [NOT_REACHED, OMITTED, *data.choices.labels]
     keys = np.array([[label in item.key for label in named] for item in data.items])
-    codes = np.where(keyed[data.item_index], chosen, data.scores)
+    # In the type of the scores where that holds them, which spares compiling the sums again.
+    narrow = np.min_scalar_type(-len(labels) - len(named))
+    codes = np.where(keyed[data.item_index], chosen, data.scores).astype(narrow)
     return codes, labels + named, np.hstack([full_credit & ~keyed[:, None], keys])
 
 
@@ -235,15 +231,13 @@ def _group_table(
     )
 
 
-def _booklet_table(totals: TotalScores, booklets: list[Booklet], categories: int) -> pd.DataFrame:
-    data, rows = totals.data, []
-    if (marks := marks_table(data.items)) is not None:
-        totals = TotalScores(data, marks)
-    for name, given, persons in booklets:
+def _booklet_table(totals: TotalScores, of_persons: Floats) -> pd.DataFrame:
+    data, rows, totals = totals.data, [], replace(totals, marks=marks_table(totals.data.items))
+    for name, given, persons in common_booklets(data):
         if not len(items := given[~totals.pretest[given]]):
             continue
-        sums = totals.sums(data.scores, categories, np.zeros(len(persons), np.int32), persons)
-        sums = sums.of(items)
+        known = of_persons[persons] if totals.marks is None else None
+        sums, _ = totals.sums(persons, items, totals=known)
         variance = sums.total_variance[0, 0, 0].clip(min=0.0)
         alpha = float(_alpha(len(items), sums.item_variance.sum(), variance))
         figures = (

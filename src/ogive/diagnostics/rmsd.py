@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats, Integers
-from ogive.common.threads import thread_map
+from ogive.common.threads import thread_count, thread_map
 from ogive.design.booklets import positions_by_code
 from ogive.engine.grid import Grid
 from ogive.engine.sample import Persons, Sample
-from ogive.engine.shard import Counts, Tables
+from ogive.engine.shard import Counts, Shard, Tables
 
 Statistic = TypeVar("Statistic")
 
@@ -138,4 +138,10 @@ def _of_group(fit: Fit, group: int, members: Integers) -> Observed:
 
 
 def _expect(sample: Persons, grid: Grid, model: Floats, weights: Floats) -> Counts:
-    return sample.expect(Tables.of(grid, model, weights), positive=True)
+    tables = Tables.of(grid, model, weights)
+    if not (isinstance(sample, Sample) and grid.interpolated):
+        return sample.expect(tables, positive=True)
+    # A long test's counts are large, so only those of the shards under way are held.
+    count, step = partial(Shard.expect, tables=tables, positive=True), thread_count()
+    batches = (sample.shards[k : k + step] for k in range(0, len(sample.shards), step))
+    return reduce(Counts.plus, (own for shards in batches for own in thread_map(count, shards)))

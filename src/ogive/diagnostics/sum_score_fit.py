@@ -22,7 +22,6 @@ from ogive.common.threads import thread_map
 from ogive.data.keywords import ReadingKeywords
 from ogive.design.booklets import FEWEST_PERSONS, Booklet, common_booklets
 from ogive.diagnostics.significance import chi_square_p, squared_weights
-from ogive.diagnostics.sparse_cells import chi_squares
 from ogive.errors import OgiveError
 from ogive.scoring.sum_scores import sum_score_likelihoods
 
@@ -30,6 +29,8 @@ from ogive.scoring.sum_scores import sum_score_likelihoods
 MOST_POINTS = 1000
 MOST_POINTS_IN_ITEM_FIT = 200
 _FEWEST_ITEMS = 3
+_LEAST_EXPECTED = 1.0
+_ONE_PERSON = 1.0 + 1e-9
 
 
 def sum_score_fit(model: Any, data: Any = None, **reading: Unpack[ReadingKeywords]) -> pd.DataFrame:
@@ -73,6 +74,8 @@ def sum_score_totals(fit: Fit) -> Floats:
 def _by_booklet(fit: Fit, most_points: int) -> list[tuple[Booklet, Integers, Floats]]:
     """Each booklet, the groups that took it, and (n, S-X², df) × those groups × its items."""
     data, grid = fit.data, fit.grid
+    if not (data.n_answers <= most_points).any():
+        return []
     booklets = [b for b in common_booklets(data) if _FEWEST_ITEMS <= len(b.items) <= most_points]
     if not booklets:
         return []
@@ -90,9 +93,10 @@ def _by_booklet(fit: Fit, most_points: int) -> list[tuple[Booklet, Integers, Flo
         groups = np.flatnonzero(people >= FEWEST_PERSONS)
         expected = _joint(model[items], weights[groups], int(points[items].sum()))
         observed = _observed(fit, booklet, groups, expected.shape, squares)
-        figures = np.empty((3, len(groups), len(items)))
+        figures = np.zeros((3, len(groups), len(items)))
         figures[0] = people[groups, None]
-        chi_squares(observed, expected, points[items], figures[1], figures[2])
+        lines = np.zeros((expected.shape[2], 1 + 2 * expected.shape[3]))
+        _pearson(observed, expected, points[items], lines, figures[1:])
         # Parameters are estimated once from all booklets, so each pays its share of them.
         figures[2] -= parameters[items] * figures[0] / sizes[items]
         return booklet, groups, figures
@@ -161,6 +165,84 @@ def _tally(
             total += scores[answer]
         spreads[own, total] += squares[person]
         for answer in answers:
-            counts[own, np.uint64(column[item_index[answer]]), total, np.uint8(scores[answer])] += (
-                weight
-            )
+            item, score = np.uint64(column[item_index[answer]]), np.uint8(scores[answer])
+            counts[own, item, total, score] += weight
+
+
+@kernel
+def _pearson(
+    observed: Floats, joint: Floats, points: Integers, lines: Floats, figures: Floats
+) -> None:
+    """Add Pearson's statistic and its df, after sparse cells have been merged, to `figures`.
+
+    `lines` starts as zeros, with a row for each sum: people, observed counts, expected counts.
+    """
+    n_groups, n_items, sums, width = observed.shape
+    for table in range(n_groups * n_items):
+        group, item, count, last = table // n_items, table % n_items, 0, -1
+        # Sums at which not every answer is possible join the nearest at which all are, and a lone
+        # person joins the next sum. The lowest and highest sums say nothing.
+        for total in range(1, sums - 1):
+            people, chance = 0.0, 1e-300
+            for score in range(width):
+                people += observed[group, item, total, score]
+                chance += joint[group, item, total, score]
+            if people > 0.0:
+                place = min(max(total, points[item]), sums - 1 - points[item])
+                count += count == 0 or (place != last and lines[count - 1, 0] > _ONE_PERSON)
+                last, share = place, people / chance
+                lines[count - 1, 0] += people
+                for score in range(width):
+                    lines[count - 1, 1 + score] += observed[group, item, total, score]
+                    lines[count - 1, 1 + width + score] += share * joint[group, item, total, score]
+        if count > 1 and lines[count - 1, 0] <= _ONE_PERSON:
+            count -= 1
+            _move(lines, count, count - 1)
+        for line in range(_merge_lines(lines, count, width)):
+            cells = _merge_cells(lines, line, width, points[item] + 1)
+            figures[1, group, item] += cells - 1
+            for cell in range(1, cells + 1 if cells > 1 else 0):
+                expected = lines[line, width + cell]
+                figures[0, group, item] += (lines[line, cell] - expected) ** 2 / expected
+            for column in range(lines.shape[1]):
+                lines[line, column] = 0.0
+
+
+@kernel
+def _move(lines: Floats, line: int, target: int) -> None:
+    for column in range(lines.shape[1]):
+        value, lines[line, column] = lines[line, column], 0.0
+        lines[target, column] += value
+
+
+@kernel
+def _merge_lines(lines: Floats, count: int, width: int) -> int:
+    """A line that cannot be cut into two large enough cells joins its smaller neighbour."""
+    kept = 0
+    for line in range(count):
+        below, stays = 0.0, kept == 0 and line == count - 1
+        for score in range(width - 1):
+            below += lines[line, 1 + width + score]
+            stays |= below >= _LEAST_EXPECTED and lines[line, 0] - below >= _LEAST_EXPECTED
+        kept += stays
+        down = line == count - 1 or (kept > 0 and lines[kept - 1, 0] <= lines[line + 1, 0] + 1e-9)
+        _move(lines, line, kept - 1 if stays or down else line + 1)
+    return kept
+
+
+@kernel
+def _merge_cells(lines: Floats, line: int, width: int, cells: int) -> int:
+    """The smallest cell of a line joins its smaller neighbour, until all are large enough."""
+    while cells > 1:
+        least, first, last = width + 1, width + 1, width + cells
+        for cell in range(first, last + 1):
+            least = cell if lines[line, cell] <= lines[line, least] else least
+        if lines[line, least] >= _LEAST_EXPECTED:
+            break
+        down = least == last or (least > first and lines[line, least - 1] <= lines[line, least + 1])
+        for back in range(0, 2 * width, width):
+            lines[line, least - back + (-1 if down else 1)] += lines[line, least - back]
+            for cell in range(least - back, last - back):
+                lines[line, cell] = lines[line, cell + 1]
+        cells -= 1
+    return cells

@@ -28,8 +28,7 @@ class Learnt(NamedTuple):
 
 
 def from_responses(fit: Fit) -> Learnt:
-    model = fit.specification
-    old = [entry.anchor for entry in model.entries.listed]
+    old = [entry.anchor for entry in fit.entries.listed]
     entries = list(fit.refined.entries)
     for row in np.flatnonzero(fit.anchored).tolist():
         anchor, item = old[row], entries[row]
@@ -37,7 +36,9 @@ def from_responses(fit: Fit) -> Learnt:
         # An anchor that was held at its values has learnt nothing.
         is_refined = np.any(item.covariance or 0.0)
         entries[row] = _with_more(item if is_refined else fit.scale.entries[row], anchor.n, item.n)
-    had_anchor = np.array([anchor is not None for anchor in old] + [False] * len(model.groups))
+    had_anchor = np.array(
+        [anchor is not None for anchor in old] + [False] * len(fit.scale.populations)
+    )
     easier, error, _ = displacements(fit, had_anchor)
     names, renewed = np.array(fit.scale.item_names, object), ~fit.anchored
     rows = np.flatnonzero(had_anchor)

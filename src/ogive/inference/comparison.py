@@ -103,7 +103,7 @@ class Comparison(Result):
     def best(self) -> Mapping[str, str]:
         """The model that "aic" prefers, and "bic". GHP always agrees with AIC."""
         sizes = {
-            name: (fit.n_parameters, fit.n_free, len([*fit.specification.parameter_names()]))
+            name: (fit.n_parameters, fit.n_free, len(fit.parameter_names))
             for name, fit in self.fits.items()
         }
         return {

@@ -12,24 +12,16 @@ from ogive import __version__
 from ogive.calibration.fit import ModelKeywords
 from ogive.common.files import FilePath, read_toml, to_json
 from ogive.design.forms import Form, as_forms
-from ogive.errors import OgiveError, listing, whole_number
+from ogive.errors import OgiveError, listing, one_of, whole_number
+from ogive.models.catalogue import MODEL_NAMES
 from ogive.models.custom import tabulate
 from ogive.models.family import Family
 from ogive.scale import Scale, as_scale
-from ogive.simulation.estimators import estimator_named
-
-
-class DesignKeywords(ModelKeywords, total=False):
-    sizes: int | Iterable[int]
-    models: str | Family | Iterable[str | Family]
-    replications: int
-    seed: int
-    booklets: Any
-    target: Mapping[str, float]
-
+from ogive.simulation.estimators import BANKS
+from ogive.simulation.study import StudyKeywords
 
 REQUIRED = ("scale", "sizes", "models")
-KEYS = tuple(dict.fromkeys([*REQUIRED, *DesignKeywords.__annotations__]))
+KEYS = tuple(dict.fromkeys([*REQUIRED, *StudyKeywords.__annotations__]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +123,9 @@ def _some(keys: Mapping[str, Any], key: str) -> list[Any]:
 
 
 def _models(asked: Iterable[Any]) -> tuple[str | Family, ...]:
-    models = [m if isinstance(m, Family) else estimator_named(m) for m in asked]
+    models = [
+        m if isinstance(m, Family) else one_of(m, (*MODEL_NAMES, *BANKS), "model") for m in asked
+    ]
     return tuple({m if isinstance(m, str) else m.name: m for m in models}.values())
 
 

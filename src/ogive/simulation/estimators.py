@@ -13,8 +13,8 @@ from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats
 from ogive.data.responses import Responses
 from ogive.diagnostics.rmsd import together
-from ogive.errors import OgiveError, listing, one_of
-from ogive.models.catalogue import MODEL_NAMES, family_for
+from ogive.errors import OgiveError, listing
+from ogive.models.catalogue import family_for
 from ogive.models.family import Family
 from ogive.scale import Group, Scale
 
@@ -38,10 +38,6 @@ class Outcome(NamedTuple):
     n_free: float = np.nan
     aic: float = np.nan
     bic: float = np.nan
-
-
-def estimator_named(name: object) -> str:
-    return one_of(name, (*MODEL_NAMES, *BANKS), "model")
 
 
 def is_bank(model: Choice) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive.common.arrays import Floats, Integers, Mask
+from ogive.common.arrays import Floats, Mask
 from ogive.diagnostics.dif.evidence import Derivatives, GroupScores, inverse
 from ogive.diagnostics.dif.versions import Comparisons
 from ogive.diagnostics.significance import chi_square_p, q_values
@@ -36,9 +36,8 @@ class Contrasts(NamedTuple):
     """How the values follow an error in the group's origin and in its unit: slots × 2."""
 
     @classmethod
-    def of(cls, curves: Derivatives, at: Integers) -> "Contrasts":
-        """With the parameters of the entries `at`, groups × items, in the item under test."""
-        comparisons, own = curves.comparisons, curves.evidence(at)
+    def of(cls, curves: Derivatives, own: GroupScores) -> "Contrasts":
+        comparisons = curves.comparisons
         to_own, _, values, variance = contrast_weights(comparisons, own)
         variance *= np.asarray(comparisons.design_effects)[..., None, None]
         contrasts = cls(comparisons, values, variance, to_own @ own.information @ _moves(curves))

@@ -7,8 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ogive.calibration.given import estimated_again, examine
-from ogive.calibration.model import Metric
+from ogive.calibration.given import examine, without_anchors
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Mask
 from ogive.common.names import Names, as_list
@@ -97,7 +96,7 @@ def dif(
             )
         by_kind = _kind_by_kind(curves, tests, advance)
     table = comparison_table(curves, tests.joint(), by_kind, alpha)
-    scale = curves.versions.fit.scale.rescaled(*fit.specification.metric)
+    scale = curves.versions.fit.scale.rescaled(*comparisons.metric)
     notes = [*_notes(table, curves, tested, alpha, purified=invariant is None)]
     notes += map(str, columns.findings(design))
     if is_weight_open(fit.data) and (question := about_other_weights(fit.data.person_columns)):
@@ -113,11 +112,8 @@ def _comparisons(fit: Fit, reference: object, parameters: Any) -> Comparisons:
             "Name the column of groups with group= (--group)."
         )
     position = 0 if reference is None else names.index(fit.scale.population(reference).name)
-    base, unit = estimated_again(fit, anchors_too=True), fit.specification.metric.unit
-    base = replace(base, specification=replace(base.specification, metric=Metric()))
-    return Comparisons(
-        base, unit, position, [*map(str, as_list(parameters))] if parameters else None
-    )
+    asked = [*map(str, as_list(parameters))] if parameters else None
+    return Comparisons(*without_anchors(fit), position, asked)
 
 
 def _large_enough(comparisons: Comparisons) -> Mask:
@@ -151,7 +147,7 @@ def _invariant(comparisons: Comparisons, selectors: str | Sequence[str]) -> Mask
 
 def _tested(comparisons: Comparisons, freed: Mask) -> tuple[Derivatives, Contrasts]:
     curves = Derivatives(comparisons, comparisons.fit(freed))
-    return curves, Contrasts.of(curves, curves.versions.shared)
+    return curves, Contrasts.of(curves, curves.shared_evidence)
 
 
 def _purified(
@@ -183,9 +179,8 @@ def _kind_by_kind(curves: Derivatives, tests: Tests, advance: Callable[[], None]
     """A large shift in difficulty would pass for one in slope too, were it not estimated first."""
     comparisons, freed, chi2 = curves.comparisons, curves.versions.freed, tests.chi2.copy()
     for kind in range(1, len(comparisons.kinds) if freed.any() else 0):
-        versions = comparisons.fit(freed, n_kinds=kind)
-        contrasts = Contrasts.of(Derivatives(comparisons, versions), versions.entries)
-        chi2[kind, freed] = contrasts.tests(freed).chi2[kind, freed]
+        own = Derivatives(comparisons, comparisons.fit(freed, n_kinds=kind))
+        chi2[kind, freed] = Contrasts.of(own, own.own_evidence).tests(freed).chi2[kind, freed]
         advance()
     return Tests(chi2, tests.df)
 

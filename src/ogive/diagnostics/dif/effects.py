@@ -15,7 +15,7 @@ def effect_sizes(curves: Derivatives) -> dict[str, Floats]:
     A freed item has its own estimates. Any other curve takes one step to the group's own maximum.
     """
     entries, references = curves.versions.entries, curves.comparisons.references
-    steps, items = curves.evidence(entries).steps(), np.arange(entries.shape[1])
+    steps, items = curves.own_evidence.steps(), np.arange(entries.shape[1])
     points = np.arange(curves.table.shape[2], dtype=float)
     expected = np.einsum("erkq,k->erq", curves.table, points)
     spread = np.einsum("ekq,k->eq", curves.table[:, 0], points**2) - expected[:, 0] ** 2
@@ -39,7 +39,7 @@ def effect_sizes(curves: Derivatives) -> dict[str, Floats]:
         return {
             "signed": signed,
             "unsigned": unsigned,
-            "difficulty_shift": -signed / rise * curves.comparisons.unit,
+            "difficulty_shift": -signed / rise * curves.comparisons.metric[0],
             "delta": _DELTA * signed / variance,
             "unsigned_delta": _DELTA * unsigned / variance,
         }

@@ -15,6 +15,7 @@ from ogive.common.jit import kernel
 from ogive.diagnostics.dif.versions import NOT_TESTED, Comparisons, Versions
 from ogive.diagnostics.significance import squared_weights
 from ogive.engine.grid import Grid
+from ogive.engine.lanes import WIDTH, load, plus, spread, times, total
 from ogive.engine.shard import Shard, Tables
 
 _NEGLIGIBLE = 1e-10
@@ -69,6 +70,18 @@ class Derivatives:
             table[positions, 1:, 0] = -slopes.sum(axis=2)
         return table
 
+    @cached_property
+    def own_evidence(self) -> GroupScores:
+        """With each group's own version of the item under test."""
+        return self.evidence(self.versions.entries)
+
+    @cached_property
+    def shared_evidence(self) -> GroupScores:
+        """With the parameters that the groups share in it."""
+        return (
+            self.evidence(self.versions.shared) if self.versions.freed.any() else self.own_evidence
+        )
+
     def evidence(self, at: Integers, each: Floats = _NOT_KEPT) -> GroupScores:
         """With the parameters of the entries `at`, groups × items, in the item under test.
 
@@ -78,26 +91,16 @@ class Derivatives:
         data, chances = fit.weighted_data, np.ascontiguousarray(table[:, 0])
         tables, squares = Tables.of(self.grid, chances, self.weights), squared_weights(data)
         shape = (*at.shape, table.shape[1] - 1)
-        model = (
-            1.0 / (chances + 1e-300),
-            table,
-            chances.any(axis=2).sum(axis=1),
-            self.versions.items,
-            at,
-        )
+        flat = (cells.reshape(-1, self.grid.size) for cells in (1.0 / (chances + 1e-300), table))
+        model = (*flat, chances.any(axis=2).sum(axis=1), self.versions.items, at)
 
         def of_shard(shard: Shard) -> GroupScores:
             sums = GroupScores(np.zeros(shape), *np.zeros((2, *shape, shape[2])))
             for rows, posteriors, _ in shard.posteriors(tables, positive=True):
-                persons = (
-                    data.starts[rows.start :],
-                    data.groups[rows],
-                    data.case_weights[rows],
-                    squares[rows],
-                )
-                _add_evidence(
-                    posteriors, *persons, data.item_index, data.scores, *model, *sums, each
-                )
+                persons = (data.groups[rows], data.case_weights[rows], squares[rows])
+                answers = (data.starts[rows.start :], data.item_index, data.scores)
+                means = np.empty((table.shape[2], table.shape[1]))
+                _add_evidence(posteriors, *persons, *answers, *model, means, *sums, each)
             return sums
 
         return fit.sample.total(of_shard, GroupScores.plus)
@@ -110,10 +113,10 @@ def inverse(matrices: Floats) -> Floats:
 @kernel
 def _add_evidence(
     posteriors: Floats,
-    starts: Integers,
     groups: Integers,
     weights: Floats,
     squares: Floats,
+    starts: Integers,
     entries: Integers,
     answers: Integers,
     reciprocals: Floats,
@@ -121,36 +124,39 @@ def _add_evidence(
     categories: Integers,
     items: Integers,
     at: Integers,
+    means: Floats,
     scores: Floats,
     information: Floats,
     variance: Floats,
     each: Floats,
 ) -> None:
-    n_rows, n_nodes = table.shape[1], table.shape[3]
-    rest, means = np.empty(n_nodes), np.empty((table.shape[2], n_rows))
+    """`reciprocals` and `table` come with all axes but the nodes' as one."""
+    (width, n_rows), n_nodes = means.shape, posteriors.shape[1]
     for person in range(len(groups)):
         group, low, high = groups[person], 0, n_nodes
         while low < high and posteriors[person, low] < _NEGLIGIBLE:
             low += 1
         while low < high and posteriors[person, high - 1] < _NEGLIGIBLE:
             high -= 1
-        nodes = range(np.uint64(low), np.uint64(high))
+        nodes = range(low - low % WIDTH, high, WIDTH)
         for answer in range(starts[person], starts[person + 1]):
             entry, given = entries[answer], answers[answer]
-            item = items[entry]
-            tested, mass = at[group, item], 1e-300
-            # The posterior without this answer, and under it the mean of each row of the table.
+            item, cell = items[entry], entry * width + given
+            tested, mass = at[group, item], spread(1e-300)
+            # The mean of each row of the table, under the posterior without this answer.
             for node in nodes:
-                rest[node] = posteriors[person, node] * reciprocals[entry, given, node]
-                mass += rest[node]
+                rest = times(load(posteriors, person, node), load(reciprocals, cell, node))
+                mass = plus(mass, rest)
+            share = 1.0 / total(mass)
             for row in range(n_rows):
                 means[0, row] = 1.0 if row == 0 else 0.0
                 for score in range(1, categories[tested]):
-                    total = 0.0
+                    mass, line = spread(0.0), (tested * n_rows + row) * width + score
                     for node in nodes:
-                        total += rest[node] * table[tested, row, score, node]
-                    means[score, row] = total / mass
-                    means[0, row] -= total / mass
+                        rest = times(load(posteriors, person, node), load(reciprocals, cell, node))
+                        mass = plus(mass, times(rest, load(table, line, node)))
+                    means[score, row] = total(mass) * share
+                    means[0, row] -= means[score, row]
             for score in range(categories[tested]):
                 means[score, 0] = 1.0 / max(means[score, 0], 1e-12)
             for a in range(1, n_rows):
@@ -158,8 +164,8 @@ def _add_evidence(
                 if len(each):
                     each[answer, a - 1] = means[given, a] * means[given, 0]
                 for b in range(1, n_rows):
-                    total = 0.0
+                    product = 0.0
                     for score in range(categories[tested]):
-                        total += means[score, a] * means[score, b] * means[score, 0]
-                    information[group, item, a - 1, b - 1] += weights[person] * total
-                    variance[group, item, a - 1, b - 1] += squares[person] * total
+                        product += means[score, a] * means[score, b] * means[score, 0]
+                    information[group, item, a - 1, b - 1] += weights[person] * product
+                    variance[group, item, a - 1, b - 1] += squares[person] * product

@@ -45,8 +45,8 @@ class Comparisons:
 
     base: Fit
     """At its maximum, without anchors, and on the engine's metric."""
-    unit: float
-    """That metric's, to the user."""
+    metric: tuple[float, float]
+    """The unit and origin of that metric, to the user."""
     reference: int
     parameters: Sequence[str] | None
     design_effects: Floats | float = 1.0

@@ -115,7 +115,7 @@ def _guessing_figures(fits: list[Fit]) -> Iterator[Figure]:
     """The guessing paper's two figures, each from the model that estimates what it shows."""
 
     def estimating(parameter: str) -> list[Fit]:
-        return [fit for fit in fits if parameter in fit.specification.parameter_names()]
+        return [fit for fit in fits if parameter in fit.parameter_names]
 
     for fit in estimating("guessers")[:1]:
         caption = f"The share of people who guess at each item, under the {fit.model}."

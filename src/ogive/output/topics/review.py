@@ -61,7 +61,7 @@ class Review(Screening):
     def set_aside(self) -> dict[str, list[str]]:
         """Unfitted items by reason, except for small groups: "everyone passed it" tells all."""
         by_reason: dict[str, list[str]] = {}
-        for entry, reason in self.fit.specification.entries.set_aside:
+        for entry, reason in self.fit.entries.set_aside:
             if entry.group not in self.small_groups:
                 by_reason.setdefault(reason, []).append(entry.label)
         return by_reason

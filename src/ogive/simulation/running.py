@@ -1,4 +1,4 @@
-"""The finished replications of a study, kept so that a killed run can go on."""
+"""Running a study. Its finished replications are kept in a journal, so a killed run can go on."""
 
 import json
 import sqlite3
@@ -7,10 +7,23 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ogive.common.files import FilePath, to_json
-from ogive.errors import OgiveError, listing
+import numpy as np
 
-FILE_NAME = "journal.sqlite"
+from ogive.common.files import FilePath, to_json
+from ogive.common.folders import OutputFolder
+from ogive.common.progress import progress
+from ogive.errors import OgiveError, listing, whole_number
+from ogive.generate import simulate
+from ogive.simulation.design import StudyDesign
+from ogive.simulation.estimators import check_estimable
+from ogive.simulation.replication import Experiment
+from ogive.simulation.result import FILE_NAMES, Study
+from ogive.simulation.workers import outcomes
+
+MOST_BYTES = 4 * 10**9
+# What fails in a sample this large is not bad luck.
+_AMPLE = 1000
+JOURNAL = "journal.sqlite"
 
 _FORMAT = 1
 # The same design can have other checksums in another version.
@@ -22,6 +35,44 @@ CREATE TABLE IF NOT EXISTS records (
     n INTEGER, replication INTEGER, content BLOB, PRIMARY KEY (n, replication)
 );
 """
+
+
+def run(
+    design: StudyDesign, folder: FilePath | None, workers: int | None, scheduler: str | None
+) -> Study:
+    """Do the replications that the folder's journal lacks."""
+    workers = None if workers is None else whole_number(workers, "workers (--workers)")
+    experiment = Experiment.of(design)
+    _check(experiment, folder)
+    tasks = [(n, number) for number in range(1, design.replications + 1) for n in design.sizes]
+    with open_journal(folder, design.fingerprint()) as journal:
+        done = journal.done()
+        records = outcomes(
+            experiment.replicate, (t for t in tasks if t not in done), workers, scheduler
+        )
+        with progress("Replications", len(tasks) - len(done)) as advance, closing(records):
+            for record in records:
+                journal.add(*record)
+                advance()
+        fits = np.frombuffer(journal.contents(), experiment.record_type)
+    return Study(experiment, fits.reshape(len(design.sizes), design.replications, -1))
+
+
+def _check(experiment: Experiment, folder: FilePath | None) -> None:
+    """Refuse now what would otherwise fail in every replication, or at the very end."""
+    design = experiment.design
+    experiment.target(design.target)
+    fits = len(design.sizes) * design.replications * len(design.models)
+    if (needed := fits * experiment.record_type.itemsize) > MOST_BYTES:
+        raise OgiveError(
+            f"The records of {fits:,} fits would take {needed / 1e9:,.1f} GB, and a study holds "
+            f"{MOST_BYTES / 1e9:g} GB. Ask for fewer replications, or split the sizes or models."
+        )
+    if folder is not None:
+        OutputFolder(folder, "study", design.inputs).check(FILE_NAMES)
+    n = max(*design.sizes, _AMPLE)
+    sample = simulate(design.scale, n, booklets=design.booklets, seed=design.seed)
+    check_estimable(sample, design.models, design.fitting)
 
 
 class Journal:
@@ -46,7 +97,7 @@ class Journal:
 @contextmanager
 def open_journal(folder: FilePath | None, design: Mapping[str, Any]) -> Iterator[Journal]:
     """The journal of this design in a folder, or one in memory."""
-    path = ":memory:" if folder is None else Path(folder, FILE_NAME)
+    path = ":memory:" if folder is None else Path(folder, JOURNAL)
     try:
         if folder is not None:
             Path(folder).mkdir(parents=True, exist_ok=True)
