@@ -17,7 +17,10 @@ _ENOUGH_TO_SHOW_A_DESIGN = 30
 
 def refuse_scattered_blanks(data: Responses) -> None:
     """Leaving out what a person skipped would reward skipping."""
-    if not data.missing.get("blank") or _share_answered(data) <= 0.5 or _follow_a_design(data):
+    if not data.missing.get("blank") or _are_as_long(data):
+        return
+    share, n_given = _share_answered(data)
+    if share <= 0.5 or _follow_booklets(data, n_given):
         return
     raise OgiveError(
         f"The responses have {data.missing['blank']:,} blank cells that follow no booklet design,"
@@ -31,8 +34,10 @@ def refuse_design_as_omitted(answered: Responses) -> None:
     """The calibration's blanks were omissions, but those of a booklet design are not."""
     if np.count_nonzero(answered.n_answers) < _ENOUGH_TO_SHOW_A_DESIGN:
         return
-    share = _share_answered(answered)
-    if share < 1 / 3 or (share < 0.9 and _follow_a_design(answered)):
+    share, n_given = _share_answered(answered)
+    if share < 1 / 3 or (
+        share < 0.9 and (_are_as_long(answered) or _follow_booklets(answered, n_given))
+    ):
         raise OgiveError(
             "The calibration took blanks as omitted, but these look like items that were not given."
             f" Say which they are: {option('blank', 'not-administered')}, or"
@@ -59,21 +64,22 @@ def with_blanks_wrong(data: Responses) -> Responses:
     )
 
 
-def _n_given(data: Responses) -> int:
-    return int(np.count_nonzero(data.tally(np.ones(data.n_persons)).any(axis=(0, 2))))
-
-
-def _share_answered(data: Responses) -> float:
-    """Of the items that anyone answered, by the median person with answers."""
+def _are_as_long(data: Responses) -> bool:
     lengths = data.n_answers[data.n_answers > 0]
-    return float(np.median(lengths)) / _n_given(data) if len(lengths) else 0.0
+    return bool((lengths == lengths[:1]).all())
 
 
-def _follow_a_design(data: Responses) -> bool:
+def _share_answered(data: Responses) -> tuple[float, int]:
+    """By the median person with answers, of the items that anyone answered; and their number."""
+    lengths, n_given = data.n_answers[data.n_answers > 0], data.n_items
+    if lengths.max() < n_given:
+        n_given = int(np.count_nonzero(data.tally(np.ones(data.n_persons)).any(axis=(0, 2))))
+    return float(np.median(lengths)) / n_given, n_given
+
+
+def _follow_booklets(data: Responses, n_given: int) -> bool:
     persons = np.flatnonzero(data.n_answers)
-    lengths, n_given = data.n_answers[persons], _n_given(data)
-    if lengths.min() == lengths.max():
-        return True
+    lengths = data.n_answers[persons]
     sets = item_sets(data, persons)
     in_booklet = np.bincount(sets)[sets] >= max(2, _SHARE_OF_A_BOOKLET * len(persons))
     if lengths.max() < n_given:

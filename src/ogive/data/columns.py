@@ -178,7 +178,8 @@ def distinct(column: Column) -> tuple[Integers, Column]:
         column = column.dictionary_encode()
     if isinstance(column, pa.ChunkedArray):
         column = column.combine_chunks()
-    return column.indices.cast(pa.int32()).fill_null(-1).to_numpy(), column.dictionary
+    indices = column.indices.cast(pa.int32())
+    return (indices.fill_null(-1) if indices.null_count else indices).to_numpy(), column.dictionary
 
 
 def unguarded(word: str) -> str:

@@ -166,4 +166,9 @@ def could_identify(cells: pd.Series) -> bool:
         kind_fits = cells.dtype.kind in "iu" or pd.api.types.is_string_dtype(cells)
     # Among a few persons, answers may all differ by chance.
     by_chance = len(cells) <= 10 and any(len(str(cell).removesuffix(".0")) == 1 for cell in cells)
-    return kind_fits and not by_chance and not cells.hasnans and cells.is_unique
+    return kind_fits and not by_chance and not cells.hasnans and all_differ(cells)
+
+
+def all_differ(cells: pd.Series) -> bool:
+    # An Index sees at once that rising numbers differ, but is slower on text.
+    return bool((pd.Index(cells) if cells.dtype.kind in "iu" else cells).is_unique)

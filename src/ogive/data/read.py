@@ -51,8 +51,7 @@ def read(source: Any, **reading: Unpack[ReadingKeywords]) -> Responses:
             NaN for items not given, or Responses.
         {keywords}
     """
-    request = ReadRequest(Options.of(reading))
-    return revised(source, request) if isinstance(source, Responses) else _read(source, request)
+    return read_to_calibrate(source, **reading)
 
 
 read.__doc__ = (read.__doc__ or "").format(keywords=described().lstrip())
@@ -137,7 +136,9 @@ def _read(source: Any, request: ReadRequest) -> Responses:
         ) from None
     items, persons = tuple(_final_items(book, request)), cells.persons
     answers, scoring = scored(cells, book, items, options)
-    ids = id_column(persons, options.changed(id=cells.ids or options.id), cells.n_persons)
+    ids = id_column(
+        persons, options.changed(id=cells.ids) if cells.ids else options, cells.n_persons
+    )
     data = Responses(
         **answers,
         items=items,
@@ -169,7 +170,7 @@ def _refuse_near_misses(
 
 
 def _refuse_missing_items(cells: Cells, request: ReadRequest) -> None:
-    others = [*cells.set_aside, *([] if cells.persons is None else cells.persons.columns)]
+    others = [*cells.set_aside, *([] if cells.persons is None else cells.persons.columns.tolist())]
     if request.calibrated is not None:
         if not cells.names:
             raise _none_of_the_scale(request.calibrated, others)

@@ -60,7 +60,11 @@ class ItemInfo(NamedTuple):
 
     @property
     def status(self) -> str | None:
-        return status_in(self.attributes) if self.attributes else None
+        return status_in(self.attributes)
+
+
+def withdrawn_among(items: Iterable[ItemInfo]) -> dict[int, ItemInfo]:
+    return {k: item for k, item in enumerate(items) if item.attributes and item.status in WITHDRAWN}
 
 
 class Choices(NamedTuple):

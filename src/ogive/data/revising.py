@@ -23,7 +23,7 @@ from ogive.data.marking.scores import full_points, with_full_credit
 from ogive.data.request import ReadRequest, ScaleRules
 from ogive.data.request.options import ROLES, Options
 from ogive.data.request.sheet import Sheet, overlaid
-from ogive.data.responses import CREDIT_ALL, WITHDRAWN, ItemInfo, Responses
+from ogive.data.responses import CREDIT_ALL, WITHDRAWN, ItemInfo, Responses, withdrawn_among
 from ogive.data.statement import column_notes, full_credit_note, remembered_note
 from ogive.data.worth import credit_for, with_worth, worth_of
 from ogive.errors import OgiveError, listing
@@ -54,7 +54,7 @@ def revised(data: Responses, request: ReadRequest) -> Responses:
         data = _blanks_explained(data, options)
         notes.append(f"Blanks were taken as {options.blank}.")
     if request.scale is not None and data.settings.get("coding") != "scores":
-        data = _with_marks_of(request.scale, data)
+        data = _with_marks_of(request.scale, request.calibrated_for(data.items), data)
     if options.full_credit or _may_need_full_credit(data, request.scale):
         answered = data.tally(np.ones(data.n_persons)).sum(axis=(0, 2)).astype(int)
         full = full_points(data.items, highest_scores(data), answered, request, from_codes=False)
@@ -138,12 +138,12 @@ def _blanks_explained(data: Responses, options: Options) -> Responses:
     return replace(data, missing=missing)
 
 
-def _with_marks_of(scale: ScaleRules, data: Responses) -> Responses:
+def _with_marks_of(
+    scale: ScaleRules, on_scale: Sequence[ItemInfo | None], data: Responses
+) -> Responses:
     """Read on their own, other people's marks may have been numbered otherwise."""
     items, table = [*data.items], None
-    for k, (item, known) in enumerate(
-        zip(data.items, scale.calibrated_for(data.item_names), strict=True)
-    ):
+    for k, (item, known) in enumerate(zip(data.items, on_scale, strict=True)):
         if known is None or item.full_credit or item.key or worth_of(item) == worth_of(known):
             continue
         if table is None:
@@ -198,7 +198,7 @@ def _full_credit(data: Responses, full: Integers) -> Responses:
 
 def without_withdrawn(data: Responses) -> Responses:
     """With `credit` in place of the answers to credit-all items. The list of items stays."""
-    withdrawn = {k: item for k, item in enumerate(data.items) if item.status in WITHDRAWN}
+    withdrawn = withdrawn_among(data.items)
     if all(data.set_aside.get(item.name) in WITHDRAWN for item in withdrawn.values()):
         return data
     is_withdrawn = np.isin(np.arange(data.n_items), [*withdrawn])

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import filterfalse
 
 import numpy as np
 
 from ogive.common.names import Names
-from ogive.data.headers import WEIGHTS, plain
+from ogive.data.headers import WEIGHTS, all_differ, plain
 from ogive.data.layouts.cells import MULTIPLE_MARKS, NOT_ADMINISTERED, NOT_REACHED, OMITTED
-from ogive.data.layouts.persons import role_headers
 from ogive.data.marking.codebook import Codebook
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import ROLES, Options
@@ -33,11 +33,11 @@ def statement(
         yield "The answers are scored already, so the key was not applied."
     yield from book.notes
     yield from full_credit_note(book.items, request.options)
-    if request.calibrated is None:
+    if request.calibrated is None and book.meaning.max() > 1:
         yield from _unexpected_points(book)
     if request.listed is None and not data.from_long_table:
         yield from _odd_names(data)
-    elif absent := request.absent([item.name for item in book.items]):
+    elif request.calibrated and (absent := request.absent([item.name for item in book.items])):
         yield f"{len(absent):,} of the scale's items are not in the data: {listing(absent, 4)}."
     if data.set_aside:
         yield _set_aside(data.set_aside)
@@ -94,8 +94,7 @@ def _unexpected_points(book: Codebook) -> Iterator[str]:
 
 def _odd_names(data: Responses) -> Iterator[str]:
     """A covariate of 0s and 1s differs from an item in nothing but its name."""
-    numbered = [re.search(r"\d", name) is not None for name in data.item_names]
-    odd = [name for name, yes in zip(data.item_names, numbered, strict=True) if not yes]
+    odd = list(filterfalse(re.compile(r"\d").search, data.item_names))
     if odd and 2 * len(odd) < data.n_items:
         yield (
             f"Taken as items, though not numbered like the others: {listing(odd)}. Leave out any"
@@ -108,10 +107,10 @@ def column_notes(data: Responses) -> Iterator[str]:
     if data.persons is None:
         return
     options = Options.of({role: data.settings.get(role) for role in ROLES})
-    used = set(map(Names("column", map(str, data.persons.columns)).find, role_headers(options)))
+    used = set(map(Names("column", map(str, data.persons.columns)).find, options.role_headers))
     if data.ids is not None and options.id is None:
         used |= {str(data.ids.name), "Unnamed: 0"}
-        repeats = "" if data.ids.is_unique else " Some repeat, but each row counts as a person."
+        repeats = "" if all_differ(data.ids) else " Some repeat, but each row counts as a person."
         yield f"IDs are from column {data.ids.name!r}.{repeats}"
     if others := [header for header in data.persons.columns if header not in used]:
         yield f"Columns not taken as items: {listing(others)}."

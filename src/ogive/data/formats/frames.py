@@ -116,10 +116,15 @@ def from_parquet(path: Path) -> RawTable:
     columns: list[Column] = []
     with pq.ParquetFile(path, metadata=metadata, read_dictionary=repeated) as file:
         for start in range(0, len(schema), step):
-            part = file.read(schema.names[start : start + step], use_threads=thread_count() > 1)
+            names, threads = schema.names[start : start + step], thread_count() > 1
+            if large:
+                batches = file.iter_batches(_CELLS_AT_ONCE // 8, None, names, threads)
+                part = pa.concat_tables(map(_narrowed, batches), promote_options="permissive")
+            else:
+                part = file.read(names, use_threads=threads)
             part.validate(full=True)
             headers += part.column_names
-            columns += map(_narrowed if large else _without_views, part.columns)
+            columns += map(_without_views, part.columns)
     table = RawTable(str(path), [header.strip() for header in headers], columns)
     return _with_index(table, (schema.pandas_metadata or {}).get("index_columns", ()))
 
@@ -143,9 +148,13 @@ def _with_index(table: RawTable, levels: Sequence[Any]) -> RawTable:
     return RawTable(table.name, headers, columns)
 
 
-def _narrowed(column: Column) -> Column:
-    """A byte a cell where that loses nothing."""
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        with suppress(pa.ArrowException):
-            return column.cast(pa.int8())
-    return _without_views(column)
+def _narrowed(batch: pa.RecordBatch) -> pa.Table:
+    """A byte a cell where that loses nothing, or else four for whole numbers."""
+    columns = batch.columns
+    for k, cells in enumerate(columns):
+        kinds = [pa.int8()] * (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
+        for kind in kinds + [pa.int32()] * (cells.type == pa.int64()):
+            with suppress(pa.ArrowException):
+                columns[k] = cells.cast(kind)
+                break
+    return pa.table(columns, batch.schema.names)

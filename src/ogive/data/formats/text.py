@@ -22,6 +22,8 @@ from ogive.data.headers import option
 from ogive.errors import OgiveError
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# Windows' own, but not the Baltic and the Vietnamese one, which Western names are taken for.
+_CODE_PAGES = (*map("cp{}".format, (*range(1250, 1257), 874, 932, 949)), "gb18030", "big5")
 _SAMPLE_ROWS = 40
 _SAMPLE_LETTERS = 20_000
 _SMALL_WHOLE = {"", "NA", *map(str, range(100))}
@@ -45,11 +47,10 @@ def as_utf8(path: Path, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
 
     guess = chardet.detect(
         content if b"\0" in content else _accented_cells(content),
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
         max_bytes=len(content),
         prefer_superset=True,
-        include_encodings=_UNICODE if encoding else None,
-        no_match_encoding=None,
+        include_encodings=_UNICODE if encoding else _UNICODE + _CODE_PAGES,
+        no_match_encoding=None if encoding else "cp1252",
     )["encoding"]
     if not (found := guess or encoding):
         raise OgiveError(
@@ -198,8 +199,8 @@ def _parse(
     judge: Callable[[Any], str] | None = None,
 ) -> list[Any]:
     names = [str(position) for position in range(len(types))]
-    # A block must hold many rows, however long they are.
-    block = min(max(2**20, 2_000 * len(names)), 2**27)
+    # A block should fit the processor's cache, but must hold many rows, however long they are.
+    block = min(max(2**18 if judge is None else 2**20, 2_000 * len(names)), 2**27)
     threads = judge is None and len(body) > block and thread_count() > 1
     table = arrow_csv.read_csv(
         pa.BufferReader(body),

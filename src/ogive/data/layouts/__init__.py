@@ -22,12 +22,12 @@ from ogive.data.columns import RawTable, Variable, as_name, check_size
 from ogive.data.headers import describes_persons, option, plain, refuse_repeated_headers
 from ogive.data.layouts.cells import Cells, Vocabulary
 from ogive.data.layouts.long import ITEM_HEADERS, as_long, long_cells
-from ogive.data.layouts.persons import FILE, id_column, role_headers
+from ogive.data.layouts.persons import FILE, id_column
 from ogive.data.layouts.platforms import SAMPLES, as_exported, as_one_model, with_repeats_named
 from ogive.data.layouts.rows import without_other_rows, without_units
 from ogive.data.layouts.wide import STRING_HEADERS, wide_cells, with_strings_split
 from ogive.data.request import ReadRequest
-from ogive.data.request.options import CODES, Options
+from ogive.data.request.options import Options
 from ogive.data.responses import index_type
 from ogive.data.tables import PARQUET, load_table
 from ogive.errors import OgiveError
@@ -50,7 +50,7 @@ class Partition:
 def read_cells(source: Any, request: ReadRequest) -> Cells:
     parts: dict[str, Cells] = {}
     met: list[str] = []
-    vocabulary = Vocabulary([code for kind in CODES for code in getattr(request.options, kind)])
+    vocabulary = Vocabulary(request.options.codes)
     sources = _named_sources(source)
     for name, each in sources.items():
         own_name = name if len(sources) > 1 else None
@@ -58,7 +58,8 @@ def read_cells(source: Any, request: ReadRequest) -> Cells:
         # Arrow would keep the table's memory for itself. The index can now take its place.
         if len(cells.tokens) > _WORTH_RELEASING:
             pa.default_memory_pool().release_unused()
-        cells.item_index = np.require(cells.item_index, requirements=["C", "W"]).ravel()
+        if (width := len(cells.item_index)) < len(cells.tokens):
+            cells.item_index = cells.item_index[None].repeat(len(cells.tokens) // width, 0).ravel()
         parts[name] = cells
         met += names
     if (request.options.pick or request.options.exclude) and not request.is_part:
@@ -141,7 +142,7 @@ def _with_partition(table: RawTable, partition: Partition) -> RawTable:
 
 def _table(source: Any, request: ReadRequest) -> RawTable:
     options = request.options
-    named = (*role_headers(options), *(options.item_column or "").split(","))
+    named = (*options.role_headers, *(options.item_column or "").split(","))
     text = {plain(name) for name in (*named, options.response_column) if name} | _TEXT_HEADERS
     table = load_table(
         source,

@@ -29,6 +29,9 @@ _NULL = pa.scalar(-1, pa.int8())
 
 NOT_ADMINISTERED, OMITTED, NOT_REACHED, MULTIPLE_MARKS, UNDECIDED = -1, -2, -3, -4, -5
 
+_Stored = tuple[NDArray[np.int64], Integers, Integers, Integers]
+"""The first four fields of Cells."""
+
 
 @dataclass
 class Cells:
@@ -57,40 +60,14 @@ class Cells:
     ) -> "Cells":
         """From the tokens of persons × items, of which none is above `top`.
 
-        Where every cell is stored, `item_index` is a view of one row until it is flattened.
+        Where every cell is stored, `item_index` may be one person's, for the caller to repeat.
         """
-        (n_persons, n_items), least = grid.shape, BLANK if keep_blanks else BLANK + 1
-        if top <= NINE and (lowest := int(grid.min(initial=top))) >= least:
-            # NumPy counts a few tokens faster than a kernel, which must go cell by cell.
-            counts = np.zeros((top + 1, n_items), np.int64)
-            for token in range(lowest, top):
-                counts[token] = _column_sums(grid == token)
-            counts[top] = n_persons - counts.sum(axis=0)
-            items = np.arange(n_items, dtype=index_type(n_items))
-            starts = np.arange(n_persons + 1, dtype=np.int64) * n_items
-            tokens = _row_by_row(grid)
-            return cls(starts, np.broadcast_to(items, grid.shape), tokens, counts, names, n_persons)
-
-        def size(rows: slice) -> tuple[slice, int]:
-            return rows, grid[rows].size if keep_blanks else int(np.count_nonzero(grid[rows]))
-
+        least = BLANK if keep_blanks else BLANK + 1
         # Each part has counts of its own, which many items make costly.
-        parts, sizes = zip(
-            *map_slices(size, n_persons, grid.size // (1 + n_items // 500)), strict=True
-        )
-        ends, starts = [0, *accumulate(sizes)], np.zeros(n_persons + 1, np.int64)
-        item_index, tokens = np.empty(ends[-1], index_type(n_items)), np.empty(ends[-1], grid.dtype)
-        flat, steps = grid.ravel("K"), (n_items, 1) if grid.flags.c_contiguous else (1, n_persons)
-
-        def pack(k: int) -> Any:
-            counts = np.zeros((top + 1, n_items), np.int64)
-            own = parts[k].start, parts[k].stop, ends[k], ends[k + 1]
-            _pack(flat, *steps, least, *own, starts, item_index, tokens, counts)
-            return counts
-
-        counts = reduce(np.add, thread_map(pack, range(len(parts))))
-        counts[:least] = 0
-        return cls(starts, item_index, tokens, counts, names, n_persons)
+        parts = map_slices(lambda rows: rows, len(grid), grid.size * 500 // (500 + len(names)))
+        if top <= NINE and (lowest := int(grid.min(initial=top))) >= least:
+            return cls(*_whole(grid, parts, lowest, top), names, len(grid))
+        return cls(*_packed(grid, parts, least, top), names, len(grid))
 
     @classmethod
     def from_rows(
@@ -130,6 +107,26 @@ class Cells:
         return int(np.searchsorted(self.starts, cell, "right")) - 1, int(self.item_index[cell])
 
 
+def _whole(grid: Integers, parts: Sequence[slice], lowest: int, top: int) -> _Stored:
+    """NumPy counts a few tokens faster than a kernel, which must go cell by cell."""
+    n_persons, n_items = grid.shape
+    tokens = grid if grid.flags.c_contiguous else np.empty(grid.shape, grid.dtype)
+
+    def count(rows: slice) -> Any:
+        counts = np.zeros((top + 1, n_items), np.int64)
+        # So few columns at a time stay in the processor's cache.
+        for items in (slice(k, k + 256) for k in range(0, n_items, 256)):
+            tokens[rows, items] = grid[rows, items]
+            for token in range(lowest, top):
+                counts[token, items] = _column_sums(tokens[rows, items] == token)
+        return counts
+
+    counts = reduce(np.add, thread_map(count, parts))
+    counts[top] = n_persons - counts.sum(axis=0)
+    starts = np.arange(n_persons + 1, dtype=np.int64) * n_items
+    return starts, np.arange(n_items, dtype=index_type(n_items)), tokens.ravel(), counts
+
+
 def _column_sums(hits: Mask) -> Integers:
     """NumPy adds bytes many at a time, and a byte holds the sum of 255 rows."""
     ones, whole = hits.view(np.uint8), len(hits) // 255 * 255
@@ -139,14 +136,21 @@ def _column_sums(hits: Mask) -> Integers:
     return sums
 
 
-def _row_by_row(grid: Integers) -> Integers:
-    """As `ravel`, but so few columns at a time that they stay in the processor's cache."""
-    if grid.flags.c_contiguous:
-        return grid.ravel()
-    rows = np.empty(grid.shape, grid.dtype)
-    for k in range(0, grid.shape[1], 256):
-        rows[:, k : k + 256] = grid[:, k : k + 256]
-    return rows.ravel()
+def _packed(grid: Integers, parts: Sequence[slice], least: int, top: int) -> _Stored:
+    """Only the tokens from `least` up."""
+    n_persons, n_items = grid.shape
+    sizes = (int(np.count_nonzero(grid[rows])) if least else grid[rows].size for rows in parts)
+    ends, starts = [0, *accumulate(sizes)], np.zeros(n_persons + 1, np.int64)
+    item_index, tokens = np.empty(ends[-1], index_type(n_items)), np.empty(ends[-1], grid.dtype)
+    flat, steps = grid.ravel("K"), (n_items, 1) if grid.flags.c_contiguous else (1, n_persons)
+
+    def pack(k: int) -> Any:
+        counts = np.zeros((top + 1, n_items), np.int64)
+        own = parts[k].start, parts[k].stop, ends[k], ends[k + 1]
+        _pack(flat, *steps, least, *own, starts, item_index, tokens, counts)
+        return counts
+
+    return starts, item_index, tokens, reduce(np.add, thread_map(pack, range(len(parts))))
 
 
 def _read_only(values: NDArray[Any]) -> NDArray[Any]:
@@ -171,18 +175,18 @@ def _pack(
     tokens: Integers,
     counts: Integers,
 ) -> None:
-    """The tokens from `least` up of some persons, into the places from `start` to `end`."""
-    written = np.uint64(start)
+    """The persons from `first` to `last`, into the places from `start` to `end`."""
+    written, n_items = np.uint64(start), np.uint64(counts.shape[1])
     for person in range(first, last):
-        cell = np.uint64(person * person_step)
-        for item in range(np.uint64(counts.shape[1])):
+        begun, cell, item = written, np.uint64(person * person_step), np.uint64(0)
+        while item < n_items and written < np.uint64(end):
             token = grid[cell]
+            item_index[written], tokens[written] = item, token
             # Stepping on only if the cell is kept spares a branch that cannot be predicted.
-            if written < np.uint64(end):
-                item_index[written], tokens[written] = item, token
             written += np.uint64(token >= least)
-            counts[token, item] += 1
-            cell += np.uint64(item_step)
+            cell, item = cell + np.uint64(item_step), item + np.uint64(1)
+        for cell in range(begun, written):
+            counts[tokens[cell], item_index[cell]] += 1
         starts[person + 1] = written
 
 

@@ -317,7 +317,7 @@ def long_cells(
     refuse_other_rows(ids, headers[0])
     all_names = list(map(as_name, labels.to_pylist()))
     new_index, names, set_aside = _items(all_names, request, table.name)
-    cells = Cells.from_rows(person, new_index[item], tokens, len(ids), names)
+    cells = Cells.from_rows(person, _renumbered(item, new_index), tokens, len(ids), names)
     persons = _persons(table, layout, person, ids, request)
     note = "Read as long data: persons in {!r}, items in {!r}, answers in {!r}.".format(*headers)
     notes = (*table.notes, note)
@@ -327,17 +327,40 @@ def long_cells(
 
 def _numbered(column: Column, without_na: bool = False) -> tuple[Integers, Column]:
     """Each cell's number in order of appearance (−1 for a blank), and what the numbers name."""
+    column = as_arrow(column)
+    if _repeats_in_runs(column):
+        runs = pc.run_end_encode(pa.chunked_array(getattr(column, "chunks", [column]))).chunks
+        numbers, values = _numbered(pa.chunked_array([own.values for own in runs]), without_na)
+        lengths = np.concatenate([np.diff(own.run_ends, prepend=0) for own in runs])
+        return numbers.repeat(lengths), values
     positions, values = distinct(column)
     blanked = pc.if_else(values.is_null(nan_is_null=True), None, values)
     if is_text(blanked):
         blanked = without_blanks(trimmed(blanked)) if without_na else trimmed(blanked)
     merged, values = distinct(blanked)
     merged = np.append(merged, -1)
-    appearing = merged[pd.unique(positions)]
-    order = pd.unique(appearing[appearing >= 0])
+    # Arrow numbers values as they appear, but a column that came numbered has an order of its own.
+    appearing = np.arange(len(merged))
+    if pa.types.is_dictionary(column.type):
+        appearing = pd.unique(positions[:_ROWS_AT_ONCE])
+        if np.count_nonzero(appearing >= 0) < len(merged) - 1:
+            appearing = pd.unique(positions)
+    order = pd.unique(merged[appearing][merged[appearing] >= 0])
     rank = np.full(len(values) + 1, -1, np.int32)
     rank[order] = np.arange(len(order))
-    return rank[merged][positions], values.take(order)
+    return _renumbered(positions, rank[merged]), values.take(order)
+
+
+def _repeats_in_runs(column: Column) -> bool:
+    """As the IDs of a table that is sorted by person do. Each run then needs one look-up."""
+    if len(column) < _ROWS_AT_ONCE or not (is_text(column) or pa.types.is_integer(column.type)):
+        return False
+    return bool((pc.sum(pc.equal(column[:1000], column[1:1001])).as_py() or 0) > 750)
+
+
+def _renumbered(numbers: Integers, new: Integers) -> Integers:
+    """`new` ends in a −1, which stays."""
+    return numbers if (new[:-1] == np.arange(len(new) - 1)).all() else new[numbers]
 
 
 def _items(

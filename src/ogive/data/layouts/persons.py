@@ -13,6 +13,7 @@ from ogive.data.columns import RawTable, Variable, as_name
 from ogive.data.headers import (
     ID_HEADERS,
     ROW_NAMES,
+    all_differ,
     column_named,
     could_identify,
     describes_persons,
@@ -40,12 +41,9 @@ def role_positions(headers: Sequence[str], options: Options, source: str) -> dic
     return {
         position: role
         for role in reversed(ROLES)
+        if role in options.values
         for position in _positions(headers, options, role, source)
     }
-
-
-def role_headers(options: Options) -> list[str]:
-    return [name for role in ROLES for name in options.headers_for(role)]
 
 
 def person_table(
@@ -70,10 +68,9 @@ def person_table(
 
 def without_absent_columns(options: Options, persons: pd.DataFrame | None) -> Options:
     """A Scale's columns are used only where the data have them."""
-    headers = _headers(persons)
     remembered = options.remembered.intersection(ROLES)
-    absent = (role for role in remembered if not _positions(headers, options, role, ""))
-    return options.changed(**dict.fromkeys(absent))
+    absent = [role for role in remembered if not _positions(_headers(persons), options, role, "")]
+    return options.changed(**dict.fromkeys(absent)) if absent else options
 
 
 def person_fields(data: Responses, options: Options) -> dict[str, Any]:
@@ -135,17 +132,17 @@ def id_column(
         return next(map(_as_ids, _columns(persons, options, "id", n_persons)), None)
     if persons is None:
         return None
-    headers = list(persons.columns)
-    named_otherwise = options.changed(pick=(), exclude=(*options.exclude, *role_headers(options)))
+    headers = persons.columns.tolist()
+    named_otherwise = options.changed(pick=(), exclude=(*options.exclude, *options.role_headers))
     free = {plain(h): h for h in compress(headers, named_otherwise.chooses(headers))}
     named = [persons[free[word]] for word in ID_HEADERS if word in free]
     unknown = (persons[header] for header in free.values() if not describes_persons(header))
     row_names = (persons[free[word]] for word in ROW_NAMES if word in free)
     likeliest = chain(
-        filter(_is_unique, named),
+        filter(all_differ, named),
         (cells for cells in named if cells.notna().any()),
         filter(could_identify, unknown),
-        filter(_is_unique, row_names),
+        filter(all_differ, row_names),
     )
     return next(map(_as_ids, likeliest), None)
 
@@ -164,7 +161,7 @@ def refuse_other_order(source: Any, options: Options) -> None:
 
 def refuse_repeated_ids(ids: pd.Series, persons: pd.DataFrame | None, groups: Any) -> None:
     """An ID may come again only in another file or group."""
-    if ids.is_unique:
+    if all_differ(ids):
         return
     files = persons[FILE].to_numpy() if persons is not None and FILE in persons else 0
     within = pd.DataFrame({"id": ids.to_numpy(), "file": files, "group": groups})
@@ -177,7 +174,7 @@ def refuse_repeated_ids(ids: pd.Series, persons: pd.DataFrame | None, groups: An
 
 
 def _headers(persons: pd.DataFrame | None) -> list[str]:
-    return [] if persons is None else list(persons.columns)
+    return [] if persons is None else persons.columns.tolist()
 
 
 def _positions(headers: Sequence[str], options: Options, role: str, source: str) -> list[int]:
@@ -207,10 +204,6 @@ def _columns(
             f"{role}= needs a column's name, or a value for each of {n_persons:,} persons."
         )
     return [pd.Series(value, name=getattr(value, "name", None) or role).reset_index(drop=True)]
-
-
-def _is_unique(cells: pd.Series) -> bool:
-    return bool(cells.is_unique)
 
 
 def _as_ids(cells: pd.Series) -> pd.Series:

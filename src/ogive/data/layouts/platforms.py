@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,9 +77,9 @@ def as_exported(table: RawTable, request: ReadRequest) -> RawTable:
     """A platform's export as the persons' columns and one of marks for each item."""
     if request.has_keys:
         return table
+    possible = set[str]().union(*map(_platforms_with, table.headers[:_FIRST_COLUMNS]))
     for platform in PLATFORMS:
-        fits = _pattern(platform.after or platform.marks).fullmatch
-        if any(map(fits, table.headers[:_FIRST_COLUMNS])) and (found := _items(table, platform)):
+        if platform.name in possible and (found := _items(table, platform)):
             # The user may know the items by the headers of their marks, or want other columns.
             for names in [name for name, _ in found.values()], [table.headers[k] for k in found]:
                 if _are_asked_for(names, request):
@@ -107,6 +107,14 @@ def with_repeats_named(table: RawTable) -> RawTable:
 def _pattern(text: str) -> re.Pattern[str]:
     """An empty text fits nothing."""
     return re.compile(text or "(?!)", re.IGNORECASE | re.DOTALL)
+
+
+@lru_cache(2**12)
+def _platforms_with(header: str) -> tuple[str, ...]:
+    """The names of those that could head a question so."""
+    return tuple(
+        own.name for own in PLATFORMS if _pattern(own.after or own.marks).fullmatch(header)
+    )
 
 
 def _items(table: RawTable, platform: Platform) -> dict[int, tuple[str, float | None]]:

@@ -9,7 +9,7 @@ import numpy as np
 from ogive.common.arrays import Floats
 from ogive.data.columns import Column, RawTable, Variable, as_name, is_text, number_in
 from ogive.data.headers import describes_persons, names_an_id, option, plain
-from ogive.data.request.options import CODES, Options
+from ogive.data.request.options import Options
 from ogive.data.tables import EMPTY
 from ogive.errors import OgiveError, listing
 
@@ -37,7 +37,9 @@ _MOST_ROWS, _LABELLED_COLUMNS, _MOST_COLUMNS = 8, 500, 12
 def without_other_rows(table: RawTable, options: Options) -> RawTable:
     """The persons' rows. A key and the points possible become what the file says of each column."""
     if isinstance(table.columns, np.ndarray):
-        return without(table, _unlabelled_means(table))
+        return (
+            without(table, _unlabelled_means(table)) if table.columns.dtype.kind == "f" else table
+        )
     named = set(map(plain, options.headers_for("id")))
     labelled = [
         table.columns[k]
@@ -62,7 +64,7 @@ def without_units(table: RawTable, options: Options) -> RawTable:
     """Less a first row of nothing but dashes and per cent signs, unless those are answers."""
     if table.n_rows < 2 or not any(map(is_text, table.columns[:_MOST_COLUMNS])):
         return table
-    words = set(_words(table, 0)) - {"", *(c for kind in CODES for c in getattr(options, kind))}
+    words = set(_words(table, 0)) - {"", *options.codes}
     return without(table, {0: "the first (units)"} if words and words <= {"-", "%"} else {})
 
 

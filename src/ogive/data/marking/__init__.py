@@ -33,11 +33,11 @@ from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
 from ogive.data.responses import (
     CREDIT_ALL,
-    WITHDRAWN,
     Choices,
     ItemInfo,
     Responses,
     translated,
+    withdrawn_among,
 )
 from ogive.data.worth import worth_of
 from ogive.errors import OgiveError
@@ -53,7 +53,7 @@ def interpret(cells: Cells, items: Sequence[ItemInfo], request: ReadRequest) -> 
     for keyword, kind in KINDS.items():
         book.declare(getattr(options, keyword), kind)
     coded, omissions_labelled = _declare_labelled(book, cells, options)
-    withdrawn = [k for k, item in enumerate(items) if item.status in WITHDRAWN]
+    withdrawn = withdrawn_among(items)
     for k in withdrawn:
         _take_any_answer(book, k)
     raw = apply_keys(book, options)

@@ -11,6 +11,7 @@ from ogive.data.layouts.cells import (
     NOT_ADMINISTERED,
     NOT_REACHED,
     OMITTED,
+    ONE,
     TRAILING,
     UNDECIDED,
     Cells,
@@ -48,10 +49,9 @@ class Codebook:
     @property
     def is_binary(self) -> bool:
         """Whether nothing is open but 0s and 1s."""
-        return not any(
-            word not in ("0", "1") and counts[meaning == UNDECIDED].any()
-            for word, counts, meaning in zip(self.words, self.counts, self.meaning, strict=True)
-        )
+        tokens = enumerate(self.tokens.tolist())
+        others = [row for row, token in tokens if token > ONE and token != TRAILING]
+        return not (others and self.open[others].any())
 
     def open_words(self, item: int) -> dict[str, int]:
         """How often each word of an item occurs that has no meaning yet."""

@@ -34,10 +34,9 @@ def accept_marks(
 ) -> None:
     """Score the items that hold marks. Whatever stays open is left to be a score, or refused."""
     coding, is_binary = request.options.coding, book.is_binary
-    worths = {k: worth for k, item in enumerate(book.items) if (worth := worth_of(item))}
-    names = [item.name for item in book.items]
-    known = request.scale.calibrated_for(names) if request.scale else [None] * len(names)
-    worths = {k: w for k, item in enumerate(known) if item and (w := worth_of(item))} | worths
+    known = request.calibrated_for(book.items)
+    described = (*enumerate(known), *enumerate(book.items))
+    worths = {k: w for k, item in described if item and item.attributes and (w := worth_of(item))}
     if coding in ("scores", "from-1", "iea") or (is_binary and not (worths or variables)):
         return
     cells = book.open

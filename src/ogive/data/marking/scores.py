@@ -33,7 +33,7 @@ def accept_scores(book: Codebook, request: ReadRequest, raw: bool) -> None:
     plainly_binary = book.is_binary
     if raw or coding == "from-1" or not plainly_binary:
         _check(book, values, request, raw)
-    book.meaning[cells] = np.broadcast_to(values[:, None], cells.shape)[cells]
+    book.meaning[cells] = values[cells.nonzero()[0]]
     if not plainly_binary and coding is None and request.listed is None and not request.is_part:
         _refuse_sum_score(book)
 
@@ -60,7 +60,7 @@ def full_points(
     `answered` counts each item's answers.
     """
     asked, names = request.options.full_credit, [item.name for item in items]
-    known = request.scale.calibrated_for(names) if request.scale else [None] * len(items)
+    known = request.calibrated_for(items)
     # Scores that are 0/1 throughout were recoded before, whatever points the sheet gives.
     is_recoded = highest.max() <= 1 and not from_codes
     full = np.zeros(len(items), int)

@@ -14,7 +14,7 @@ from ogive.data.columns import as_name
 from ogive.data.headers import option
 from ogive.data.request.options import CODES, COLUMN_RULES, Options, were_values
 from ogive.data.request.sheet import Sheet, parse_keys, read_sheet
-from ogive.data.responses import WITHDRAWN, ItemInfo, Responses
+from ogive.data.responses import ItemInfo, Responses, withdrawn_among
 from ogive.data.worth import worth_of
 from ogive.errors import OgiveError, listing
 
@@ -23,11 +23,9 @@ _MOST_OPTIONS = 6
 
 
 @dataclass(frozen=True)
-class ScaleRules:
-    """What a Scale says of how to read answers."""
+class ScaleRules(Sheet):
+    """What a Scale says of how to read answers. Its items have their `points` and `full_credit`."""
 
-    items: Sequence[ItemInfo]
-    """With the `points` that they have on the Scale, and their `full_credit`."""
     keywords: Mapping[str, Any] = field(default_factory=dict)
     """The `rules` of its responses."""
     has_versions: bool = False
@@ -36,24 +34,12 @@ class ScaleRules:
     """The items of which it knows only the status, and so not the marks."""
 
     @cached_property
-    def names(self) -> Names:
-        return Names("item", (item.name for item in self.items))
-
-    @cached_property
     def has_thresholds(self) -> bool:
         """If so, it has one for every item that was recoded for full credit."""
         return any(item.full_credit for item in self.items)
 
     def items_for(self, names: Sequence[str]) -> list[ItemInfo | None]:
-        return [self._by_name.get(name or "") for name in self.names.match(names)]
-
-    def calibrated_for(self, names: Sequence[str]) -> list[ItemInfo | None]:
-        """As `items_for`, but only those whose marks are settled."""
-        return [None if i and i.name in self.uncalibrated else i for i in self.items_for(names)]
-
-    @cached_property
-    def _by_name(self) -> dict[str, ItemInfo]:
-        return {item.name: item for item in self.items}
+        return [self.by_name.get(name or "") for name in self.names.match(names)]
 
     def for_file(self, stated: Options, has_keys: bool) -> dict[str, Any]:
         """The keywords that are safe for a new file, and that the user has not overridden."""
@@ -64,8 +50,7 @@ class ScaleRules:
         if rules.get("coding") == "scores" and any(map(worth_of, self.items)):
             del rules["coding"]
         from_one = (stated.coding or rules.get("coding")) == "from-1"
-        taken = {code for kind in CODES for code in getattr(stated, kind)}
-        taken |= set(self._possible_answers(from_one, has_keys)) | {"", "NA"}
+        taken = {*stated.codes, *self._possible_answers(from_one, has_keys), "", "NA"}
         for kind in CODES:
             rules[kind] = [code for code in rules.get(kind, ()) if code not in taken]
         safe = {k: value for k, value in rules.items() if value and k not in stated.given}
@@ -117,15 +102,22 @@ class ReadRequest:
         """The items of the Scale, where no others are read."""
         return None if self.scale is None or self.new_items else self.scale.items
 
+    def calibrated_for(self, items: Sequence[ItemInfo]) -> Sequence[ItemInfo | None]:
+        """Each as the Scale has it, if its marks are settled there."""
+        if (scale := self.scale) is None:
+            return [None] * len(items)
+        known = scale.items_for([item.name for item in items])
+        return [None if item and item.name in scale.uncalibrated else item for item in known]
+
     @cached_property
     def sheet(self) -> Sheet | None:
         items = self.options.items
         return None if items is None else read_sheet(items, self.options.encoding)
 
-    @cached_property
+    @property
     def listed(self) -> Sheet | None:
         """The items, unless the data must show them."""
-        return self.sheet if self.calibrated is None else Sheet(self.calibrated)
+        return self.sheet if self.calibrated is None else self.scale
 
     @cached_property
     def keys(self) -> list[tuple[str, ...]]:
@@ -133,7 +125,7 @@ class ReadRequest:
 
     @property
     def has_keys(self) -> bool:
-        return bool(self.keys) or any(item.key for item in (self.sheet.items if self.sheet else ()))
+        return bool(self.keys or (self.sheet and any(item.key for item in self.sheet.items)))
 
     def keys_of(self, names: Sequence[str]) -> list[tuple[str, ...]]:
         """The keys of these items: by name where `key` has names, else in order."""
@@ -162,7 +154,7 @@ class ReadRequest:
     def names_in_order(self, count: int) -> list[str]:
         """Names for columns that have none: those of the sheet or the scale, if as many."""
         # A Scale does not know where the items stood that it did not calibrate.
-        has_gaps = any(item.status in WITHDRAWN for item in self.calibrated or ())
+        has_gaps = withdrawn_among(self.calibrated or ())
         for sheet in self.sheet, None if has_gaps else self.listed:
             if sheet is not None and len(sheet.items) == count:
                 return list(sheet.by_name)

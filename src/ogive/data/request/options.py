@@ -2,15 +2,14 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from os import PathLike, fspath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ogive.common.names import Names
+from ogive.common.names import Names, as_list
 from ogive.data.columns import as_name, spelling
 from ogive.data.headers import option
 from ogive.data.keywords import KEYWORDS, choices
@@ -22,26 +21,26 @@ CODES = ("omitted", "not_reached", "not_administered")
 # For one of COLUMN_RULES: do without, whatever a Scale remembers.
 NONE = "none"
 _MOST_GROUP_COLUMNS = 8
-_DEFAULTS = dict.fromkeys((*CODES, "pick", "exclude"), ()) | {
-    "derive_not_reached": False,
-    "omitted_as": "wrong",
-    "not_reached_as": "wrong",
+_DEFAULTS = {
+    **dict.fromkeys(KEYWORDS),
+    **dict.fromkeys((*CODES, "pick", "exclude"), ()),
+    **{"derive_not_reached": False, "omitted_as": "wrong", "not_reached_as": "wrong"},
 }
 
 
-@dataclass(frozen=True)
 class Options:
-    """Each of the KEYWORDS is an attribute."""
+    """Each of the KEYWORDS is an attribute.
 
-    values: Mapping[str, Any]
-    remembered: frozenset[str] = frozenset()
-    """Those of them that come from a Scale. A column among these need not be there."""
+    Those that are `remembered` come from a Scale. A column among these need not be there.
+    """
 
-    def __getattr__(self, keyword: str) -> Any:
-        if keyword not in KEYWORDS:
-            raise AttributeError(keyword)
-        # Kept, so that the next look-up does not come here.
-        return vars(self).setdefault(keyword, self.values.get(keyword, _DEFAULTS.get(keyword)))
+    def __init__(self, values: Mapping[str, Any], remembered: frozenset[str]) -> None:
+        self.__dict__ = {**_DEFAULTS, **values}
+        self.values, self.remembered = values, remembered
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, keyword: str) -> Any: ...
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any], remembered: Mapping[str, Any] = {}) -> "Options":
@@ -49,20 +48,29 @@ class Options:
         if {"", "NA"} & set(given.get("omitted", ())):
             given["blank"] = "omitted"
         values = {k: _checked(k, value) for k, value in remembered.items()} | given
-        codes = [code for kind in CODES for code in values.get(kind, ())]
-        if twice := [code for code in codes if codes.count(code) > 1]:
+        options = cls(values, frozenset(values.keys() - given))
+        if twice := [code for code in options.codes if options.codes.count(code) > 1]:
             raise OgiveError(f"The code {twice[0]!r} is declared as two kinds of missing answer.")
-        if {"", "NA"} & set(values.get("not_reached", ())):
+        if {"", "NA"} & set(options.not_reached):
             raise OgiveError(
                 "A blank or NA cannot be the code of items not reached. Take blanks as omitted"
                 f" ({option('blank', 'omitted')}) and add --derive-not-reached."
             )
-        return cls(values, frozenset(values.keys() - given))
+        return options
 
     @property
     def given(self) -> set[str]:
         """The keywords that the user gave."""
         return self.values.keys() - self.remembered
+
+    @property
+    def codes(self) -> list[str]:
+        """Those of all kinds of missing answer."""
+        return [*self.omitted, *self.not_reached, *self.not_administered]
+
+    @property
+    def role_headers(self) -> list[str]:
+        return [name for role in ROLES if role in self.values for name in self.headers_for(role)]
 
     def changed(self, **changes: Any) -> "Options":
         """With other values. None is as if the keyword had not been given."""
@@ -143,8 +151,7 @@ def _checked(keyword: str, value: Any) -> Any:
 
 def _split(value: Any) -> list[str]:
     """One value or several, where text may have commas between."""
-    values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    return [word.strip() for each in values for word in as_name(each).split(",")]
+    return [word.strip() for each in as_list(value) for word in as_name(each).split(",")]
 
 
 def _encoding(name: str) -> str:

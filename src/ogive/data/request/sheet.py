@@ -70,7 +70,7 @@ _RESULTS = re.compile(
 @dataclass(frozen=True)
 class Sheet:
     items: Sequence[ItemInfo]
-    parts: Mapping[str, str] = field(default_factory=dict)
+    parts: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     """Rows that are no items, each with the reason."""
 
     @cached_property
@@ -112,7 +112,7 @@ def read_sheet(source: Any, encoding: str | None = None) -> Sheet:
     rows = [row for row in zip(*columns, attributes, strict=True) if any(row[:-1])]
     _check_names([row[0] for row in rows])
     items = [_item(*row[:-2])._replace(attributes=row[-1]) for row in rows if not row[-2]]
-    return Sheet(items, {row[0]: f"part of {row[-2]}" for row in rows if row[-2]})
+    return Sheet(items, parts={row[0]: f"part of {row[-2]}" for row in rows if row[-2]})
 
 
 def item_attributes(
