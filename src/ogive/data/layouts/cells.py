@@ -185,8 +185,8 @@ def _pack(
             # Stepping on only if the cell is kept spares a branch that cannot be predicted.
             written += np.uint64(token >= least)
             cell, item = cell + np.uint64(item_step), item + np.uint64(1)
-        for cell in range(begun, written):
-            counts[tokens[cell], item_index[cell]] += 1
+        for kept in range(begun, written):
+            counts[tokens[kept], item_index[kept]] += 1
         starts[person + 1] = written
 
 
