@@ -22,7 +22,7 @@ JOB = """
 import sys, time
 import numpy as np
 from ogive.common import ahead
-from ogive.engine import information, interpolation
+from ogive.engine import interpolation, likelihood
 
 types = "(float64[:, ::1], int64[::1], float64[:, :, ::1], boolean, float64[::1])"
 lines = [f"ogive.engine.posterior:gone{k} | job | ()" for k in range(3)]
@@ -31,7 +31,7 @@ lines += ["ogive.engine.posterior:gather | job | ()"]
 ahead.KERNEL_LIST = ahead.Path(sys.argv[1])
 ahead.KERNEL_LIST.write_text("\\n".join(["#", *lines]))
 ahead.announce("job")
-information.add_gradient(*(np.ones((0,) * k) for k in (3, 4, 3)), np.arange(0), np.ones((0, 0)))
+likelihood.add_gradient(*(np.ones((0,) * k) for k in (3, 4, 3)), np.arange(0), np.ones((0, 0)))
 compilation = ahead._compilations["ogive.engine.interpolation:normalise_logs"]
 while not (compilation.running() or compilation.done()):
     time.sleep(0.01)

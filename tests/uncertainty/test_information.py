@@ -10,6 +10,8 @@ from scipy import stats
 import ogive
 from ogive.calibration.errors import covariance_of as covariance
 from ogive.engine.covariance import estimates as covariances
+from ogive.engine.covariance import large
+from ogive.engine.covariance.information import Information
 from ogive.models import ability
 
 NODES = np.linspace(-8, 8, 65)
@@ -171,6 +173,16 @@ def test_the_approximation_finds_the_errors_that_build_up_along_a_chain(monkeypa
     fit = ogive.fit(table.where((position >= 0) & (position < 40)), group=groups)
     for found, exact in in_both_ways(monkeypatch, fit):
         pd.testing.assert_frame_equal(found, exact, rtol=0.02, atol=0)
+
+
+def test_many_small_groups_need_no_direction_each(monkeypatch):
+    groups, rng = np.arange(3000) // 20, np.random.default_rng(0)
+    theta = rng.normal(rng.normal(0, 0.5, 150)[groups])
+    table = binary_responses(3000, 1.3, np.linspace(-1.5, 1.5, 30), theta=theta)
+    fit = ogive.fit(table, group=groups)
+    assert large._common_directions(Information(fit.solution)).shape[1] < 10
+    for found, exact in in_both_ways(monkeypatch, fit):
+        pd.testing.assert_frame_equal(found, exact, rtol=0.005, atol=0)
 
 
 def test_on_a_wide_test_the_errors_are_those_at_known_abilities_plus_the_scales():

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers
+from ogive.common.jit import kernel
 from ogive.common.threads import thread_map
 from ogive.engine.grid import Grid
-from ogive.engine.information import add_gradient
 from ogive.engine.parameters import HELD, ParameterMap
 from ogive.engine.penalty import Cost, Penalty
 from ogive.engine.sample import Persons
@@ -165,3 +165,25 @@ class Likelihood:
     def _held_weights(self) -> Floats:
         held = self.problem.group_values(self.problem.parameters.offset)
         return ability.node_weights(held, self.grid.nodes)
+
+
+@kernel
+def add_gradient(
+    probabilities: Floats, derivatives: Floats, counts: Floats, items: Integers, gradient: Floats
+) -> None:
+    """The exact gradient of the marginal log-likelihood, from the E-step's counts."""
+    size = counts.shape[2]
+    residual = np.empty(size)
+    for row in range(len(items)):
+        item = items[row]
+        for category in range(1, probabilities.shape[1]):
+            for node in range(size):
+                residual[node] = (
+                    counts[item, category, node] / probabilities[row, category, node]
+                    - counts[item, 0, node] / probabilities[row, 0, node]
+                )
+            for parameter in range(derivatives.shape[1]):
+                change = 0.0
+                for node in range(size):
+                    change += residual[node] * derivatives[row, parameter, category - 1, node]
+                gradient[item, parameter] += change

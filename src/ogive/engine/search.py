@@ -5,12 +5,14 @@ person's ability. People who agree in that and in their answer are pooled into a
 many starts are then tried against the strata, with no further E-step.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers
-from ogive.engine.information import blurred_fit
+from ogive.common.jit import kernel
+from ogive.engine.lanes import dot
 from ogive.engine.likelihood import Likelihood, Part, Point
 from ogive.engine.steps import admissible_steps, invert_blocks
 
@@ -149,10 +151,59 @@ class _Climbers:
         curves = family.evaluate(values[:, : len(family.value_names)], self.likelihood.grid.nodes)
         heights, gradients = np.zeros(count), np.zeros((count, size))
         blocks = np.zeros((count, size, size))
-        blurred_fit(*curves, *self.strata, owners, heights, gradients, blocks)
+        _blurred_fit(*curves, *self.strata, owners, heights, gradients, blocks)
         if self.cost is not None:
             penalty = self.cost(values, self.part.items[owners])
             heights -= penalty.height
             gradients -= penalty.gradient[:, :size]
             blocks += penalty.curvature[:, :size, :size]
         return heights, gradients, blocks
+
+
+@kernel
+def _blurred_fit(
+    probabilities: Floats,
+    derivatives: Floats,
+    posteriors: Floats,
+    answers: Floats,
+    owners: Integers,
+    loglik: Floats,
+    gradient: Floats,
+    information: Floats,
+) -> None:
+    """The likelihood of each row's curves, for people whose ability is known only roughly.
+
+    `answers[owner, category, stratum]` people gave that answer, and what else is known of their
+    ability is a row of `posteriors`, a distribution over nodes, in the same order.
+    """
+    n_rows, n_parameters, n_above, size = derivatives.shape
+    curves = probabilities.reshape(-1, size)
+    slopes = derivatives.reshape(-1, size)
+    change = np.empty(n_parameters)
+    for row in range(n_rows):
+        owner = owners[row]
+        for stratum in range(answers.shape[2]):
+            people = 0.0
+            for category in range(n_above + 1):
+                people += answers[owner, category, stratum]
+            if people < 1e-3:
+                continue
+            for category in range(n_above + 1):
+                posterior = (owner * (n_above + 1) + category) * answers.shape[2] + stratum
+                for a in range(n_parameters):
+                    change[a] = 0.0
+                    # The lowest category loses what all the others gain.
+                    for k in range(category - 1, category) if category else range(n_above):
+                        source = (row * n_parameters + a) * n_above + k
+                        change[a] += dot(slopes, source, posteriors, posterior)
+                chance = max(
+                    dot(curves, row * (n_above + 1) + category, posteriors, posterior), 1e-12
+                )
+                given = answers[owner, category, stratum]
+                loglik[row] += given * math.log(chance)
+                for a in range(n_parameters):
+                    gradient[row, a] += (given if category else -given) / chance * change[a]
+                for a in range(n_parameters):
+                    scaled = people / chance * change[a]
+                    for b in range(n_parameters):
+                        information[row, a, b] += scaled * change[b]

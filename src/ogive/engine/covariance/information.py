@@ -16,8 +16,7 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.engine.covariance import kernels
 from ogive.engine.covariance.scores import Sampling, ScoreTables, ShardScores
 from ogive.engine.curvature import changes_of_scale
-from ogive.engine.information import add_gradient
-from ogive.engine.likelihood import Likelihood, Part, Point
+from ogive.engine.likelihood import Likelihood, Part, Point, add_gradient
 from ogive.engine.parameters import HELD
 from ogive.engine.scratch import aligned
 from ogive.engine.shard import Shard

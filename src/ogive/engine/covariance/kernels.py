@@ -66,12 +66,16 @@ def add_totals(
 def add_products(
     starts: Integers, rows: Integers, scores: Floats, index: Integers, weights: Floats, sums: Floats
 ) -> None:
-    """Add the weighted products of each person's scores, for people who share few items."""
+    """Add the weighted products of each person's scores, each pair in one order only.
+
+    It is for people who share few items.
+    """
     for person in range(len(weights)):
         for answer in range(starts[person], starts[person + 1]):
             for a in range(scores.shape[1]):
                 first, factor = index[rows[answer], a], weights[person] * scores[answer, a]
-                for other in range(starts[person], starts[person + 1] if first >= 0 else 0):
+                for other in range(starts[person], answer + 1 if first >= 0 else 0):
+                    factor *= 0.5 if other == answer else 1.0
                     for b in range(scores.shape[1]):
                         second = index[rows[other], b]
                         if second >= 0:

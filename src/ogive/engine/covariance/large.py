@@ -1,8 +1,8 @@
 """Covariances for many thousands of parameters, without a matrix over all of them.
 
 Among so many items, each is nearly independent of every other. What they have in common lies in a
-few directions: the origin and unit of the scale, the groups and the shared parameters. So the
-inverse of the information A is taken as that of its item blocks B, made exact on a subspace V:
+few directions: the origin and unit of the scale, the larger groups and the shared parameters. So
+the inverse of the information A is taken as that of its item blocks B, made exact on a subspace V:
 
     B⁻¹ + V·((V'AV)⁻¹ − (V'BV)⁻¹)·V'
 
@@ -24,6 +24,8 @@ from ogive.engine.parameters import HELD
 from ogive.engine.scratch import release
 
 _MOST_ROUNDS = 15
+# A group with less than this share of the items' answers is nearly independent, as an item is.
+_SWAYS_AN_ITEM = 0.03
 _SETTLED = 0.004
 _DIFFERENCE = 1e-7
 _FLAT = 1e-8
@@ -88,7 +90,9 @@ def _common_directions(information: Information) -> Floats:
     problem = information.solution.problem
     parameters, changes = problem.parameters, changes_of_scale(problem, information.solution.values)
     border = np.append(parameters.uses > 1, False)
-    border[information.index[problem.n_items :]] = True
+    counts = information.solution.counts
+    fewest = _SWAYS_AN_ITEM * np.quantile(counts.items.sum(axis=(1, 2)), 0.1)
+    border[information.index[problem.n_items :][counts.groups.sum(axis=1) > fewest]] = True
     chosen = np.flatnonzero(border[:-1])
     units = np.zeros((parameters.n_free, len(chosen)))
     units[chosen, np.arange(len(chosen))] = 1.0

@@ -87,7 +87,7 @@ class ShardScores:
         longest = self._sums(np.ones(self._shape[0] * self._shape[1])).max()
         for run in self.runs(max(_ANSWERS_AT_ONCE, 256 * int(longest))):
             self._add_products(run, weights[run.persons], sums)
-        return sums
+        return sums + sums.T
 
     def blocks(self, weights: Floats) -> Floats:
         """As `products`, within each row of values alone: rows × columns × columns."""
@@ -126,16 +126,19 @@ class ShardScores:
         return sums + sums.T
 
     def _add_products(self, run: Run, weights: Floats, sums: Floats) -> None:
+        """Half of them: the other half is the transpose."""
         index = self.model.index
         met = index[np.bincount(run.rows, minlength=len(index)) > 0]
         used = np.unique(met[met >= 0])
         one_by_one = np.square(np.diff(run.starts) * index.shape[1]).sum()
-        if len(weights) * len(used) ** 2 > 2 * _MATRIX_SPEED * one_by_one:
+        if len(weights) * len(used) ** 2 > _MATRIX_SPEED * one_by_one:
             kernels.add_products(*run.arrays, index, weights, sums)
             return
         places = np.where(index >= 0, np.searchsorted(used, index), -1)
         matrix = np.zeros((len(weights), len(used)))
-        kernels.add_totals(*run.arrays, places, np.sqrt(weights), np.arange(len(weights)), matrix)
+        kernels.add_totals(
+            *run.arrays, places, np.sqrt(weights / 2), np.arange(len(weights)), matrix
+        )
         sums[np.ix_(used, used)] += matrix.T @ matrix
 
     def _sums(self, of_cells: Floats | Integers) -> Floats:
