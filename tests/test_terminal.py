@@ -1,6 +1,7 @@
 """How the command behaves in a terminal."""
 
 import io
+import json
 import os
 import subprocess
 import sys
@@ -104,3 +105,14 @@ def test_a_table_is_read_back_as_it_was(tmp_path, name):
     write_table(tmp_path / "x.csv", table.astype({"id, given": "category", "n": "Int64"}))
     found = pd.read_csv(tmp_path / "x.csv")
     pd.testing.assert_frame_equal(found, table, rtol=1e-14, atol=0)
+
+
+def test_json_of_many_persons_is_strict(tmp_path, capsys):
+    table = binary_responses(10_001, np.ones(4), np.zeros(4))
+    table.to_csv(tmp_path / "x.csv", index=False)
+    ogive.fit(table).scale.save(tmp_path / "scale.json")
+    files = tmp_path / "scale.json", tmp_path / "x.csv"
+    out = run_command(capsys, "score", *files, "--method", "ml", "--json")[1]
+    persons = pd.DataFrame(json.loads(out)["persons"])
+    assert "Infinity" not in out and persons["sum_score"].equals(table.sum(axis=1).astype(int))
+    assert persons["theta"].isna().equals(persons["sum_score"].isin([0, 4]))

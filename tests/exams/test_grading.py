@@ -253,3 +253,20 @@ def test_credit_for_all_and_the_pages_follow_what_items_are_worth(tmp_path):
     assert ogive.score(fitted, data)["sum_score"].tolist() == sums.tolist()
     page = ogive.candidate_pages(graded, tmp_path)[0].read_text("utf-8")
     assert f"earned {sums[0]:g} of 49 points" in page
+
+
+def test_candidates_who_each_have_their_own_items_are_graded_by_those():
+    rng, names = np.random.default_rng(3), [f"q{k}" for k in range(60)]
+    table = pd.DataFrame({"item": names, "slope": 1.3, "difficulty": rng.normal(size=60)})
+    scale = ogive.Scale.from_table(table)
+    given = rng.random((40, 60)) < 0.4
+    answers = ogive.simulate(scale, 40, seed=1).to_frame().where(given)
+    persons = ogive.grade(scale, answers, 0.3, blank="not-administered").persons
+    needed = np.ceil(given @ scale.expected_scores(0.3)[:, 0])
+    assert (
+        persons["level"].tolist()
+        == np.where(persons["sum_score"] >= needed, "pass", "fail").tolist()
+    )
+    expected = (given * scale.expected_scores(persons["theta"]).T).sum(axis=1)
+    within = persons["sum_score"].clip(0.3, given.sum(axis=1) - 0.3)
+    assert expected == pytest.approx(within.to_numpy(), abs=2e-3)

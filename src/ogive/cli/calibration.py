@@ -38,7 +38,9 @@ def fit(
         result = calibrator.fit(model).with_errors(**errors)
         keys = tuple(wrong_keys(analysis := key_analysis(result)))
         review = Review(result := result.annotated(reviewed=keys), analysis)
-        odd = [finding for finding in review.pooled_findings if finding.code in ("flat", "misfit")]
+        # A long test's observed curves take another pass over its answers, which a report makes.
+        found = review.pooled_findings if output.report or not result.grid.interpolated else ()
+        odd = [finding for finding in found if finding.code in ("flat", "misfit")]
     output.deliver(
         result,
         reading.inputs(responses, modelling.anchors),

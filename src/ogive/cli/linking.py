@@ -94,7 +94,7 @@ def convert(
     """
     from ogive.common.results import Summary
     from ogive.scale import Scale, as_scale
-    from ogive.scale.exchange import read_groups
+    from ogive.scale.item_table import read_groups
 
     if source_convention is None and not attributes:
         scale = as_scale(source)

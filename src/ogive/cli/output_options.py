@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from ogive.errors import OgiveError
 if TYPE_CHECKING:
     from ogive.common.results import Result
 
+_MOST_INDENTED = 10_000
 # The arguments of this run, for its report.
 command_line: ContextVar[Sequence[str]] = ContextVar("command_line", default=())
 
@@ -47,7 +48,16 @@ class Output:
             pages = self._pages(reported or result, [self.out, *inputs])
             result.save(self.out, inputs=inputs, reports=pages)
         if self.as_json:
-            print(to_json({**result.record(), **{name: part() for name, part in more.items()}}))
+            record = result.record()
+            # Indenting takes Python five times as long, and no one reads so many rows.
+            is_long = any(
+                len(part) > _MOST_INDENTED for part in record.values() if isinstance(part, Sized)
+            )
+            print(
+                to_json(
+                    record | {name: part() for name, part in more.items()}, None if is_long else 1
+                )
+            )
         else:
             print(repr(printed or result))
         if self.out is not None and not self.as_json:

@@ -13,6 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -98,9 +99,9 @@ def write_text(path: FilePath, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def to_json(content: Any) -> str:
+def to_json(content: Any, indent: int | None = 1) -> str:
     """Strict JSON: a number that is not finite becomes null."""
-    return json.dumps(_plain(content), indent=1, ensure_ascii=False) + "\n"
+    return json.dumps(_plain(content), indent=indent, ensure_ascii=False) + "\n"
 
 
 def write_table(path: FilePath, table: pd.DataFrame) -> None:
@@ -139,7 +140,14 @@ def defused(cells: pd.Series | pd.Index) -> pa.Array:
 
 def _plain(content: Any) -> Any:
     if isinstance(content, pd.DataFrame):
-        return _plain(content.to_dict("records"))
+        names, columns = [*map(str, content)], (_plain(cells) for _, cells in content.items())
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    if isinstance(content, pd.Series) and content.dtype.kind in "biuf":
+        return (
+            content.astype(object)
+            .where(np.isfinite(content.to_numpy(float, na_value=np.nan)), None)
+            .tolist()
+        )
     if hasattr(content, "tolist"):
         content = content.tolist()
     if isinstance(content, float):

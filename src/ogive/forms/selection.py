@@ -33,13 +33,6 @@ class Aim(NamedTuple):
         return float((chosen @ self.rows.T + self.offsets).min())
 
 
-class Selection(NamedTuple):
-    chosen: Mask
-    """Forms × items."""
-    bound: float
-    """No selection does better."""
-
-
 class Program:
     """The search for some forms, within a time."""
 
@@ -52,8 +45,8 @@ class Program:
     def is_out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline
 
-    def best(self, aim: Aim, gap: float) -> Selection:
-        """A selection within `gap` of the optimum, or the best that was found in time."""
+    def best(self, aim: Aim, gap: float) -> tuple[Mask, float]:
+        """Forms × items within `gap` of the optimum, or the best in time; and a bound on any."""
         bound = self._core(self.requirements, aim, self.forms)[1]
         if bound == -np.inf:
             raise _out_of_time() if self.is_out_of_time else self._conflict()
@@ -85,7 +78,7 @@ class Program:
             bound = all_at_once(mip_rel_gap=gap)
         if not found:
             raise _out_of_time()
-        return Selection(max(found, key=aim.value), bound)
+        return max(found, key=aim.value), bound
 
     def in_turn(self, gains: Callable[[Integers], Floats]) -> Mask:
         """Forms that grow by the item worth most, given those that they have.
@@ -310,12 +303,7 @@ def values_of(requirement: Requirement, chosen: Mask) -> Floats:
 
 def is_met(requirement: Requirement, chosen: Mask) -> bool:
     values = values_of(requirement, chosen)
-    return (
-        requirement.least - _TOLERANCE
-        <= values.min()
-        <= values.max()
-        <= requirement.most + _TOLERANCE
-    )
+    return max(requirement.least - values.min(), values.max() - requirement.most) <= _TOLERANCE
 
 
 def _out_of_time() -> OgiveError:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -91,16 +90,14 @@ def pages_of(graded: Any, title: str | None) -> dict[str, CandidatePage]:
     is_whole = reporting[1] >= 10 if reporting else by_sum and rule.scale.mark_unit % 1 == 0
     decimals = 0 if is_whole else 2
     cuts, count = graded.cuts.to_dict("records"), len(rule.cuts)
-    parts = [] if graded.subscores is None else graded.subscores.to_dict("records")
+    parts = [] if graded.subscores is None else _with_bands(graded.subscores, metric, graded)
     adds = graded.subscales is not None and bool(graded.subscales["adds_value"].fillna(False).all())
     pages = {}
-    for k, (file, row) in enumerate(
-        zip(_file_names(names), persons.to_dict("records"), strict=True)
-    ):
+    rows = zip(_file_names(names), _with_bands(persons, metric, graded), strict=True)
+    for k, (file, row) in enumerate(rows):
         form = rule.form_of[k]
         own = cuts[max(form, 0) * count : (max(form, 0) + 1) * count]
         points = own[0]["points"] if form >= 0 else None
-        band = partial(_band, metric, graded, form)
         pages[file] = CandidatePage(
             title or _TITLE,
             names[k],
@@ -109,10 +106,10 @@ def pages_of(graded: Any, title: str | None) -> dict[str, CandidatePage]:
             points,
             metric,
             decimals,
-            band(row)._replace(score=_within_level(row, own, metric, decimals)),
+            row["band"]._replace(score=_within_level(row, own, metric, decimals)),
             [(cut["level"], cut[metric]) for cut in own],
             [(cut["level"], cut["sum_score"]) for cut in own if by_sum],
-            [part | {"band": band(part)} for part in parts[k :: len(persons)] if part["points"]],
+            [part for part in parts[k :: len(persons)] if part["points"]],
             adds,
         )
     return pages
@@ -125,15 +122,22 @@ def _within_level(row: Mapping[Any, Any], cuts: list[Any], metric: str, decimals
     return float(np.clip(row[metric], starts[level], starts[level + 1] - 10.0**-decimals))
 
 
-def _band(metric: str, graded: Grading, form: int, row: Mapping[Any, Any]) -> Band:
-    """On sum scores, an ability stands for the sum that it would earn on the whole form."""
-    if not np.isfinite(row["theta"]):
-        return Band(np.nan, np.nan, np.nan)
-    theta = row["theta"] + row["se"] * np.array([0.0, -_BAND, _BAND])
-    if metric == "sum_score" and form >= 0:
-        return Band(*graded.rule.forms[form].credit + graded.rule.curves.at(form, theta)[0])
-    centre, unit = graded.scale.reporting or (0.0, 1.0)
-    return Band(*centre + unit * theta)
+def _with_bands(table: pd.DataFrame, metric: str, graded: Grading) -> list[dict[Any, Any]]:
+    """The rows of the candidates, or of their subscores, each with its `band`.
+
+    On sum scores, an ability stands for the sum that it would earn on the whole form.
+    """
+    theta, se = table[["theta", "se"]].to_numpy().T[..., None]
+    theta = np.where(np.isfinite(theta), theta, np.nan) + se * np.array([0.0, -_BAND, _BAND])
+    rule, (centre, unit) = graded.rule, graded.scale.reporting or (0.0, 1.0)
+    bands = centre + unit * theta
+    if metric == "sum_score":
+        forms = np.resize(rule.form_of, len(table))[:, None]
+        credit = np.array([form.credit for form in rule.forms])[forms]
+        sums = credit + rule.curves.at(forms, np.nan_to_num(theta))[0]
+        bands = np.where(np.isnan(theta), np.nan, sums)
+    rows = zip(table.to_dict("records"), bands.tolist(), strict=True)
+    return [row | {"band": Band(*band)} for row, band in rows]
 
 
 def _file_names(ids: list[str]) -> list[str]:

@@ -133,6 +133,12 @@ class Page(NamedTuple):
     parts: Mapping[str, "Page"] = {}
     """The pages that it links to, by their files."""
 
+    def telling(self, findings: Sequence[Finding], command: str | None) -> "Page":
+        """With the warnings at its head, and the remarks and the command at its end."""
+        blocks = [*remarks(findings), *_typed(command)]
+        about = [Chapter("About this run", blocks)] if blocks else []
+        return self._replace(alarms=warnings(findings), after_items=about)
+
 
 def concerns(
     findings: Iterable[Finding], table: pd.DataFrame, private: Container[str] = ()
@@ -255,12 +261,7 @@ def repeating(
     lines = [_argument(k, v, known) for k, v in keywords.items() if v is not None or k == "prior"]
     call = f"ogive.{function}(\n" + "".join(f"    {line}\n" for line in (first, *lines)) + ")"
     note = "The settings, in Python. Files are named without their folders."
-    return Chapter("To repeat this run", [*typed(command), Code(call, note)])
-
-
-def about_run(findings: Iterable[Finding], command: str | None) -> list[Chapter]:
-    blocks = [*remarks(findings), *typed(command)]
-    return [Chapter("About this run", blocks)] if blocks else []
+    return Chapter("To repeat this run", [*_typed(command), Code(call, note)])
 
 
 def shareable(findings: Iterable[Finding], small: Iterable[str]) -> list[Finding]:
@@ -269,7 +270,7 @@ def shareable(findings: Iterable[Finding], small: Iterable[str]) -> list[Finding
     return [finding for finding in findings if finding.items or names.isdisjoint(finding.groups)]
 
 
-def typed(command: str | None) -> list[Block]:
+def _typed(command: str | None) -> list[Block]:
     return [] if command is None else [Code(command, "The command, as it was given.")]
 
 

@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ogive.common.arrays import Floats
+from ogive.common.arrays import Floats, Integers
 from ogive.common.names import Names
 from ogive.data.responses import Responses
 from ogive.errors import OgiveError, one_of
-from ogive.scale import as_scale
+from ogive.models.family import Family
+from ogive.scale import Group, as_scale
 from ogive.scoring.inputs import Reporting, mean_and_sd, reporting_of
 
-_REACH, _NODES = 12.0, 4801
+# A crossing is looked for in steps of a tenth of an SD, and then in twentieths of such a step.
+_COARSE, _FINE = np.linspace(-12.0, 12.0, 241), np.linspace(0.0, 0.1, 21)
 
 
 def solved_reporting(
@@ -48,13 +50,12 @@ def item_map(model: Any, probability: float = 0.65, *, reporting: Reporting = No
     if not (isinstance(probability, int | float) and 0 < probability < 1):
         raise OgiveError(f"probability is {probability!r}. Give one between 0 and 1, such as 0.65.")
     scale = as_scale(model)
-    nodes = scale.pooled.mean + scale.pooled.sd * np.linspace(-_REACH, _REACH, _NODES)
-    entries, scores = np.nonzero(np.arange(scale.most_categories - 1) < scale.points[:, None])
-    theta = np.full(len(entries), np.nan)
+    group, found = scale.pooled, np.empty((len(scale.entries), scale.most_categories - 1))
     for family, positions, values in scale.batches:
-        for position, row in zip(positions, values, strict=True):
-            below = family.probabilities(row[None], nodes)[0].cumsum(axis=0)[:-1]
-            theta[entries == position] = [_crossing(nodes, 1 - own - probability) for own in below]
+        for score in range(1, family.categories):
+            found[positions, score - 1] = _mastered_at(family, values, score, probability, group)
+    entries, scores = np.nonzero(np.arange(found.shape[1]) < scale.points[:, None])
+    theta = found[entries, scores]
     items = scale.items.iloc[entries].reset_index(drop=True)
     table = items.filter(["item", "group", "type"]).assign(score=scores + 1, theta=theta)
     if (line := reporting_of(scale, reporting)) is not None:
@@ -64,9 +65,17 @@ def item_map(model: Any, probability: float = 0.65, *, reporting: Reporting = No
     return table.sort_values("theta", ascending=False, kind="stable", ignore_index=True)
 
 
-def _crossing(nodes: Floats, gaps: Floats) -> float:
-    """Where a curve rises through 0 for the last time."""
-    if gaps[-1] < 0 or not len(under := np.flatnonzero(gaps < 0)):
-        return np.nan
-    around = slice(under[-1], under[-1] + 2)
-    return float(np.interp(0.0, gaps[around], nodes[around]))
+def _mastered_at(
+    family: Family, values: Floats, score: int, probability: float, group: Group
+) -> Floats:
+    """Where the chance of a score or more rises through the probability for the last time."""
+
+    def last_under(theta: Floats) -> tuple[Floats, Integers]:
+        gaps = family.probabilities(values, theta)[:, score:].sum(axis=1) - probability
+        return gaps, gaps.shape[1] - 2 - (gaps[:, -2::-1] < 0).argmax(axis=1)
+
+    gaps, last = last_under(coarse := group.mean + group.sd * _COARSE)
+    crosses, rows = (gaps[:, -1] >= 0) & (gaps < 0).any(axis=1), np.arange(len(values))
+    gaps, last = last_under(fine := coarse[last, None] + group.sd * _FINE)
+    below, above = gaps[rows, last], gaps[rows, last + 1]
+    return fine[rows, last] + group.sd * _FINE[1] * below / np.where(crosses, below - above, np.nan)

@@ -14,12 +14,11 @@ from ogive.common.files import starts_with
 from ogive.data.formats.text import as_utf8
 from ogive.data.headers import plain
 from ogive.errors import OgiveError, listing, one_of
-from ogive.models import ability
 from ogive.models.catalogue import is_built_in
 from ogive.models.family import Columns
 from ogive.scale.conventions import CONVENTIONS, Export
-from ogive.scale.entries import BETWEEN_GROUPS, NAMED_BY_POSITION, Group, Item
-from ogive.scale.item_table import groups_from, items_from
+from ogive.scale.entries import BETWEEN_GROUPS, NAMED_BY_POSITION, Item
+from ogive.scale.item_table import items_from
 from ogive.scale.parameter_table import ITEM_COLUMNS, ParameterTable
 
 LeftOut = tuple[tuple[str, str], ...]
@@ -99,11 +98,6 @@ def _items(
     lost = zip(table.names, table.groups("left_out"), strict=True)
     left_out = tuple((item, g) for item, cell in lost if cell for g in cell.split(BETWEEN_GROUPS))
     return items_from(table, curves, described), left_out
-
-
-def read_groups(source: Any) -> tuple[Group, ...]:
-    columns = dict.fromkeys(("group", "n", *ability.VALUE_NAMES), ())
-    return groups_from(ParameterTable.load(source).named("group", columns))
 
 
 def write_items(

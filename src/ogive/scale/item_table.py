@@ -76,7 +76,9 @@ def items_from(
     )
 
 
-def groups_from(table: ParameterTable) -> tuple[Group, ...]:
+def read_groups(source: Any) -> tuple[Group, ...]:
+    columns = dict.fromkeys(("group", "n", *ability.VALUE_NAMES), ())
+    table = ParameterTable.load(source).named("group", columns)
     mean, sd, *shape = map(table.numbers, ability.VALUE_NAMES)
     rows = zip(table.names, mean, sd, table.numbers("n"), *np.nan_to_num(shape), strict=True)
     return tuple(

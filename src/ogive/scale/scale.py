@@ -103,7 +103,8 @@ class Scale(Printable):
         `abilities_in_reach` where the items are on a scale such as 500/100.
         `attributes` names columns that describe the items, but look like parameters or names.
         """
-        from ogive.scale.exchange import read_groups, read_items
+        from ogive.scale.exchange import read_items
+        from ogive.scale.item_table import read_groups
 
         items, left_out, own_groups = read_items(source, convention, attributes)
         scale = cls(items, provenance=Provenance(left_out=left_out))

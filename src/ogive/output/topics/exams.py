@@ -37,14 +37,12 @@ from ogive.output.page import (
     SideBySide,
     TitledTable,
     View,
-    about_run,
     as_blocks,
     concerns,
     counted,
     informative,
     shareable,
     to_look_at,
-    warnings,
     withheld,
 )
 from ogive.output.topics import evidence, scales
@@ -153,7 +151,6 @@ def grading_page(graded: Grading, command: str | None) -> Page:
     return Page(
         title="Grading",
         subtitle=graded.headline(),
-        alarms=warnings(findings),
         summary=[f"The levels: {results}.", trust],
         before_items=[
             Chapter("Scores and cuts", [SideBySide([*_figures(graded)]), cuts, _CUTS]),
@@ -161,8 +158,7 @@ def grading_page(graded: Grading, command: str | None) -> Page:
             Chapter("Decisions", [decisions, _DECISIONS]),
             *([Chapter("Subscores", parts)] if parts else []),
         ],
-        after_items=about_run(findings, command),
-    )
+    ).telling(findings, command)
 
 
 def regrading_page(result: Regrading, command: str | None) -> Page:
@@ -210,7 +206,6 @@ def update_page(result: Update, command: str | None) -> Page:
     return Page(
         title="Item bank",
         subtitle=f"After {counted(len(sittings), 'sitting')}",
-        alarms=warnings(findings),
         summary=[f"{result.headline()} {to_look_at(view)}"],
         before_items=[
             Chapter("History", [SideBySide(figures), TitledTable("", sittings)]),
@@ -221,5 +216,4 @@ def update_page(result: Update, command: str | None) -> Page:
         ],
         views=[view],
         about_items=f"{ABOUT_CURVES} Open an item for its history.",
-        after_items=about_run(findings, command),
-    )
+    ).telling(findings, command)

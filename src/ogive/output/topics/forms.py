@@ -30,13 +30,11 @@ from ogive.output.page import (
     SideBySide,
     TitledTable,
     View,
-    about_run,
     as_blocks,
     concerns,
     counted,
     extent,
     informative,
-    warnings,
 )
 
 _MOST_BANDS, _PEOPLE_TO_A_BAND = 10, 50
@@ -120,7 +118,6 @@ def assembly_page(result: Assembly, command: str | None) -> Page:
     return Page(
         title="Assembled forms",
         subtitle=f"From a pool of {counted(len(set(result.scale.item_names)), 'item')}",
-        alarms=warnings(result.findings),
         summary=[
             f"{counted(len(made), 'form')} of {extent(made['items'], 0)} items, with an expected "
             f"reliability of {extent(made['reliability'])} and a mean score of "
@@ -130,8 +127,7 @@ def assembly_page(result: Assembly, command: str | None) -> Page:
         before_items=[Chapter("The forms", [SideBySide(figures), *as_blocks(tables)])],
         views=[View("Pool", scale, informative(table), concerns(result.findings, table))],
         about_items=f"The items that were chosen. {ABOUT_CURVES}",
-        after_items=about_run(result.findings, command),
-    )
+    ).telling(result.findings, command)
 
 
 def adaptive_page(result: Adapted, command: str | None) -> Page:
@@ -163,13 +159,11 @@ def adaptive_page(result: Adapted, command: str | None) -> Page:
         title="Adaptive tests",
         subtitle=f"{counted(len(persons), 'simulated person' if is_simulated else 'person')}, "
         f"a pool of {counted(len(table), 'item')}",
-        alarms=warnings(result.findings),
         summary=summary,
         before_items=[Chapter("The tests", [*blocks, TitledTable("The rules", rules)])],
         views=[View("Pool", result.scale, informative(table), concerns(result.findings, table))],
         about_items=f"Exposure is the share of people who saw an item. {ABOUT_CURVES}",
-        after_items=about_run(result.findings, command),
-    )
+    ).telling(result.findings, command)
 
 
 _FIGURES = {

@@ -25,10 +25,8 @@ from ogive.output.page import (
     Page,
     SideBySide,
     TitledTable,
-    about_run,
     counted,
     shareable,
-    warnings,
     withheld,
 )
 from ogive.populations.estimate import SurveyEstimates
@@ -99,11 +97,9 @@ def estimates_page(result: SurveyEstimates, command: str | None) -> Page:
     return Page(
         title="Population estimates",
         subtitle=" ".join(f.message for f in result.findings if f.code == "values"),
-        alarms=warnings(result.findings),
         summary=summary,
         before_items=[Chapter("Estimates", [*blocks, *hidden]), *chapters],
-        after_items=about_run(result.findings, command),
-    )
+    ).telling(result.findings, command)
 
 
 def plausible_page(result: PlausibleValues, command: str | None) -> Page:
@@ -123,7 +119,6 @@ def plausible_page(result: PlausibleValues, command: str | None) -> Page:
     return Page(
         title="Plausible values",
         subtitle=f"{counted(len(result.values), 'person')}, seed {result.seed}",
-        alarms=warnings(findings),
         summary=[
             _means(table),
             "The values are for statements about groups, never about a person.",
@@ -132,8 +127,7 @@ def plausible_page(result: PlausibleValues, command: str | None) -> Page:
             Chapter("Group means", [SideBySide([*_figures(table, "mean")]), *blocks]),
             Chapter("The model", [TitledTable(*own) for own in titled.items() if len(own[1])]),
         ],
-        after_items=about_run(findings, command),
-    )
+    ).telling(findings, command)
 
 
 def _between_large(differences: pd.DataFrame, large: pd.DataFrame) -> pd.DataFrame:
