@@ -128,7 +128,7 @@ def _with_bands(table: pd.DataFrame, metric: str, graded: Grading) -> list[dict[
     On sum scores, an ability stands for the sum that it would earn on the whole form.
     """
     theta, se = table[["theta", "se"]].to_numpy().T[..., None]
-    theta = np.where(np.isfinite(theta), theta, np.nan) + se * np.array([0.0, -_BAND, _BAND])
+    theta = theta + np.where(np.isfinite(theta + se), se, np.nan) * np.array([0.0, -_BAND, _BAND])
     rule, (centre, unit) = graded.rule, graded.scale.reporting or (0.0, 1.0)
     bands = centre + unit * theta
     if metric == "sum_score":
