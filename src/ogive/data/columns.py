@@ -133,6 +133,10 @@ def trimmed(text: Column) -> Column:
     return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
 
 
+def as_text(column: Column) -> Column:
+    return trimmed(as_arrow(column).cast(pa.string()))
+
+
 def longest(text: Column) -> int:
     return int(pc.max(pc.utf8_length(text)).as_py() or 0)
 

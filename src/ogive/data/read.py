@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any, Unpack
 
 import numpy as np
@@ -24,7 +23,7 @@ from ogive.data.layouts.persons import (
 )
 from ogive.data.marking import interpret, scored
 from ogive.data.marking.codebook import Codebook
-from ogive.data.request import ReadRequest, ScaleRules, near_miss
+from ogive.data.request import ReadRequest, ScaleRules
 from ogive.data.request.options import Options
 from ogive.data.request.sheet import is_list_of_names, overlaid, parse_key
 from ogive.data.responses import CREDIT_ALL, ItemInfo, Responses, merged
@@ -32,6 +31,7 @@ from ogive.data.revising import (
     highest_scores,
     in_both_versions,
     revised,
+    score_counts,
     under,
     with_persons,
     without_withdrawn,
@@ -75,15 +75,13 @@ def read_for(source: Any, scale: ScaleRules, /, **reading: Any) -> Responses:
         return _read(source, request)
     names = scale.names.match(source.item_names)
     others = [own for own, name in zip(source.item_names, names, strict=True) if name is None]
-    if len(others) == source.n_items:
-        raise _none_of_the_scale(scale.items, others)
-    _refuse_near_misses(request, [name for name in names if name], others)
+    request.refuse_other_items([name for name in names if name], others)
     data = revised(source, request)
     spelt = dict(zip(source.item_names, names, strict=True))
     described = [item._replace(name=spelt[item.name] or item.name) for item in data.items]
     data = without_withdrawn(under(data, _as_described(scale.items, described)))
     if data.scores.max(initial=0) > min(item.points or np.inf for item in scale.items):
-        _refuse_above_scale(scale.items, highest_scores(data))
+        _refuse_above_scale(scale.items, highest_scores(score_counts(data)))
     return replace(data, set_aside={**data.set_aside, **dict.fromkeys(others, "not on the scale")})
 
 
@@ -136,9 +134,7 @@ def _read(source: Any, request: ReadRequest) -> Responses:
         ) from None
     items, persons = tuple(_final_items(book, request)), cells.persons
     answers, scoring = scored(cells, book, items, options)
-    ids = id_column(
-        persons, options.changed(id=cells.ids) if cells.ids else options, cells.n_persons
-    )
+    ids = id_column(persons, options.changed(id=cells.ids or options.id), cells.n_persons)
     data = Responses(
         **answers,
         items=items,
@@ -158,23 +154,10 @@ def _read(source: Any, request: ReadRequest) -> Responses:
     return in_both_versions(data, lambda version: replace(version, notes=notes))
 
 
-def _refuse_near_misses(
-    request: ReadRequest, present: Sequence[str], others: Sequence[str]
-) -> None:
-    unused = compress(others, request.options.changed(pick=()).chooses(others))
-    if pair := near_miss(request.absent(present), list(unused)):
-        raise OgiveError(
-            f"The responses lack the scale's item {pair[0]}, but have {pair[1]!r}. If that is the"
-            f" item, rename it; if not, leave it out ({option('exclude', pair[1])})."
-        )
-
-
 def _refuse_missing_items(cells: Cells, request: ReadRequest) -> None:
     others = [*cells.set_aside, *([] if cells.persons is None else cells.persons.columns.tolist())]
     if request.calibrated is not None:
-        if not cells.names:
-            raise _none_of_the_scale(request.calibrated, others)
-        _refuse_near_misses(request, cells.names, others)
+        request.refuse_other_items(cells.names, others)
         return
     if cells.ids is None and not request.is_part:
         request.refuse_absent(set(cells.names))
@@ -189,8 +172,8 @@ def _refuse_missing_items(cells: Cells, request: ReadRequest) -> None:
 def _described(cells: Cells, request: ReadRequest) -> list[ItemInfo]:
     """What the scale, the labels, the sheet and `key` say of each item. The last decides."""
     items = list(map(ItemInfo, cells.names))
-    if request.calibrated is not None and request.listed is not None:
-        items = [request.listed.by_name[name] for name in cells.names]
+    if request.calibrated is not None:
+        items = [request.calibrated.by_name[name] for name in cells.names]
         # Before it is recoded, an item has the points that full credit had.
         asked = request.options.full_credit
         for k, item in enumerate(items):
@@ -202,9 +185,8 @@ def _described(cells: Cells, request: ReadRequest) -> list[ItemInfo]:
             variable = cells.variables[name]
             items[k] = overlaid(items[k], labelled_item(name, variable))
             items[k] = items[k]._replace(key=parse_key(variable.key) or items[k].key)
-    if (sheet := request.sheet) is not None:
-        rows = (sheet.by_name.get(sheet.name_for(name) or "") for name in cells.names)
-        items = list(map(overlaid, items, rows))
+    if request.sheet is not None:
+        items = list(map(overlaid, items, map(request.sheet.row_for, cells.names)))
     if not request.keys:
         return items
     keys = request.keys_of(cells.names)
@@ -214,12 +196,10 @@ def _described(cells: Cells, request: ReadRequest) -> list[ItemInfo]:
 def _final_items(book: Codebook, request: ReadRequest) -> Sequence[ItemInfo]:
     """In the order of the scale or the sheet, with the items that the data lack."""
     found = {item.name: item for item in book.items}
-    if request.calibrated is not None and request.listed is not None:
-        assert request.scale is not None
-        anew = {name: item for name, item in found.items() if name in request.scale.uncalibrated}
-        known = [anew.get(name) or request.listed.by_name[name] for name in found]
-        _refuse_above_scale(known, book.highest_scores())
-        return _as_described([anew.get(item.name, item) for item in request.calibrated], book.items)
+    if (scale := request.calibrated) is not None:
+        anew = {name: item for name, item in found.items() if name in scale.uncalibrated}
+        _refuse_above_scale([anew.get(n) or scale.by_name[n] for n in found], book.highest_scores())
+        return _as_described([anew.get(item.name, item) for item in scale.items], book.items)
     if request.sheet is None:
         return book.items
     return [found.get(item.name, item) for item in request.chosen_items()]
@@ -251,10 +231,3 @@ def _refuse_above_scale(items: Sequence[ItemInfo], highest: Integers) -> None:
                 f" {item.points}. Read the answers as they were for the calibration, such as with"
                 " --full-credit (full_credit=True)."
             )
-
-
-def _none_of_the_scale(items: Sequence[ItemInfo], found: Sequence[str]) -> OgiveError:
-    return OgiveError(
-        f"The responses have none of the scale's items ({listing((i.name for i in items), 4)})."
-        f" They have {listing(found, 4)}. Items are matched by name."
-    )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -204,8 +204,8 @@ class Responses(Printable):
         def moved(values: Integers) -> tuple[Any, Any, Any]:
             same = np.arange(int(values.max(initial=0)) + 1, dtype=values.dtype)
             table = same[:, None].repeat(self.n_items, axis=1)
-            tokens = values.view(f"u{values.itemsize}")
-            return translated(self, tokens, table, by_group, len(items), len(values), rows)
+            cells = self.starts, self.item_index, values.view(f"u{values.itemsize}")
+            return translated(cells, table, by_group, len(items), len(values), rows)
 
         starts, item_index, scores = moved(self.scores)
         choices = self.choices and self.choices._replace(
@@ -249,34 +249,31 @@ class Responses(Printable):
         yield from self.notes
 
 
-class ByPerson(Protocol):
-    @property
-    def starts(self) -> NDArray[np.int64]: ...
-    @property
-    def item_index(self) -> Integers: ...
-
-
 def translated(
-    cells: ByPerson,
-    tokens: Integers,
+    cells: tuple[Integers, Integers, Integers],
     values: Integers,
     new_index: Integers | Sequence[int],
     n_items: int,
     most: int,
     rows: Integers | None = None,
 ) -> tuple[NDArray[np.int64], Integers, Any]:
-    """Starts, `new_index[row, item]` and `values[token, item]` of the cells, at `most` so many,
-    where neither is negative. Everyone has the first row, unless `rows` gives each person's."""
-    starts = np.zeros_like(cells.starts)
+    """From the starts, items and tokens of cells: the starts, `new_index[row, item]` and
+    `values[token, item]` of those, at `most` so many, where neither is negative.
+
+    Everyone has the first row, unless `rows` gives each person's.
+    """
+    starts = np.zeros(len(cells[0]), np.int64)
     rows = np.zeros(len(starts) - 1, np.int32) if rows is None else rows.astype(np.int32)
     items, kept = np.empty(most + 1, index_type(n_items)), np.empty(most + 1, values.dtype)
     tables = values, np.array(new_index, np.int32, order="C", ndmin=2)
-    _translate(cells.starts, cells.item_index, tokens, rows, *tables, starts, items, kept)
+    _translate(*cells, rows, *tables, starts, items, kept)
     return starts, items[: starts[-1]], kept[: starts[-1]]
 
 
 def item_sets(data: Responses, persons: Integers) -> Integers:
     """A number for each of `persons`, from 0 up, which those who answered the same items share."""
+    if (data.n_answers == data.n_items).all():
+        return np.zeros(len(persons), np.intp)
     # Sums of random keys tell sets of items apart.
     keys = np.random.default_rng(0).integers(2**64, size=data.n_items, dtype=np.uint64)
     sums = np.zeros(data.n_persons, np.uint64)

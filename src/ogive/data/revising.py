@@ -54,12 +54,15 @@ def revised(data: Responses, request: ReadRequest) -> Responses:
         data = _blanks_explained(data, options)
         notes.append(f"Blanks were taken as {options.blank}.")
     if request.scale is not None and data.settings.get("coding") != "scores":
-        data = _with_marks_of(request.scale, request.calibrated_for(data.items), data)
-    if options.full_credit or _may_need_full_credit(data, request.scale):
-        answered = data.tally(np.ones(data.n_persons)).sum(axis=(0, 2)).astype(int)
-        full = full_points(data.items, highest_scores(data), answered, request, from_codes=False)
+        data = _with_marks_of(request.scale.items, request, data)
+    on_scale = (*request.scale.items, *data.items) if request.scale else ()
+    if options.full_credit or any(item.full_credit for item in on_scale):
+        counts = score_counts(data)
+        full = full_points(data.items, highest_scores(counts), counts.sum(axis=1), request, False)
         if full.any():
-            data = in_both_versions(data, lambda version: _full_credit(version, full))
+            scores, top = np.arange(HIGHEST_SCORE + 1), full[:, None]
+            table = np.where(top > 0, scores >= top, scores)
+            data = _rescored(data, table, with_full_credit(data.items, full))
             notes += full_credit_note(data.items, options)
     files, settings = data.read_from + paths_among([options.items]), {**data.settings, **settings}
     data = replace(with_persons(data, options), settings=settings, read_from=files)
@@ -85,9 +88,13 @@ def under(data: Responses, items: Sequence[ItemInfo]) -> Responses:
     return in_both_versions(data, lambda version: version.recoded(new_index, items))
 
 
-def highest_scores(data: Responses) -> Integers:
-    seen = data.tally(np.ones(data.n_persons)).any(axis=0)
-    return np.asarray((seen * np.arange(seen.shape[1])).max(axis=1))
+def score_counts(data: Responses) -> Integers:
+    """Items × scores."""
+    return np.asarray(data.tally(np.ones(data.n_persons)).sum(axis=0), int)
+
+
+def highest_scores(counts: Integers) -> Integers:
+    return np.asarray(((counts > 0) * np.arange(counts.shape[1])).max(axis=1))
 
 
 def in_both_versions(data: Responses, change: Callable[[Responses], Responses]) -> Responses:
@@ -102,9 +109,7 @@ def _refuse_too_late(data: Responses, settings: Mapping[str, Any]) -> None:
     late = [k for k in settings if k not in _STILL_APPLY - settled and settings[k] != before.get(k)]
     if settings.get("blank") == "omitted" and "blank" not in before:
         # Only cells that are known to have been blank can be filled in.
-        gaps = data.missing.get(
-            "not_administered", len(data.scores) < data.n_persons * data.n_items
-        )
+        gaps = data.missing.get("not_administered", (data.n_answers < data.n_items).any())
         late += ["blank"] * bool(gaps or (data.missing.get("blank") and before.get("not_reached")))
     if late:
         raise OgiveError(
@@ -115,11 +120,8 @@ def _refuse_too_late(data: Responses, settings: Mapping[str, Any]) -> None:
 
 def _refuse_other_treatment(data: Responses, scale: ScaleRules, options: Options) -> None:
     for name, default, cells in _TREATMENTS:
-        rule, is_stated = (
-            scale.keywords.get(name, default),
-            name in {*data.settings, *options.given},
-        )
-        if rule != default and not is_stated and data.missing.get(cells):
+        rule, is_stated = scale.keywords.get(name, default), name in options.given
+        if rule != default and not (is_stated or name in data.settings) and data.missing.get(cells):
             raise OgiveError(
                 f"The calibration read its answers with {name}={rule!r}, and these responses were"
                 f" read without. Give the file itself, or give {name}= to ogive.read."
@@ -138,31 +140,29 @@ def _blanks_explained(data: Responses, options: Options) -> Responses:
     return replace(data, missing=missing)
 
 
-def _with_marks_of(
-    scale: ScaleRules, on_scale: Sequence[ItemInfo | None], data: Responses
-) -> Responses:
+def _with_marks_of(others: Sequence[ItemInfo], request: ReadRequest, data: Responses) -> Responses:
     """Read on their own, other people's marks may have been numbered otherwise."""
     items, table = [*data.items], None
-    for k, (item, known) in enumerate(zip(data.items, on_scale, strict=True)):
+    for k, (item, known) in enumerate(zip(items, request.calibrated_for(items), strict=True)):
         if known is None or item.full_credit or item.key or worth_of(item) == worth_of(known):
             continue
         if table is None:
-            seen = data.tally(np.ones(data.n_persons)).sum(axis=0)
-            table = np.tile(np.arange(HIGHEST_SCORE + 1, dtype=np.int8), (data.n_items, 1))
+            seen = score_counts(data)
+            table = np.tile(np.arange(HIGHEST_SCORE + 1), (data.n_items, 1))
         worth = worth_of(known) or tuple(range(1, (known.full_credit or known.points or 1) + 1))
         own = np.flatnonzero(seen[k])
         marks = np.array([0, *(worth_of(item) or range(1, HIGHEST_SCORE + 1))], float)[own]
-        table[k, own] = known_scores(item, marks, worth, scale.items)
+        table[k, own] = known_scores(item, marks, worth, others)
         items[k] = with_worth(item._replace(points=len(worth)), worth)
-    if table is None:
-        return data
+    return data if table is None else _rescored(data, table, items)
+
+
+def _rescored(data: Responses, table: Integers, items: Sequence[ItemInfo]) -> Responses:
+    """`table` has the new score for each item and old score."""
+    new = table.astype(np.int8)
     return in_both_versions(
-        data, lambda own: replace(own, scores=table[own.item_index, own.scores], items=(*items,))
+        data, lambda own: replace(own, scores=new[own.item_index, own.scores], items=(*items,))
     )
-
-
-def _may_need_full_credit(data: Responses, scale: ScaleRules | None) -> bool:
-    return scale is not None and any(item.full_credit for item in (*scale.items, *data.items))
 
 
 def _chosen(data: Responses, request: ReadRequest) -> list[ItemInfo]:
@@ -170,13 +170,13 @@ def _chosen(data: Responses, request: ReadRequest) -> list[ItemInfo]:
     options, own = request.options, Sheet(data.items)
     items = list(own.by_name.values())
     if request.sheet is not None:
-        rows = [(item, own.name_for(item.name)) for item in request.sheet.items]
+        rows = [(item, own.names.find(item.name)) for item in request.sheet.items]
         if request.calibrated is None:
             request.refuse_absent({i.name for i, name in rows if name or i.name in data.set_aside})
         items = [_described(own.by_name[name], item) for item, name in rows if name]
     if options.settings().get("exclude", []) != data.settings.get("exclude", []) or options.pick:
         others = [*data.set_aside, *data.settings.get("exclude", ())]
-        others += [item.name for item in request.calibrated or ()]
+        others += request.calibrated.by_name if request.calibrated else ()
         kinds = [item.type for item in items]
         options.refuse_idle_patterns([*(i.name for i in items), *own.by_name, *others], kinds)
     names, kinds = [item.name for item in items], [item.type for item in items]
@@ -188,12 +188,6 @@ def _chosen(data: Responses, request: ReadRequest) -> list[ItemInfo]:
 def _described(item: ItemInfo, row: ItemInfo) -> ItemInfo:
     """No key applies to scores, and no points to those recoded for full credit."""
     return overlaid(item, row._replace(key=(), points=None if item.full_credit else row.points))
-
-
-def _full_credit(data: Responses, full: Integers) -> Responses:
-    top = full.astype(np.int8)[data.item_index]
-    scores = np.where(top > 0, data.scores >= top, data.scores).astype(np.int8)
-    return replace(data, scores=scores, items=tuple(with_full_credit(data.items, full)))
 
 
 def without_withdrawn(data: Responses) -> Responses:
@@ -223,7 +217,7 @@ def _as_requested(data: Responses, request: ReadRequest) -> Responses:
     """Responses that are read already, with the credit of the items that are still asked for."""
     sheet, names = request.sheet, [*data.credit]
     for name, status in data.set_aside.items():
-        row = sheet and status in WITHDRAWN and sheet.by_name.get(sheet.name_for(name) or "")
+        row = sheet and status in WITHDRAWN and sheet.row_for(name)
         if row and row.status not in (None, status):
             raise OgiveError(
                 f"These responses were read with {name} as {status}, and lack its answers. To make"
@@ -232,6 +226,6 @@ def _as_requested(data: Responses, request: ReadRequest) -> Responses:
     credit = {
         name: data.credit[name]
         for name, chosen in zip(names, request.options.chooses(names), strict=True)
-        if chosen and (sheet is None or sheet.name_for(name))
+        if chosen and (sheet is None or sheet.names.find(name))
     }
     return data if len(credit) == len(names) else replace(data, credit=credit)

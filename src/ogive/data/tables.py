@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from ogive.common.arrays import Floats
 from ogive.data.columns import BLANKS, RawTable, as_arrow, as_name, is_text, trimmed, without_blanks
-from ogive.data.formats import frames
+from ogive.data.formats import frames, json_lines, labelled
+from ogive.data.formats.text import load_text
 from ogive.data.headers import option, plain, refuse_repeated_headers
 from ogive.errors import OgiveError
 
@@ -111,16 +112,10 @@ def _load_file(
     if path.suffix.lower() in PARQUET:
         return frames.from_parquet(path)
     if path.suffix.lower() in _LABELLED:
-        from ogive.data.formats import labelled
-
         return labelled.load(path, encoding)
     if _JSON_LINES.intersection(Path(path.name.lower()).suffixes):
-        from ogive.data.formats import json_lines
-
         return json_lines.load(path, encoding)
-    from ogive.data.formats import text
-
-    return text.load(path, encoding, stays_text, positions)
+    return load_text(path, encoding, stays_text, positions)
 
 
 def _names(table: RawTable, position: int) -> pd.Series:

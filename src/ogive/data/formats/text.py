@@ -69,7 +69,7 @@ def _accented_cells(content: bytes) -> bytes:
     return b"\n".join(dict.fromkeys(cells))
 
 
-def load(
+def load_text(
     path: Path, encoding: str | None, stays_text: Callable[[str], bool], positions: str | None
 ) -> RawTable:
     content, notes = as_utf8(path, encoding)

@@ -90,13 +90,15 @@ class Cells:
     def n_persons(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def arrays(self) -> tuple[Integers, Integers, Integers]:
+        return self.starts, self.item_index, self.tokens
+
     def without_blanks(self) -> Responses:
         """Who has anything in which cell. Every score is 0."""
         scores, n_items = np.zeros(self.counts.shape, np.int8), len(self.names)
         scores[BLANK] = -1
-        answers = translated(
-            self, self.tokens, scores, np.arange(n_items), n_items, len(self.tokens)
-        )
+        answers = translated(self.arrays, scores, np.arange(n_items), n_items, len(self.tokens))
         return Responses(*answers, (*map(ItemInfo, self.names),))
 
     def first_repeat(self) -> tuple[int, int] | None:

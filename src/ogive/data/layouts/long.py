@@ -19,6 +19,7 @@ from ogive.data.columns import (
     RawTable,
     as_arrow,
     as_name,
+    as_text,
     check_size,
     distinct,
     is_text,
@@ -125,10 +126,8 @@ def as_long(
 
 def _is_headed_by_models(table: RawTable) -> bool:
     some = table.headers[:60]
-    count = (
-        sum(map(bool, map(_MODEL_NAME.search, some))) if _MODEL_NAME.search(" ".join(some)) else 0
-    )
-    return count >= max(2, len(some) / 3)
+    suspects = some if _MODEL_NAME.search(" ".join(some)) else ()
+    return sum(map(bool, map(_MODEL_NAME.search, suspects))) >= max(2, len(some) / 3)
 
 
 def _item_columns(
@@ -207,12 +206,12 @@ def _with_item_names(
     tests = [k for k in tests if k not in (person, *items)]
     if tests and request.options.item_column is None:
         first = f"{table.columns[tests[0]][0]}/{table.columns[items[0]][0]}"
-        is_known = request.listed is not None and request.listed.name_for(first)
+        is_known = request.listed is not None and request.listed.names.find(first)
         if is_known or not _is_unique(table, [*([] if person is None else [person]), *items]):
             items = [tests[0], *items]
     if len(items) == 1:
         return replace(table, items=[table.headers[items[0]]])
-    parts = (trimmed(as_arrow(table.columns[k]).cast(pa.string())) for k in items)
+    parts = (as_text(table.columns[k]) for k in items)
     header = "/".join(table.headers[k] for k in items)
     columns = [*table.columns, pc.binary_join_element_wise(*parts, "/")]
     return replace(table, headers=[*table.headers, header], columns=columns, items=[header])
@@ -266,13 +265,17 @@ def _melted(table: RawTable, persons: Sequence[int]) -> tuple[RawTable, LongColu
     columns = [
         pa.DictionaryArray.from_arrays(who, names),
         as_arrow(table.columns[table.headers.index(header)]).take(np.tile(rows, len(persons))),
-        pa.chunked_array([part for cells in answers for part in getattr(cells, "chunks", [cells])]),
+        pa.chunked_array([part for cells in answers for part in _chunks(cells)]),
     ]
     note = f"The rows are items, and the persons are the columns {listing(names.to_pylist(), 4)}."
     if others := [h for k, h in enumerate(table.headers) if k not in {*persons} and h != header]:
         note += f" Not taken as persons: {listing(others)}."
     long = RawTable(table.name, ["id", "item", "resp"], columns, notes=(*table.notes, note))
     return long, LongColumns(0, 1, 2)
+
+
+def _chunks(column: Column) -> list[Column]:
+    return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
 
 
 def _count(table: RawTable, positions: Sequence[int]) -> int:
@@ -320,8 +323,8 @@ def long_cells(
     cells = Cells.from_rows(person, _renumbered(item, new_index), tokens, len(ids), names)
     persons = _persons(table, layout, person, ids, request)
     note = "Read as long data: persons in {!r}, items in {!r}, answers in {!r}.".format(*headers)
-    notes = (*table.notes, note)
-    cells = replace(cells, persons=persons, ids=headers[0], set_aside=set_aside, notes=notes)
+    cells.persons, cells.ids, cells.set_aside = persons, headers[0], set_aside
+    cells.notes = (*table.notes, note)
     return cells, all_names
 
 
@@ -329,7 +332,7 @@ def _numbered(column: Column, without_na: bool = False) -> tuple[Integers, Colum
     """Each cell's number in order of appearance (−1 for a blank), and what the numbers name."""
     column = as_arrow(column)
     if _repeats_in_runs(column):
-        runs = pc.run_end_encode(pa.chunked_array(getattr(column, "chunks", [column]))).chunks
+        runs = pc.run_end_encode(pa.chunked_array(_chunks(column))).chunks
         numbers, values = _numbered(pa.chunked_array([own.values for own in runs]), without_na)
         lengths = np.concatenate([np.diff(own.run_ends, prepend=0) for own in runs])
         return numbers.repeat(lengths), values
@@ -368,7 +371,7 @@ def _items(
 ) -> tuple[Integers, list[str], dict[str, str]]:
     """Each label's position among the items (−1 for none), their names, and those set aside."""
     listed = request.listed
-    names = [listed.name_for(label) or label for label in labels] if listed else list(labels)
+    names = [listed.names.find(label) or label for label in labels] if listed else list(labels)
     chosen = [name for name, yes in zip(names, request.chooses(names), strict=True) if yes]
     set_aside = {}
     if listed is None:

@@ -215,12 +215,8 @@ def _as_ids(cells: pd.Series) -> pd.Series:
 def _labelled(cells: pd.Series, variable: Variable, is_group: bool) -> pd.Series:
     """Groups under their labels; in other columns, missing codes as missing."""
     labels = variable.value_labels
-    if (
-        is_group
-        and labels
-        and cells.isin(labels).all()
-        and len(set(labels.values())) == len(labels)
-    ):
+    are_names = is_group and 0 < len(labels) == len(set(labels.values()))
+    if are_names and cells.isin(labels).all():
         return cells.map(labels).astype(pd.CategoricalDtype(list(labels.values())))
     for lowest, highest in variable.missing_ranges:
         cells = cells.mask(cells.between(lowest, highest))

@@ -14,7 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ogive.common.names import Names
-from ogive.data.columns import Column, RawTable, Variable, as_arrow, as_name, number_in, trimmed
+from ogive.data.columns import (
+    Column,
+    RawTable,
+    Variable,
+    as_arrow,
+    as_name,
+    as_text,
+    number_in,
+)
 from ogive.data.layouts.rows import without
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
@@ -131,7 +139,7 @@ def _items(table: RawTable, platform: Platform) -> dict[int, tuple[str, float | 
             if not k or not _pattern(platform.after).fullmatch(said["name"]):
                 continue
         if platform.cells:
-            first = as_name(next(iter(_text(table.columns[k]).drop_null()[:1].to_pylist()), ""))
+            first = as_name(next(iter(as_text(table.columns[k]).drop_null()[:1].to_pylist()), ""))
             if not (cell := _pattern(platform.cells).fullmatch(first)):
                 continue
             said |= cell.groupdict()
@@ -141,7 +149,7 @@ def _items(table: RawTable, platform: Platform) -> dict[int, tuple[str, float | 
 
 def _are_asked_for(names: list[str], request: ReadRequest) -> bool:
     if request.listed is not None:
-        return any(map(request.listed.name_for, names))
+        return any(map(request.listed.names.find, names))
     return not request.options.pick or any(map(Names("item", names).matching, request.options.pick))
 
 
@@ -159,7 +167,7 @@ def _exported(
             continue
         seen[name] += 1
         name += f" ({seen[name]})" if seen[name] > 1 else ""
-        cells = _text(table.columns[k])
+        cells = as_text(table.columns[k])
         unmarked = pc.match_substring_regex(cells, f"^({platform.unmarked})$").fill_null(False)
         waiting += pc.sum(unmarked).as_py() or 0
         not_yet = pc.and_(unfinished, pc.equal(cells, platform.omitted))
@@ -197,7 +205,7 @@ def _other_rows(
     total = next((k for k in others if is_total(table.headers[k])), None)
     if total is None:
         return pa.repeat(False, table.n_rows), {}
-    summaries, before = {}, [_text(table.columns[k]) for k in others if k != total]
+    summaries, before = {}, [as_text(table.columns[k]) for k in others if k != total]
     # An attempt has a name, a state and dates, and an average only its label and any feedback.
     words = [
         [cells[row].as_py() for cells in before if cells[row].is_valid]
@@ -206,11 +214,7 @@ def _other_rows(
     for back, own in enumerate(words, 1):
         if len(own) <= 2 and len(words[-1]) >= 4:
             summaries[table.n_rows - back] = f"{' '.join(own)} (a summary)"
-    return pc.equal(_text(table.columns[total]), platform.omitted).fill_null(False), summaries
-
-
-def _text(column: Column) -> Column:
-    return trimmed(as_arrow(column).cast(pa.string()))
+    return pc.equal(as_text(table.columns[total]), platform.omitted).fill_null(False), summaries
 
 
 def as_one_model(table: RawTable, options: Options) -> RawTable:

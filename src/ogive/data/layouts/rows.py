@@ -1,7 +1,7 @@
 """Rows that are no person's: the key, the points possible, averages and totals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -64,8 +64,9 @@ def without_units(table: RawTable, options: Options) -> RawTable:
     """Less a first row of nothing but dashes and per cent signs, unless those are answers."""
     if table.n_rows < 2 or not any(map(is_text, table.columns[:_MOST_COLUMNS])):
         return table
-    words = set(_words(table, 0)) - {"", *options.codes}
-    return without(table, {0: "the first (units)"} if words and words <= {"-", "%"} else {})
+    blanks = {"", *options.codes}
+    words = (word in ("-", "%") for word in _words(table, 0) if word not in blanks)
+    return without(table, {0: "the first (units)"} if next(words, False) and all(words) else {})
 
 
 def without(table: RawTable, rows: dict[int, str]) -> RawTable:
@@ -148,10 +149,10 @@ def _items_among(table: RawTable, positions: Sequence[int]) -> list[int]:
     return [k for k in positions if not describes_persons(table.headers[k])]
 
 
-def _words(table: RawTable, row: int, positions: Sequence[int] | None = None) -> list[str]:
+def _words(table: RawTable, row: int, positions: Sequence[int] | None = None) -> Iterator[str]:
     columns = table.columns if positions is None else (table.columns[k] for k in positions)
     cells = (column[row] for column in columns)
-    return [as_name(cell.item() if hasattr(cell, "item") else cell.as_py()) for cell in cells]
+    return (as_name(cell.item() if hasattr(cell, "item") else cell.as_py()) for cell in cells)
 
 
 def _marks(table: RawTable, positions: Sequence[int]) -> Floats:

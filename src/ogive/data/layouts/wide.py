@@ -86,7 +86,7 @@ def _candidates(
     free = {k: header for k, header in enumerate(table.headers) if k not in roles}
     reasons: Mapping[str, str] = {}
     if listed is not None:
-        names = {k: name for k, header in free.items() if (name := listed.name_for(header))}
+        names = {k: name for k, header in free.items() if (name := listed.names.find(header))}
         reasons = listed.parts
     elif labelled := dict.fromkeys(table.items, "") or labelled_columns(table):
         names = {k: header for k, header in free.items() if header in labelled}
@@ -201,7 +201,7 @@ def _string_column(table: RawTable, request: ReadRequest) -> int | None:
         return find_column(table.headers, named, "response_column", table.name)
     if isinstance(table.columns, np.ndarray):
         return None
-    if listed is not None and any(map(listed.name_for, table.headers)):
+    if listed is not None and any(map(listed.names.find, table.headers)):
         return None
     texts = [k for k, column in enumerate(table.columns[:50]) if is_text(column)]
     sizes = {k: longest(pc.utf8_trim_whitespace(table.columns[k][:1000])) for k in texts}

@@ -59,7 +59,7 @@ def interpret(cells: Cells, items: Sequence[ItemInfo], request: ReadRequest) -> 
     raw = apply_keys(book, options)
     for k in coded:
         if not (raw and book.items[k].key):
-            score_constructed(book, k, cells.names[k] in cells.variables)
+            _score_constructed(book, k, cells.names[k] in cells.variables)
     accept_marks(book, cells.variables, request, raw)
     accept_scores(book, request, raw)
     # A code that a Scale remembers says nothing of a file that does not use it.
@@ -74,7 +74,7 @@ def interpret(cells: Cells, items: Sequence[ItemInfo], request: ReadRequest) -> 
     give_full_credit(book, request, from_codes=bool(coded))
     if options.derive_not_reached:
         meaning, counts = book.by_token(book.meaning), book.by_token(book.counts)
-        mark_trailing(cells.starts, cells.item_index, cells.tokens, meaning, counts)
+        mark_trailing(*cells.arrays, meaning, counts)
         book.counts = counts[book.tokens]
     # Those who skipped a credit-all item, or did not reach it, get its points too.
     for k in withdrawn:
@@ -112,7 +112,7 @@ def scored(
     def where(values: Integers) -> tuple[Any, Any, Any]:
         """The cells in which a table of words × items is not negative."""
         size = int(book.counts[values >= 0].sum())
-        return translated(cells, cells.tokens, book.by_token(values), new_index, len(items), size)
+        return translated(cells.arrays, book.by_token(values), new_index, len(items), size)
 
     def version(wrong: Sequence[int]) -> dict[str, Any]:
         scores, choices = book.meaning, None
@@ -163,10 +163,10 @@ def _declare_labelled(book: Codebook, cells: Cells, options: Options) -> tuple[l
         if variable and labelled_item(name, variable):
             coded.append(k)
         elif options.coding == "iea":
-            declare_iea_missing(book, k)
+            _declare_iea_missing(book, k)
             coded.append(k)
         if variable:
-            honour_labels(book, k, variable)
+            _honour_labels(book, k, variable)
     return coded, omissions
 
 
@@ -180,7 +180,7 @@ def _unexplained(book: Codebook, blanks: Integers) -> OgiveError:
     )
 
 
-def honour_labels(book: Codebook, item: int, variable: Variable) -> None:
+def _honour_labels(book: Codebook, item: int, variable: Variable) -> None:
     """What the file says of a code comes before what the code would mean in IEA's scheme."""
     name, labels = book.items[item].name, labels_of(variable)
     about = labelled_item(name, variable)
@@ -198,7 +198,7 @@ def honour_labels(book: Codebook, item: int, variable: Variable) -> None:
             )
 
 
-def declare_iea_missing(book: Codebook, item: int) -> None:
+def _declare_iea_missing(book: Codebook, item: int) -> None:
     """IEA's missing codes where no label gives them: 6 is an answer where codes have two digits."""
     two_digits = (book.items[item].options or 0) > 5 or any(
         len(w) == 2 for w in book.open_words(item)
@@ -207,7 +207,7 @@ def declare_iea_missing(book: Codebook, item: int) -> None:
         book.declare([code], kind, item)
 
 
-def score_constructed(book: Codebook, item: int, labelled: bool) -> None:
+def _score_constructed(book: Codebook, item: int, labelled: bool) -> None:
     """Codes that could be the options of an item whose key is missing stay open."""
     info, words = book.items[item], book.open_words(item).keys()
     if not labelled and info.type != "CR" and "2" in words and "0" not in words:

@@ -36,11 +36,10 @@ _AS_LETTERS = str.maketrans("12345678", "ABCDEFGH")
 def apply_keys(book: Codebook, options: Options) -> bool:
     """Score the items that have a key, unless they are scored already. Say whether it did."""
     keys = {word for item in book.items for word in item.key}
-    if book.is_binary and "0" not in keys and options.coding != "options":
+    is_scored = options.coding != "options" and (not keys or ("0" not in keys and book.is_binary))
+    if is_scored or options.coding in ("scores", "from-1"):
         return False
     answers = {k: book.open_words(k) for k, item in enumerate(book.items) if item.key}
-    if options.coding in ("scores", "from-1"):
-        return False
     for k, key in _settled_keys({k: book.items[k] for k in answers}, answers).items():
         book.items[k] = book.items[k]._replace(key=key)
         if not key:
@@ -50,9 +49,7 @@ def apply_keys(book: Codebook, options: Options) -> bool:
             f"Chosen options need a key ({option('key', 'ABDC')}), or a column 'key' in the item"
             f" sheet ({option('items')})."
         )
-    if not answers:
-        return False
-    if options.coding != "options" and not _are_options(book, answers):
+    if not answers or (options.coding != "options" and not _are_options(book, answers)):
         return False
     for k in answers:
         _refuse_missing_code_as_key(book.items[k], options)
@@ -186,11 +183,8 @@ def _score_named(book: Codebook, k: int, answers: Answers) -> None:
     """Options that are words: whatever was answered is one."""
     item = book.items[k]
     words = sorted(answers.keys() - {"*"})
-    only_marks = (
-        bool(words)
-        and all(word in _PLACE for word in words)
-        and not set(item.key) <= set().union(*_PAIRS)
-    )
+    is_pair = set(item.key) <= set().union(*_PAIRS)
+    only_marks = bool(words) and _PLACE.keys() >= set(words) and not is_pair
     if answers.keys().isdisjoint(item.key) and (
         only_marks or sum(answers.values()) >= _FEW_ANSWERS
     ):

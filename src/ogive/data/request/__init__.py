@@ -98,9 +98,9 @@ class ReadRequest:
     """Whether other files, read elsewhere, belong to the same sample."""
 
     @property
-    def calibrated(self) -> Sequence[ItemInfo] | None:
-        """The items of the Scale, where no others are read."""
-        return None if self.scale is None or self.new_items else self.scale.items
+    def calibrated(self) -> ScaleRules | None:
+        """The Scale, where no items but its own are read."""
+        return None if self.new_items else self.scale
 
     def calibrated_for(self, items: Sequence[ItemInfo]) -> Sequence[ItemInfo | None]:
         """Each as the Scale has it, if its marks are settled there."""
@@ -117,7 +117,7 @@ class ReadRequest:
     @property
     def listed(self) -> Sheet | None:
         """The items, unless the data must show them."""
-        return self.sheet if self.calibrated is None else self.scale
+        return self.calibrated or self.sheet
 
     @cached_property
     def keys(self) -> list[tuple[str, ...]]:
@@ -154,7 +154,7 @@ class ReadRequest:
     def names_in_order(self, count: int) -> list[str]:
         """Names for columns that have none: those of the sheet or the scale, if as many."""
         # A Scale does not know where the items stood that it did not calibrate.
-        has_gaps = withdrawn_among(self.calibrated or ())
+        has_gaps = self.calibrated and withdrawn_among(self.calibrated.items)
         for sheet in self.sheet, None if has_gaps else self.listed:
             if sheet is not None and len(sheet.items) == count:
                 return list(sheet.by_name)
@@ -175,7 +175,7 @@ class ReadRequest:
 
     def absent(self, present: Collection[str]) -> list[str]:
         """The Scale's items that were asked for and that the data lack."""
-        names, found = [item.name for item in self.calibrated or ()], set(present)
+        names, found = [*self.calibrated.by_name] if self.calibrated else [], set(present)
         return [name for name in compress(names, self.chooses(names)) if name not in found]
 
     def types_of(self, names: Sequence[str]) -> list[str | None]:
@@ -192,15 +192,22 @@ class ReadRequest:
                 f" ({option('exclude', absent[0])})."
             )
 
-
-def near_miss(absent: Sequence[str], columns: Sequence[str]) -> tuple[str, str] | None:
-    """An item that the data lack, and a column that is its name with a word before or after."""
-    names = Names("item", (name for name in absent if not name.isdecimal()))
-    for column in columns if absent else ():
-        for part in parts_of(column):
-            if name := names.find(part):
-                return name, column
-    return None
+    def refuse_other_items(self, present: Sequence[str], others: Sequence[str]) -> None:
+        """Data without the Scale's items, or with a word before or after the name of one."""
+        if self.calibrated and not present:
+            own = listing(self.calibrated.by_name, 4)
+            raise OgiveError(
+                f"The responses have none of the scale's items ({own})."
+                f" They have {listing(others, 4)}. Items are matched by name."
+            )
+        absent = Names("item", (name for name in self.absent(present) if not name.isdecimal()))
+        unused = compress(others, self.options.changed(pick=()).chooses(others))
+        for column in unused if absent.names else ():
+            if name := next(filter(None, map(absent.find, parts_of(column))), None):
+                raise OgiveError(
+                    f"The responses lack the scale's item {name}, but have {column!r}. If that is"
+                    f" the item, rename it; if not, leave it out ({option('exclude', column)})."
+                )
 
 
 def parts_of(header: str) -> Iterator[str]:

@@ -77,9 +77,8 @@ class Sheet:
     def by_name(self) -> dict[str, ItemInfo]:
         return {item.name: item for item in self.items}
 
-    def name_for(self, header: str) -> str | None:
-        """The row that a header names."""
-        return self.names.find(header)
+    def row_for(self, header: str) -> ItemInfo | None:
+        return self.by_name.get(self.names.find(header) or "")
 
     @cached_property
     def names(self) -> Names:
