@@ -155,6 +155,8 @@ def parsed(text: Column, decimal_comma: bool) -> Column:
     if not pc.any(pc.match_substring_regex(digits, _LIKE_A_CODE)).as_py():
         digits = pc.replace_substring(digits, "−", "-")
         with suppress(pa.ArrowInvalid):
+            # Arrow goes through a whole column before it gives up, slowly.
+            digits[:100].cast(pa.int64())
             return digits.cast(pa.int64())
         with suppress(pa.ArrowInvalid):
             numbers = digits.cast(pa.float64())

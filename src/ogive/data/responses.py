@@ -317,10 +317,10 @@ def _translate(
     # predicted, and is why the outputs have a place to spare.
     written = np.uint64(0)
     for person in range(len(rows)):
-        row = np.uint64(rows[person])
+        positions = new_index[rows[person]]
         for cell in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
             item = item_index[cell]
-            position, value = new_index[row, item], values[tokens[cell], item]
+            position, value = positions[item], values[tokens[cell], item]
             new_items[written], kept[written] = position, value
             written += np.uint64((position | value) >= 0)
         new_starts[person + 1] = written

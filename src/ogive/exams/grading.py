@@ -231,7 +231,7 @@ def _refuse_new_items(scale: Scale, data: Responses, reading: Mapping[str, Any])
     unused = {*data.set_aside, *map(str, () if data.persons is None else data.persons.columns)}
     request = ReadRequest(Options.of(reading))
     assert request.sheet is not None
-    present = set(map(request.sheet.name_for, unused))
+    present = set(map(request.sheet.names.find, unused))
     listed = [i.name for i in request.chosen_items() if i.status in (None, SCORED)]
     if new := [name for name in listed if name in present and not scale.rules.names.find(name)]:
         raise OgiveError(

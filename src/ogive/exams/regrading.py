@@ -92,7 +92,7 @@ def regrade(
     sheet, scale = read_sheet(corrected, keywords.get("encoding")), before.scale
     graded = {k for form in before.rule.forms for k in form.entries.tolist()}
     names = [before.answers.item_names[k] for k in sorted(graded)]
-    if lacking := [name for name in names if not sheet.name_for(name)]:
+    if lacking := [name for name in names if not sheet.names.find(name)]:
         raise OgiveError(
             f"The corrected sheet lacks {listing(lacking)}. List every item; one that is to go "
             "gets the status dropped."

@@ -120,7 +120,8 @@ def _whole(grid: Integers, parts: Sequence[slice], lowest: int, top: int) -> _St
         for items in (slice(k, k + 256) for k in range(0, n_items, 256)):
             tokens[rows, items] = grid[rows, items]
             for token in range(lowest, top):
-                counts[token, items] = _column_sums(tokens[rows, items] == token)
+                if (hits := tokens[rows, items] == token).any():
+                    counts[token, items] = _column_sums(hits)
         return counts
 
     counts = reduce(np.add, thread_map(count, parts))

@@ -154,6 +154,7 @@ def _could_be_keys(header: str, words: Sequence[str], keys: Sequence[str]) -> bo
     return changes >= len(set(filled)) and all(map(_LETTERS.fullmatch, set(filled)))
 
 
+@lru_cache(256)
 def _as_digits(key: str) -> set[str]:
     return {
         word.upper().translate(str.maketrans("ABCDEFGH", "12345678")) for word in parse_key(key)
