@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ogive.common.threads import thread_count
 from ogive.data.columns import Column, RawTable, as_arrow, as_name, check_size
+from ogive.data.headers import refuse_repeated_headers
 from ogive.errors import OgiveError
 
 ARRAY = "the array"
@@ -118,8 +119,10 @@ def from_parquet(path: Path) -> RawTable:
         for start in range(0, len(schema), step):
             names, threads = schema.names[start : start + step], thread_count() > 1
             if large:
+                refuse_repeated_headers(names, str(path))
                 batches = file.iter_batches(_CELLS_AT_ONCE // 8, None, names, threads)
-                part = pa.concat_tables(map(_narrowed, batches), promote_options="permissive")
+                narrow = (_narrowed(batch, repeated is not None) for batch in batches)
+                part = pa.concat_tables(narrow, promote_options="permissive")
             else:
                 part = file.read(names, use_threads=threads)
             part.validate(full=True)
@@ -148,12 +151,12 @@ def _with_index(table: RawTable, levels: Sequence[Any]) -> RawTable:
     return RawTable(table.name, headers, columns)
 
 
-def _narrowed(batch: pa.RecordBatch) -> pa.Table:
-    """A byte a cell where that loses nothing, or else four for whole numbers."""
+def _narrowed(batch: pa.RecordBatch, is_long: bool) -> pa.Table:
+    """A byte a cell where that loses nothing, or else four for the IDs of a long file."""
     columns = batch.columns
     for k, cells in enumerate(columns):
         kinds = [pa.int8()] * (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
-        for kind in kinds + [pa.int32()] * (cells.type == pa.int64()):
+        for kind in kinds + [pa.int32()] * (is_long and cells.type == pa.int64()):
             with suppress(pa.ArrowException):
                 columns[k] = cells.cast(kind)
                 break
