@@ -12,9 +12,8 @@ from scipy.optimize import least_squares
 
 import ogive
 from benchmarks.harness import print_table, warm_time, whole_process
-from ogive.bank.anchors import AnchorItems
+from ogive.bank.constraints import AnchorItems, Guesses
 from ogive.bank.estimation import ESTIMATORS, BankEstimation
-from ogive.bank.guessing import Guesses
 from ogive.bank.moments import NormalNodes
 from ogive.bank.table import read_statistics
 from ogive.simulation.papers.truths import bank_booklets, bank_scale

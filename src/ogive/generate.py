@@ -19,8 +19,7 @@ from ogive.data.request.options import NONE
 from ogive.data.response_file import ResponseFile
 from ogive.data.responses import ONE_GROUP, Responses
 from ogive.data.tables import read_table
-from ogive.design.forms import as_forms
-from ogive.design.spiralling import hand_out
+from ogive.design.forms import as_forms, hand_out
 from ogive.errors import OgiveError, listing, seed_or_any, whole_number
 from ogive.models import ability
 from ogive.scale import Group, Scale, as_scale

@@ -5,7 +5,7 @@ from helpers import ROOT, binary_responses
 from numpy.testing import assert_allclose
 
 import ogive
-from ogive.diagnostics import pairs
+from ogive.diagnostics import local_dependence as pairs
 
 EVERY_FAMILY = ogive.Scale.from_table(ROOT / "tests/references/scoring/every_family.csv")
 DIFFICULTY = np.linspace(-2, 2, 30)

@@ -61,9 +61,8 @@ def calibrate_bank(statistics: Any, **keywords: Unpack[BankKeywords]) -> "Bank":
     nodes
         Integrate with this many Gauss-Hermite nodes, as the paper did with 7.
     """
-    from ogive.bank.anchors import AnchorItems
+    from ogive.bank.constraints import AnchorItems, Guesses
     from ogive.bank.estimation import ESTIMATORS, BankEstimation
-    from ogive.bank.guessing import Guesses
     from ogive.bank.moments import NormalNodes
     from ogive.bank.result import summarise
     from ogive.bank.table import read_statistics
@@ -89,18 +88,8 @@ def calibrate_bank(statistics: Any, **keywords: Unpack[BankKeywords]) -> "Bank":
     known = AnchorItems.of(anchors, table)
     table = replace(table, item_names=known.item_names)
     guesses = Guesses.planned(table, asked["guess"], known.entries)
-    estimation = BankEstimation(table, known, guesses, ESTIMATORS[name], grid).run(
-        asked["keep_misfits"]
-    )
-    settings = {
-        "estimator": name,
-        "r": table.kind,
-        "percent": asked["percent"],
-        "guess": asked["guess"],
-        "anchors": int(known.mask.sum()),
-        "drop_last": asked["drop_last"],
-        "covariances": None if covariances is None else "(table)",
-        "keep_misfits": asked["keep_misfits"],
-        "nodes": nodes,
-    }
+    estimation = BankEstimation(table, known, guesses, ESTIMATORS[name], grid)
+    estimation.run(asked["keep_misfits"])
+    settings = {**asked, "estimator": name, "r": table.kind, "anchors": int(known.mask.sum())}
+    settings["covariances"] = None if covariances is None else "(table)"
     return summarise(estimation, settings, paths_among(statistics, anchors, covariances))

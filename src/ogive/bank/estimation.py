@@ -6,12 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive.bank import objectives
-from ogive.bank.anchors import AnchorItems
-from ogive.bank.guessing import Guesses
+from ogive.bank.constraints import AnchorItems, Guesses
 from ogive.bank.model import HELD, BankModel, BankParameters, D
-from ogive.bank.moments import NormalNodes, RowMoments
-from ogive.bank.objectives import Quadratic
+from ogive.bank.moments import NormalNodes, Quadratic, RowMoments, on_pairs, on_rows, paper_weights
 from ogive.bank.residuals import RowResiduals, residuals, worst_misfits
 from ogive.bank.shrinkage import shrink
 from ogive.bank.sittings import BandOrder, Sittings
@@ -47,14 +44,14 @@ class BankEstimator(NamedTuple):
 
 ESTIMATORS = {
     "weighted": BankEstimator(
-        "variance-weighted, with shrunk slopes", objectives.on_rows, adaptive=True, steepest=8.0
+        "variance-weighted, with shrunk slopes", on_rows, adaptive=True, steepest=8.0
     ),
-    "paper": BankEstimator("De Gruijter's Eq. 12", objectives.on_rows),
+    "paper": BankEstimator("De Gruijter's Eq. 12", on_rows),
     "covariances": BankEstimator(
-        "De Gruijter's Eq. 10", lambda at, _: objectives.on_pairs(at, False), needs_pairs=True
+        "De Gruijter's Eq. 10", lambda at, _: on_pairs(at, False), needs_pairs=True
     ),
     "products": BankEstimator(
-        "De Gruijter's Eq. 6", lambda at, _: objectives.on_pairs(at, True), needs_pairs=True
+        "De Gruijter's Eq. 6", lambda at, _: on_pairs(at, True), needs_pairs=True
     ),
     "urry": BankEstimator("Urry's approximations, linked", None),
 }
@@ -120,7 +117,7 @@ class BankEstimation:
     def variances(self) -> BankVariances | None:
         if self.estimator.objective is None:
             return None
-        weights = None if self.estimator.adaptive else objectives.paper_weights(self.table)
+        weights = None if self.estimator.adaptive else paper_weights(self.table)
         return variances(self.moments, self.state, self._prior(), weights, self._on_slope)
 
     def classes(self) -> tuple[Integers, Integers]:
@@ -175,7 +172,7 @@ class BankEstimation:
     def _fit(self, tolerance: float) -> None:
         model, objective = self.model, self.estimator.objective
         assert objective is not None
-        weights = objectives.paper_weights(self.table)
+        weights = paper_weights(self.table)
         if self.estimator.adaptive:
             weights = self._moments_at(self.state).precision
         self.state, self.cost, self.converged = minimise(
@@ -220,7 +217,7 @@ def _contrasts(model: BankModel, state: BankParameters) -> Floats:
     """For each estimated guess, a mean square between the groups that took the same items."""
     table, curve, free = model.sittings, model.curve, model.row_class != HELD
     n, squares = np.minimum(table.n, _LARGEST_TRUSTED_SAMPLE), np.zeros(len(curve))
-    # BandOrder tell SDs apart less well than means.
+    # Links tell SDs apart less well than means.
     for values in (state.mean / state.sd.mean(), 0.7 * state.groups[:, 1]):
         centre = np.bincount(curve, n * values[table.sitting]) / np.bincount(curve, n)
         squares += n * (values[table.sitting] - centre[curve]) ** 2

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive.bank.correlations import correlations, totals
+from ogive.bank.correlations import totals
 from ogive.bank.model import BankModel, BankParameters
 from ogive.bank.moments import RowMoments
 from ogive.bank.solver import WeakPriors
@@ -36,14 +36,10 @@ def on_bank_curves(moments: RowMoments, state: BankParameters) -> RowMoments:
     if not rejoining.any():
         return moments
     whole = replace(model, apart=model.apart & ~rejoining)
-    source = np.where(
-        whole.in_bank, model.item_curve[table.item[whole.home]], model.curve[whole.home]
-    )
-    anchored = whole.anchored[whole.home]
-    slope = np.where(anchored, 1.0, state.slope[source])
-    state = BankParameters(
-        slope, state.intercept[source] * ~anchored, state.guess[source], state.groups
-    )
+    home, anchored = whole.home, whole.anchored[whole.home]
+    source = np.where(whole.in_bank, model.item_curve[table.item[home]], model.curve[home])
+    line = np.where(anchored, 1.0, state.slope[source]), state.intercept[source] * ~anchored
+    state = BankParameters(*line, state.guess[source], state.groups)
     joined = RowMoments.at(whole, state, moments.grid)
     # The totals stay as they were observed, with the odd rows in them.
     joined.fitted[:, 1] = (joined.centred * moments.rest) @ moments.grid.weights
@@ -93,13 +89,10 @@ def _without_own_row(moments: RowMoments, system: NormalEquations) -> tuple[Floa
     step = chain.expand(system.solve(chain.collect(pull)))
     least = moments.residuals - np.einsum("rac,rc->ra", moments.jacobian, step)
     model, links = moments.model, moments.jacobian @ chain.derivatives[:, :, :-1]
-    of_curve, of_sitting = (
-        (system.curve_inverse + inherited)[model.curve],
-        of_sittings[model.sittings.sitting],
-    )
-    joint = np.block([[of_curve, shared], [shared.transpose(0, 2, 1), of_sitting]])
+    of_curve = (system.curve_inverse + inherited)[model.curve]
+    joint = np.block([[of_curve, shared], [shared.mT, of_sittings[model.sittings.sitting]]])
     # Where a row is fitted whatever it holds, only rounding would be left to divide by.
-    absorbed = 0.98 * links @ joint @ links.transpose(0, 2, 1)
+    absorbed = 0.98 * links @ joint @ links.mT
     gain = moments.noise @ np.linalg.inv(moments.noise - absorbed)
     return np.einsum("rab,rb->ra", gain, least), gain @ moments.noise
 
@@ -111,9 +104,7 @@ def worst_misfits(model: BankModel, found: RowResiduals) -> Mask:
     # Of two links that disagree, nothing tells which is right.
     chi_square = found.chi_square * (found.misfit & ~model.apart & (links[table.sitting] > 2))
     candidates = np.flatnonzero(chi_square > chi_square.max() / 2.0)
-    r = np.nan_to_num(
-        correlations(table.p, table.p * (1 - table.p), table.rest, "rir", table.starts)
-    )
+    r = np.nan_to_num(table.correlations(table.p, table.rest, "rir"))
     chosen, touched = np.zeros(len(rows), bool), np.zeros(len(table.names), bool)
     for row in candidates[np.argsort(-chi_square[candidates])]:
         same_item = rows[starts[model.curve[row]] : starts[model.curve[row] + 1]]

@@ -1,7 +1,7 @@
 """A calibrated bank: its Scale, tables and findings."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import triu
 
 from ogive import __version__
-from ogive.bank.correlations import KINDS, correlations
+from ogive.bank.constraints import ESTIMATED, FIXED, UNIDENTIFIED
+from ogive.bank.correlations import KINDS
 from ogive.bank.estimation import BankEstimation
-from ogive.bank.guessing import ESTIMATED, FIXED, UNIDENTIFIED
 from ogive.bank.model import factor_form
 from ogive.bank.residuals import on_bank_curves
 from ogive.bank.sittings import Sittings, shared_items
@@ -21,7 +22,7 @@ from ogive.bank.uncertainty import BankVariances
 from ogive.common.arrays import Floats, Mask
 from ogive.common.display import Section
 from ogive.common.findings import Finding, findings_table, gravest_first
-from ogive.common.results import Result
+from ogive.common.results import ResultWithFindings
 from ogive.data.responses import SCORED
 from ogive.errors import listing
 from ogive.models.catalogue import family_named
@@ -30,10 +31,11 @@ from ogive.scale.entries import Use, as_rows
 from ogive.scoring.information import compare_sets
 
 _SHOWN = ["item", "n", "slope", "slope_se", "difficulty", "difficulty_se", "guess", "flags"]
+_DIFFERING = ["item", "group", "p", "p_fitted", "r", "r_fitted", "used"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Bank(Result):
+class Bank(ResultWithFindings):
     scale: Scale
     items: pd.DataFrame
     """The item table, with `sittings`, standard errors and `flags`."""
@@ -51,23 +53,15 @@ class Bank(Result):
     settings: Mapping[str, Any]
     findings: tuple[Finding, ...]
     anchors: tuple[str, ...]
-    sources: tuple[Path, ...]
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(map(str, self.findings))
+    read_from: tuple[Path, ...]
 
     @property
     def differing(self) -> pd.DataFrame:
         """The rows of `residuals` in which an item behaves differently from its other sittings."""
-        odd = [
-            row
-            for f in self.findings
-            if f.code == "differs"
-            for row in zip(f.items, f.groups, strict=True)
-        ]
+        found = (f for f in self.findings if f.code == "differs")
+        odd = [row for f in found for row in zip(f.items, f.groups, strict=True)]
         rows = pd.MultiIndex.from_frame(self.residuals[["item", "group"]]).isin(odd)
-        return self.residuals.loc[rows, ["item", "group", "p", "p_fitted", "r", "r_fitted", "used"]]
+        return self.residuals.loc[rows, _DIFFERING]
 
     def compare_sets(
         self, first: Iterable[str], second: Iterable[str], theta: ArrayLike | None = None
@@ -82,9 +76,6 @@ class Bank(Result):
         yield "Groups", self.groups[["group", "n", "mean", "mean_se", "sd", "sd_se"]]
         new = self.items.loc[~self.items["item"].isin(self.anchors), _SHOWN]
         yield "New items" if self.anchors else "Items", new.dropna(axis=1, how="all")
-
-    def inputs(self) -> Iterable[Path]:
-        return self.sources
 
     def files(self) -> Mapping[str, Any]:
         summary = {
@@ -152,7 +143,7 @@ def summarise(fit: BankEstimation, settings: Mapping[str, Any], sources: tuple[P
             *_flagged(fit, residuals, row_flags, item_flags),
         ),
         anchors=tuple(item.name for item in fit.anchors.entries),
-        sources=sources,
+        read_from=sources,
     )
 
 
@@ -177,16 +168,16 @@ def _scale(fit: BankEstimation, variances: BankVariances | None) -> Scale:
                 )
             )
     groups = map(Group, table.names, state.mean.tolist(), state.sd.tolist(), table.sizes.tolist())
-    scale = Scale((*fit.anchors.entries, *entries), tuple(groups)).after(_uses(table))
-    anchors = fit.anchors.scale or scale
-    return replace(scale, reporting=anchors.reporting, cuts=anchors.cuts)
+    anchors = fit.anchors.scale
+    inherited: dict[str, Any] = (
+        {} if anchors is None else {"reporting": anchors.reporting, "cuts": anchors.cuts}
+    )
+    return Scale((*fit.anchors.entries, *entries), tuple(groups), **inherited).after(_uses(table))
 
 
 def _uses(table: Sittings) -> list[Use]:
-    sittings, items = (
-        (table.names[k] for k in table.sitting),
-        (table.item_names[k] for k in table.item),
-    )
+    sittings = np.array(table.names, object)[table.sitting]
+    items = np.array(table.item_names, object)[table.item]
     status = table.status or [SCORED] * len(table.p)
     return [*map(Use, sittings, items, status, table.n.tolist(), table.p.round(6).tolist())]
 
@@ -262,15 +253,14 @@ def _item_errors(fit: BankEstimation, variances: BankVariances | None) -> dict[s
     if variances is None:
         return dict.fromkeys(names, np.full(len(curve), np.nan))
     with np.errstate(divide="ignore", invalid="ignore"):
-        change = np.column_stack([fit.state.intercept / slope**2, -1.0 / slope])
-        of_difficulty = np.einsum("ci,cij,cj->c", change, variances.curves[:, :2, :2], change)
-        of_guess = np.append(variances.guesses, np.nan)[fit.model.row_class[fit.model.home]]
-        errors = np.sqrt(
-            [variances.curves[:, 0, 0], of_difficulty, variances.curves[:, 1, 1], of_guess]
+        curves, change = (
+            variances.curves,
+            np.column_stack([fit.state.intercept / slope**2, -1.0 / slope]),
         )
-    return dict(
-        zip(names, np.where((curve >= 0) & ~_at_limit(fit), errors[:, curve], np.nan), strict=True)
-    )
+        of_difficulty = np.einsum("ci,cij,cj->c", change, curves[:, :2, :2], change)
+        of_guess = np.append(variances.guesses, np.nan)[fit.model.row_class[fit.model.home]]
+        errors = np.sqrt([curves[:, 0, 0], of_difficulty, curves[:, 1, 1], of_guess])[:, curve]
+    return dict(zip(names, np.where((curve >= 0) & ~_at_limit(fit), errors, np.nan), strict=True))
 
 
 def _groups(fit: BankEstimation, variances: BankVariances | None) -> pd.DataFrame:
@@ -299,10 +289,7 @@ def _guesses(fit: BankEstimation, variances: BankVariances | None) -> pd.DataFra
 def _residuals(fit: BankEstimation, flags: Mapping[str, Mask]) -> pd.DataFrame:
     table, expected = fit.table, on_bank_curves(fit.moments, fit.state)
     (p, rest), unknown = expected.fitted.T, np.where(expected.model.apart, np.nan, 0.0)
-
-    def r(p: Floats, rest: Floats) -> Floats:
-        return correlations(p, p * (1.0 - p), rest, table.kind, table.starts)
-
+    r = table.correlations
     columns = {
         "n": _counts(table.n),
         "p": table.p,
@@ -318,12 +305,11 @@ def _residuals(fit: BankEstimation, flags: Mapping[str, Mask]) -> pd.DataFrame:
 
 
 def _links(fit: BankEstimation) -> pd.DataFrame:
-    shared, names = shared_items(fit.table, ~fit.model.apart), pd.Index(fit.table.names)
-    shared.sort_indices()
-    first, second = np.arange(len(names)).repeat(np.diff(shared.indptr)), shared.indices
-    once = first < second
-    cells = {"first": names[first[once]], "second": names[second[once]], "items": shared.data[once]}
-    return pd.DataFrame(cells, copy=False)
+    shared = triu(shared_items(fit.table, ~fit.model.apart), k=1, format="csr").tocoo()
+    names = pd.Index(fit.table.names)
+    return pd.DataFrame(
+        {"first": names[shared.row], "second": names[shared.col], "items": shared.data}
+    )
 
 
 def _overview(fit: BankEstimation, guesses: pd.DataFrame) -> Iterator[Finding]:
@@ -374,10 +360,10 @@ def _flagged(
     """A flag of rows names the sitting of each item too, and gives its statistics there."""
 
     def of_rows(code: str, flag: str, advice: str, rows: Mask) -> Iterator[Finding]:
-        if len(own := residuals[rows & ~row_flags["left out"]]):
-            names, groups = tuple(own["item"]), tuple(own["group"])
-            details = tuple(_statistics(row, flag == "differs") for row in own.to_dict("records"))
-            yield Finding(code, flag, "warning", names, groups, advice, details)
+        if (rows := rows & ~row_flags["left out"]).any():
+            own = {name: residuals[name].to_numpy()[rows] for name in _DIFFERING}
+            details = tuple(_statistics(own, row, flag == "differs") for row in range(rows.sum()))
+            yield Finding(code, flag, "warning", (*own["item"],), (*own["group"],), advice, details)
 
     in_a_pair = _of_two_sittings(fit)
     for flag, (code, advice) in _WARNINGS.items():
@@ -390,11 +376,11 @@ def _flagged(
             yield Finding(code, flag, "warning", names, (), advice)
 
 
-def _statistics(row: Mapping[Any, Any], beside_fitted: bool) -> str:
+def _statistics(rows: Mapping[str, Any], row: int, beside_fitted: bool) -> str:
     words = (
-        f"{name} {row[name]:z.2f}"
-        + f" for an expected {row[f'{name}_fitted']:z.2f}" * beside_fitted
+        f"{name} {rows[name][row]:z.2f}"
+        + f" for an expected {rows[f'{name}_fitted'][row]:z.2f}" * beside_fitted
         for name in ("p", "r")
-        if np.isfinite(row[name])
+        if np.isfinite(rows[name][row])
     )
-    return f"{row['group']}: {', '.join(words)}"
+    return f"{rows['group'][row]}: {', '.join(words)}"

@@ -16,8 +16,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ogive.bank.model import BankModel, BankParameters
-from ogive.bank.moments import RowMoments
-from ogive.bank.objectives import Quadratic, on_rows
+from ogive.bank.moments import Quadratic, RowMoments, on_rows
 from ogive.bank.solver import Minimum, WeakPriors, conjugate_gradients, minimise
 from ogive.bank.system import ChainRule, NormalEquations
 from ogive.common.arrays import Floats
@@ -134,6 +133,5 @@ def _posterior_means(estimate: Floats, variance: Floats) -> tuple[float, float]:
     misfit = precision @ estimate**2 - total * centre**2 - np.log(precision).sum(axis=1)
     score = np.log(_SPREADS) - 0.5 * (misfit + np.log(total))
     posterior = np.exp(score - score.max())
-    return float(np.average(centre, weights=posterior)), float(
-        np.average(_SPREADS, weights=posterior)
-    )
+    posterior /= posterior.sum()
+    return float(centre @ posterior), float(_SPREADS @ posterior)

@@ -11,9 +11,12 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from ogive.bank.correlations import correlations
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.data.responses import Attributes
 from ogive.errors import OgiveError
+
+MOST_LINKED = 3_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +96,10 @@ class Sittings:
         """The sum over each item's rows."""
         return np.bincount(self.item, values, len(self.item_names)).astype(float)
 
+    def correlations(self, p: Floats, rest: Floats, kind: str | None = None) -> Floats:
+        """By default of the kind that the user stores."""
+        return correlations(p, p * (1.0 - p), rest, kind or self.kind, self.starts)
+
     def labels(self) -> dict[str, pd.Index]:
         """The columns that say which row is which."""
         return {
@@ -100,9 +107,6 @@ class Sittings:
             "group": pd.Index(self.names)[self.sitting],
             "item": pd.Index(self.item_names)[self.item],
         }
-
-
-MOST_LINKED = 3_000
 
 
 class BandOrder(NamedTuple):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.bank.model import BankModel, BankParameters, D, factor_form, line_form
-from ogive.bank.objectives import Quadratic
+from ogive.bank.moments import Quadratic
 from ogive.bank.system import ChainRule, NormalEquations
 from ogive.common.arrays import Floats
 from ogive.common.progress import progress
@@ -115,9 +115,8 @@ def _newton_step(point: _Iterate, damping: Floats) -> Floats:
     information = point.quadratic.information + damped
     # A speed of 0 that would fall further is held.
     stuck = chain.vector((point.state.groups <= 0.0) * np.array([0.0, 0.0, 1.0]))
-    system = NormalEquations(
-        chain, information, point.diagonal + 1e9 * stuck * point.gradient.clip(0.0)
-    )
+    diagonal = point.diagonal + 1e9 * stuck * point.gradient.clip(0.0)
+    system = NormalEquations(chain, information, diagonal)
     directions, left = _free_guesses(point, system)
     spread = np.linalg.inv(left) @ directions
 
@@ -138,7 +137,7 @@ def _damping_blocks(point: _Iterate, damping: Floats) -> Floats:
     pressing = (np.abs(factors) > model.limits - 1e-9) & (factors * point.factor_gradient < 0.0)
     strength = damping[:, None] + pressing * 1e7 * np.abs(point.factor_gradient)
     strength[model.anchored[model.home]] = 0.0
-    return point.to_factors.transpose(0, 2, 1) @ (strength[:, :, None] * point.to_factors)
+    return point.to_factors.mT @ (strength[:, :, None] * point.to_factors)
 
 
 def _free_guesses(point: _Iterate, system: NormalEquations) -> tuple[Floats, Floats]:
@@ -174,10 +173,9 @@ def _moved(point: _Iterate, step: Floats) -> BankParameters:
     move = np.einsum("cij,cj->ci", point.to_factors, shift[:, :2])
     move /= np.maximum(np.abs(move / _LONGEST_MOVES).max(axis=1, keepdims=True), 1.0)
     lines = line_form((factor_form(point.lines) + move).clip(-model.limits, model.limits))
-    groups, reach = point.state.groups.copy(), np.array([3.0 * point.state.sd.max(), 1.0, 1.0])
-    groups[:, : chain.width] += chain.split(step)[1].clip(
-        -reach[: chain.width], reach[: chain.width]
-    )
+    groups = point.state.groups.copy()
+    reach = np.array([3.0 * point.state.sd.max(), 1.0, 1.0])[: chain.width]
+    groups[:, : chain.width] += chain.split(step)[1].clip(-reach, reach)
     groups[:, 2] = np.maximum(groups[:, 2], 0.0)
     return BankParameters.from_lines(model, np.column_stack([lines, guess]), groups)
 

@@ -17,6 +17,8 @@ from ogive.data.request.sheet import item_status, item_type
 from ogive.data.responses import SCORED, WITHDRAWN
 from ogive.errors import OgiveError, listing, one_of, whole_number
 
+FEWEST_ITEMS = 3
+
 _YES, _NO = ("1", "x", "y", "yes", "true"), ("", "0", "n", "no", "false")
 # Of a sitting's rows. The SD of the total, and with it every slope, rests on all its correlations.
 _MOST_WITHOUT_R = 0.2
@@ -202,9 +204,6 @@ def _with_covariances(sittings: Sittings, source: Any) -> Sittings:
         matrices.append(matrix)
     rest = np.concatenate([matrix.sum(axis=1) for matrix in matrices])
     return replace(sittings, rest=rest, covariances=tuple(matrices))
-
-
-FEWEST_ITEMS = 3
 
 
 def _sittings_of(sittings: Sittings, rows: Mask) -> str:

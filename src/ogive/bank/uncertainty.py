@@ -64,7 +64,7 @@ def variances(
     """
     model = moments.model
     shape = _shape_effects(moments, state)
-    noise = moments.noise + shape @ shape.transpose(0, 2, 1)
+    noise = moments.noise + shape @ shape.mT
     chain = ChainRule.at(model, state)
     used = np.linalg.inv(noise).astype(float) if weights is None else weights
     # The sampling of abilities is added at the end, so a sitting here is its very examinees.
@@ -142,5 +142,5 @@ class _Anchoring:
 
 def _moved(loadings: Floats, with_offsets: Floats, among: Floats) -> Floats:
     """Var(x + loadings·offsets) − Var(x), from Cov(x, offsets) and Var(offsets)."""
-    cross = (with_offsets + 0.5 * loadings @ among) @ loadings.transpose(0, 2, 1)
-    return cross + cross.transpose(0, 2, 1)
+    cross = (with_offsets + 0.5 * loadings @ among) @ loadings.mT
+    return cross + cross.mT

@@ -59,10 +59,14 @@ def stats(
     responses
         Files of responses. With --group, each subgroup of a form has its own rows.
     """
+    from ogive.common.results import Summary
     from ogive.diagnostics.form_statistics import form_statistics, read_with_forms
 
     data = read_with_forms(responses, options.form, **reading.keywords())
-    output.deliver(form_statistics(data, **asdict(options)), reading.inputs(responses))
+    table, of_pairs = form_statistics(data, **asdict(options))
+    files = {"statistics.csv": table} | ({} if of_pairs is None else {"covariances.csv": of_pairs})
+    summary = Summary([*data.notes, ("Item statistics", table)], files, "statistics_tables")
+    output.deliver(summary, reading.inputs(responses))
 
 
 def predict(

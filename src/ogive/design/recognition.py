@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ogive.common.findings import Finding
@@ -74,9 +73,8 @@ def with_usual_weight(data: Responses, insist: bool = True) -> tuple[Responses, 
         weight = usual_weight(data.person_columns, insist)
         data = data if weight is None else read(data, weight=weight)
     named = data.settings.get("weight")
-    is_column = isinstance(named, str) and Names("column", map(str, data.person_columns)).find(
-        named
-    )
+    columns = Names("column", map(str, data.person_columns))
+    is_column = isinstance(named, str) and columns.find(named)
     return data, named if is_column and data.weights is not None else data.weights
 
 
@@ -170,15 +168,13 @@ def _usual_method(table: pd.DataFrame, groups: Sequence[Any]) -> dict[str, Any]:
     for stem in _FAY:
         if replicate_columns(table, stem):
             return {"fay": stem}
-    if (units := first_of(table, SCHOOLS + CLASSES)) is None or table[
-        units
-    ].nunique() < FEWEST_UNITS:
+    units = first_of(table, SCHOOLS + CLASSES)
+    if units is None or table[units].nunique() < FEWEST_UNITS:
         return {}
     # Where the groups are themselves schools or classes, it is their students who vary.
-    in_each = (
-        table[units].groupby([*groups], observed=True).nunique() if len(groups) else FEWEST_UNITS
-    )
-    return {"cluster": units} if np.max(in_each) > 1 else {}
+    if len(groups) and table[units].groupby([*groups], observed=True).nunique().max() <= 1:
+        return {}
+    return {"cluster": units}
 
 
 def _name(column: Any) -> str:

@@ -140,14 +140,10 @@ class SurveyDesign:
     def unit_deviations(self, totals: Floats) -> Floats:
         """As `deviations`, from the weighted totals of each cluster, or without any, each row."""
         _, copies, strata = self._units
-        sizes = np.bincount(strata, copies)
-        centred = (
-            totals - copies[:, None] * (_sums(strata, totals, len(sizes)) / sizes[:, None])[strata]
-        )
-        scale = (sizes / np.where(sizes > 1, sizes - 1, np.nan))[strata] / np.where(
-            copies > 0, copies, np.inf
-        )
-        return centred * np.sqrt(scale)[:, None]
+        sizes = self._stratum_sizes
+        means = _sums(strata, totals, len(sizes)) / sizes[:, None]
+        scale = _finite_sample(sizes)[strata] / np.where(copies > 0, copies, np.inf)
+        return (totals - copies[:, None] * means[strata]) * np.sqrt(scale)[:, None]
 
     def by(self, groups: Integers, count: int) -> "Domains":
         """For estimates in `count` groups, from each row's group."""
@@ -172,7 +168,7 @@ class SurveyDesign:
         )
         if strata is None:
             return part
-        alone = np.bincount(part._units[2], part._units[1]) < 2
+        alone = part._stratum_sizes < 2
         merged = np.where(alone[strata], alone.argmax(), strata)
         return replace(part, strata=None if alone.sum() == 1 else renumbered(merged))
 
@@ -195,7 +191,7 @@ class SurveyDesign:
             return self.replicates.factor * np.square(changes).sum(axis=-1)
         _, copies, strata = self._units
         sizes, flat = self._stratum_sizes, changes.reshape(-1, len(units))
-        scale = sizes / np.where(sizes > 1, sizes - 1, np.nan)
+        scale = _finite_sample(sizes)
         squares = np.square(flat) @ (scale[strata[units]] / copies[units])
         means = (scale / sizes) @ np.square(_sums(strata[units], flat.T, len(sizes)))
         return (squares - means).clip(0).reshape(changes.shape[:-1])
@@ -239,8 +235,7 @@ class SurveyDesign:
             clusters = np.zeros_like(clusters)
             clusters[self._counted] = np.unique(pairs, return_inverse=True)[1]
         design = replace(self, clusters=clusters, strata=strata)
-        _, copies, of_units = design._units
-        if (alone := np.bincount(of_units, copies) < 2).any():
+        if (alone := design._stratum_sizes < 2).any():
             raise OgiveError(
                 f"The stratum of row {(alone[strata] & self._counted).argmax() + 1:,} has one "
                 "sampled unit, which shows no variance. Merge it with a similar stratum."
@@ -291,7 +286,7 @@ class Domains:
         squares = (
             np.bincount(cells, of_units**2 / copies) - np.bincount(cells, of_units) ** 2 / sizes
         )
-        parts = squares.clip(0) * sizes / np.where(sizes > 1, sizes - 1, np.nan)
+        parts = squares.clip(0) * _finite_sample(sizes)
         return np.where(self.people > 0, np.bincount(groups, parts, self.count), np.nan)
 
     def _weighted(self, values: Floats) -> Floats:
@@ -312,7 +307,7 @@ class Domains:
         of_parts, cells = pd.factorize(strata[owners] * self.count + parts % self.count)
         sizes = np.bincount(of_parts, copies[owners])
         if self.design.strata is not None:
-            sizes = np.bincount(strata, copies)[cells // self.count]
+            sizes = self.design._stratum_sizes[cells // self.count]
         return of_rows, copies[owners], of_parts, cells % self.count, sizes.astype(float)
 
 
@@ -322,6 +317,11 @@ def replicate_columns(table: pd.DataFrame, columns: str | Sequence[Column]) -> S
         return columns
     numbered = re.compile(rf"{re.escape(columns.rstrip('*'))}\d+", re.IGNORECASE).fullmatch
     return list(filter(numbered, map(str, table.columns)))
+
+
+def _finite_sample(sizes: Floats) -> Floats:
+    """n / (n − 1), and NaN for one unit."""
+    return sizes / np.where(sizes > 1, sizes - 1, np.nan)
 
 
 def _sums(codes: Integers, rows: Floats, count: int) -> Floats:

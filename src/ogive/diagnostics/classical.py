@@ -15,7 +15,6 @@ import pandas as pd
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.jit import kernel
 from ogive.data.responses import PRETEST, Responses
-from ogive.data.revising import under
 from ogive.errors import OgiveError, whole_number
 
 _MOST_BANDS = 100
@@ -155,24 +154,6 @@ def answer_sums(
     answers = (data.starts, data.item_index, data.scores, of_answers)
     _tally(*answers, places, padded, persons, strata, data.case_weights, totals, sums)
     return Sums(*sums[:, :-1].transpose(3, 0, 1, 2)), totals
-
-
-def unanswered(data: Responses) -> Responses | None:
-    """`data.unanswered`, under the items and groups that the data now have."""
-    if (found := data.unanswered) is None or found.n_persons != data.n_persons:
-        return None
-    found = under(found, data.items)
-    return replace(found, group_index=data.group_index, group_names=data.group_names)
-
-
-def unanswered_weights(data: Responses, skipped: Responses) -> Floats:
-    """Groups × items × the weight of those who omitted, did not reach, and were given an item."""
-    weights = np.ones(data.n_persons)
-    for own in data.weights, data.frequencies:
-        weights = weights if own is None else weights * own
-    tally = skipped.tally(weights)
-    ignored, wrong = np.split(np.pad(tally, ((0, 0), (0, 0), (0, 4 - tally.shape[2]))), 2, axis=2)
-    return np.dstack([ignored + wrong, data.tally(weights).sum(axis=2) + ignored.sum(axis=2)])
 
 
 def band_count(bands: int) -> int:

@@ -1,7 +1,6 @@
 """From responses, the tables that a bank is calibrated on. A blank counts as 0, as in any total."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +9,7 @@ import pandas as pd
 from ogive.bank.columns import ONE_FORM
 from ogive.bank.correlations import KINDS, correlations
 from ogive.common.arrays import Floats, Integers
-from ogive.common.display import Section
 from ogive.common.names import as_list
-from ogive.common.results import Result
 from ogive.data.read import read
 from ogive.data.responses import Responses
 from ogive.design.booklets import booklets_in, split_by_code
@@ -29,23 +26,6 @@ class _Sitting(NamedTuple):
     group: str
     persons: Integers
     items: Integers
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class StatisticsTables(Result):
-    """What the command writes and prints."""
-
-    statistics: pd.DataFrame
-    covariances: pd.DataFrame | None
-    notes: tuple[str, ...]
-
-    def sections(self) -> Iterator[Section]:
-        yield from self.notes
-        yield "Item statistics", self.statistics
-
-    def files(self) -> Mapping[str, Any]:
-        files = {"statistics.csv": self.statistics, "covariances.csv": self.covariances}
-        return {name: table for name, table in files.items() if table is not None}
 
 
 def read_with_forms(data: Any, form: str | None, **reading: Any) -> Responses:
@@ -65,8 +45,8 @@ def read_with_forms(data: Any, form: str | None, **reading: Any) -> Responses:
 
 def form_statistics(
     data: Responses, form: str | None, r: str, drop_last: int, pairs: bool
-) -> StatisticsTables:
-    """The keywords are those of `item_statistics`."""
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The tables of items and of pairs. The keywords are those of `item_statistics`."""
     kind, dropped = one_of(r, KINDS, "kind of correlation"), whole_number(drop_last, "drop_last", 0)
     if not len(data.scores):
         raise OgiveError(
@@ -80,8 +60,7 @@ def form_statistics(
             "full_credit=True (--full-credit), or leave them out with exclude= (--exclude)."
         )
     sittings = list(_sittings(data, form, dropped))
-    table = _of_items(data, sittings, kind)
-    return StatisticsTables(table, _of_pairs(data, sittings) if pairs else None, data.notes)
+    return _of_items(data, sittings, kind), _of_pairs(data, sittings) if pairs else None
 
 
 def _sittings(data: Responses, form: str | None, dropped: int) -> Iterator[_Sitting]:

@@ -18,15 +18,7 @@ from ogive.data.responses import WITHDRAWN, Responses
 from ogive.data.revising import under
 from ogive.data.worth import marks_table
 from ogive.design.booklets import common_booklets
-from ogive.diagnostics.classical import (
-    Sums,
-    TotalScores,
-    band_count,
-    bands_of,
-    ratio,
-    unanswered,
-    unanswered_weights,
-)
+from ogive.diagnostics.classical import Sums, TotalScores, band_count, bands_of, ratio
 from ogive.diagnostics.significance import efficiency
 from ogive.errors import OgiveError
 from ogive.generate import by_item_name
@@ -102,7 +94,7 @@ def item_analysis(data: Any, *, bands: int = 5, **reading: Unpack[ReadingKeyword
     by_group, of_persons = totals.sums(*whole, strata=data.groups)
     points = (sizes.any(axis=0) * np.arange(sizes.shape[2])).max(axis=1).clip(min=1)
     sizes, overall = sizes.sum(axis=2), by_group.together()
-    skipped = unanswered(data)
+    skipped = _unanswered(data)
     codes, labels, is_key = _options(data, points, skipped)
     strata = bands_of(data, of_persons, count)
     by_band, _ = totals.sums(*whole, strata=strata, codes=(codes, len(labels)), totals=of_persons)
@@ -110,7 +102,7 @@ def item_analysis(data: Any, *, bands: int = 5, **reading: Unpack[ReadingKeyword
     suggested = _better_keys(by_band.together(), is_key, labels, effective)
     items = pd.DataFrame({"item": data.item_names, "n": sizes.sum(axis=0).round().astype(int)})
     items = items.assign(points=points, **_statistics(overall, points, 0, slice(None)))
-    lost = None if skipped is None else unanswered_weights(data, skipped)
+    lost = None if skipped is None else _unanswered_weights(data, skipped)
     items = items.assign(**_skips(lost if lost is None else lost.sum(axis=0)))
     items["alpha_without"], scored = np.nan, np.flatnonzero(~totals.pretest)
     if (data.n_answers[data.head_counts > 0] == data.n_items).all():
@@ -133,6 +125,24 @@ def _statistics(sums: Sums, points: Integers, strata: Any, items: Any) -> dict[s
         cells[strata, items, 0] for cells in (sums.mean(sums.score), sums.rit, sums.rir)
     )
     return {"mean": mean, "p": mean / points[items], "rit": rit, "rir": rir}
+
+
+def _unanswered(data: Responses) -> Responses | None:
+    """`data.unanswered`, under the items and groups that the data now have."""
+    if (found := data.unanswered) is None or found.n_persons != data.n_persons:
+        return None
+    found = under(found, data.items)
+    return replace(found, group_index=data.group_index, group_names=data.group_names)
+
+
+def _unanswered_weights(data: Responses, skipped: Responses) -> Floats:
+    """Groups × items × the weight of those who omitted, did not reach, and were given an item."""
+    weights = np.ones(data.n_persons)
+    for own in data.weights, data.frequencies:
+        weights = weights if own is None else weights * own
+    tally = skipped.tally(weights)
+    ignored, wrong = np.split(np.pad(tally, ((0, 0), (0, 0), (0, 4 - tally.shape[2]))), 2, axis=2)
+    return np.dstack([ignored + wrong, data.tally(weights).sum(axis=2) + ignored.sum(axis=2)])
 
 
 def _skips(weights: Floats | None) -> dict[str, Any]:

@@ -31,5 +31,7 @@ def item_statistics(
     """
     from ogive.diagnostics.form_statistics import form_statistics, read_with_forms
 
-    found = form_statistics(read_with_forms(data, form, **reading), form, r, drop_last, pairs)
-    return found.statistics if found.covariances is None else found.covariances
+    table, of_pairs = form_statistics(
+        read_with_forms(data, form, **reading), form, r, drop_last, pairs
+    )
+    return table if of_pairs is None else of_pairs

@@ -4,24 +4,35 @@ A residual is x − E[x | θ] at the person's posterior mean (Yen, 1984). A pair
 z, against the mean Q3 of all pairs.
 """
 
-from typing import Any, Unpack
+from collections.abc import Callable
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ogive.calibration.given import examine
-from ogive.common.arrays import Floats
+from ogive.common.arrays import Floats, Integers
+from ogive.common.jit import kernel
+from ogive.common.progress import progress
+from ogive.common.threads import thread_count, thread_map
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
 from ogive.diagnostics.at_ability import add_terms
-from ogive.diagnostics.pairs import Singles, highest_correlations
 from ogive.diagnostics.significance import efficiency, level
+from ogive.engine.lanes import WIDTH, load, plus, spread, store, times
 from ogive.errors import whole_number
 from ogive.generate import by_item_name
 from ogive.scale import Scale
 from ogive.scoring.estimates import estimate
 
 NOTABLE = 0.2
+FEWEST_PERSONS = 10
+
+_PAIRS_AT_ONCE = 2**21
+_PERSONS_AT_ONCE = 2**13
+
+Singles = NDArray[np.float32]
 
 
 def local_dependence(
@@ -46,7 +57,7 @@ def local_dependence(
     most, alpha = whole_number(most, "most"), level(alpha)
     fit = examine(model, data, reading)
     answers = by_item_name(fit.data)
-    (first, second, n, q3), count, mean = highest_correlations(
+    (first, second, n, q3), count, mean = _highest_correlations(
         answers, _residuals(fit.scale, fit.data), most
     )
     names = np.array(answers.item_names, object)
@@ -68,3 +79,147 @@ def _residuals(scale: Scale, data: Responses) -> Singles:
 def _distances(scale: Scale, nodes: Floats) -> Floats:
     scores = np.arange(scale.most_categories)[:, None]
     return (scores - scale.expected_scores(nodes)[:, None])[..., None]
+
+
+class _Pairs(NamedTuple):
+    """Pairs of items, and sums over the people who answered both. The arrays broadcast."""
+
+    first: Integers
+    second: Integers
+    n: Floats
+    weight: Floats
+    x: Floats
+    y: Floats
+    xx: Floats
+    yy: Floats
+    xy: Floats
+
+    def correlations(self) -> Floats:
+        """NaN for a pair that is out of order, has too few people or does not vary."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            x, y, xx, yy = (sums / self.weight for sums in (self.x, self.y, self.xx, self.yy))
+            sd_x, sd_y = (np.sqrt(np.where(v > 1e-9, v, np.nan)) for v in (xx - x * x, yy - y * y))
+            r = (self.xy / self.weight - x * y) / sd_x / sd_y
+        np.copyto(r, np.nan, where=(self.n < FEWEST_PERSONS) | (self.first >= self.second))
+        return r
+
+
+def _highest_correlations(
+    data: Responses, residuals: Singles, most: int
+) -> tuple[Floats, int, float]:
+    """(first, second, n, r) × the highest pairs; the number of all pairs, and their mean."""
+    is_dense = 2 * len(residuals) > data.n_persons * data.n_items
+    sums_of = (_dense_sums if is_dense else _sparse_sums)(data, residuals)
+    size = max(min(_PAIRS_AT_ONCE // data.n_items, data.n_items // (1 if is_dense else 8)), 1)
+    blocks = [range(data.n_items)[k : k + size] for k in range(0, data.n_items, size)]
+    best, count, total, floor = np.empty((4, 0)), 0, 0.0, -np.inf
+
+    def of_block(block: range) -> tuple[Floats, int, float]:
+        pairs = sums_of(block)
+        r = pairs.correlations()
+        high = np.nonzero(r > floor)
+        found = [np.broadcast_to(cells, r.shape)[high] for cells in (*pairs[:3], r)]
+        return np.array(found), int(np.isfinite(r).sum()), float(np.nansum(r, dtype=float))
+
+    with progress("Correlating residuals", len(blocks)) as advance:
+        for start in range(0, len(blocks), thread_count()):
+            for found, pairs, subtotal in thread_map(of_block, blocks[start:][: thread_count()]):
+                best, count, total = np.hstack([best, found]), count + pairs, total + subtotal
+                advance()
+            if best.shape[1] > most:
+                best = best[:, np.argpartition(-best[3], most)[:most]]
+                floor = best[3].min()
+    return best[:, np.lexsort((best[1], best[0], -best[3]))], count, total / max(count, 1)
+
+
+def _dense_sums(data: Responses, residuals: Singles) -> Callable[[range], _Pairs]:
+    """Matrix products. Where everyone answered everything, all but one are vectors."""
+    values, given = _by_person(data, residuals).toarray(), np.ones((data.n_persons, 1), np.float32)
+    if not (complete := len(residuals) == values.size):
+        given = _by_person(data, np.ones_like(residuals)).toarray()
+    heads, weights = (
+        cells.astype(np.float32)[:, None] for cells in (data.head_counts, data.case_weights)
+    )
+
+    def part(rows: slice, own: slice, others: slice) -> list[Any]:
+        x, y = values[rows, own], values[rows, others]
+        has_x, has_y = (given[rows, slice(1) if complete else c] for c in (own, others))
+        weighted, weighted_x = (weights[rows] * has_x).T, (weights[rows] * x).T
+        counts = ((heads[rows] * has_x).T @ has_y, weighted @ has_y)
+        squares = ((weighted_x * x.T) @ has_y, weighted @ (y * y))
+        return [*counts, weighted_x @ has_y, weighted @ y, *squares, weighted_x @ y]
+
+    def sums_of(block: range) -> _Pairs:
+        columns = slice(block.start, block.stop), slice(block.start, None)
+        totals = part(slice(_PERSONS_AT_ONCE), *columns)
+        for first in range(_PERSONS_AT_ONCE, len(values), _PERSONS_AT_ONCE):
+            more = part(slice(first, first + _PERSONS_AT_ONCE), *columns)
+            totals = [np.add(a, b, dtype=float) for a, b in zip(totals, more, strict=True)]
+        return _Pairs(np.array(block)[:, None], np.arange(block.start, data.n_items), *totals)
+
+    return sums_of
+
+
+def _by_person(data: Responses, cells: Singles) -> Any:
+    """A sparse matrix of persons × items, from a cell for each answer."""
+    from scipy.sparse import csr_array
+
+    index = np.int32 if len(cells) < 2**31 else np.int64
+    where = data.item_index.astype(index), data.starts.astype(index)
+    return csr_array((cells, *where), (data.n_persons, data.n_items))
+
+
+def _sparse_sums(data: Responses, residuals: Singles) -> Callable[[range], _Pairs]:
+    """Each person's pairs of answers, one by one."""
+    by_person = _by_person(data, residuals)
+    by_person.sort_indices()
+    arrays = [a for m in (by_person.tocsc(), by_person) for a in (m.indptr, m.indices, m.data)]
+
+    def sums_of(block: range) -> _Pairs:
+        found = np.empty((len(block) * data.n_items, len(_Pairs._fields)))
+        count = _add_pairs(
+            *arrays, data.head_counts, data.case_weights, block.start, block.stop, found
+        )
+        return _Pairs(*found[:count].T)
+
+    return sums_of
+
+
+@kernel
+def _add_pairs(
+    item_starts: Integers,
+    persons: Integers,
+    item_values: Singles,
+    starts: Integers,
+    items: Integers,
+    values: Singles,
+    heads: Floats,
+    weights: Floats,
+    first_item: int,
+    last_item: int,
+    found: Floats,
+) -> int:
+    """Write a row of `found` for each pair with enough people, and say how many there are."""
+    # The seven sums are the lanes of one vector, and each is a polynomial in y.
+    sums, powers, count = np.zeros((len(item_starts) - 1, WIDTH)), np.zeros((3, WIDTH)), 0
+    for item in range(first_item, last_item):
+        for position in range(item_starts[item], item_starts[item + 1]):
+            person, x = persons[position], item_values[position]
+            weight, answer = weights[person], np.uint64(starts[person + 1] - 1)
+            powers[0, 0], powers[0, 1], powers[0, 2] = heads[person], weight, weight * x
+            powers[0, 4], powers[1, 3] = weight * x * x, weight
+            powers[1, 6], powers[2, 5] = weight * x, weight
+            constant, linear, square = load(powers, 0, 0), load(powers, 1, 0), load(powers, 2, 0)
+            while items[answer] > item:
+                other, y = items[answer], spread(np.float64(values[answer]))
+                added = plus(constant, times(y, plus(linear, times(y, square))))
+                store(sums, other, 0, plus(load(sums, other, 0), added))
+                answer -= np.uint64(1)
+        for other in range(item + 1, len(sums)):
+            if sums[other, 0] >= FEWEST_PERSONS:
+                found[count, 0], found[count, 1] = item, other
+                for lane in range(found.shape[1] - 2):
+                    found[count, 2 + lane] = sums[other, lane]
+                count += 1
+            store(sums, other, 0, spread(0.0))
+    return count

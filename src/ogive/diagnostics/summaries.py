@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ogive.common.display import MOST_ROWS, Section
-from ogive.diagnostics.local_dependence import NOTABLE
-from ogive.diagnostics.pairs import FEWEST_PERSONS
+from ogive.diagnostics.local_dependence import FEWEST_PERSONS, NOTABLE
 from ogive.diagnostics.significance import q_values
 from ogive.errors import listing
 

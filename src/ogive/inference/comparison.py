@@ -1,18 +1,20 @@
-"""Several models fitted to the same responses."""
+"""Several models fitted to the same responses: Tables 4, 5 and 6 of Robitzsch (2022), and more."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from ogive.calibration.calibrator import Choice, calibrating, warned
-from ogive.calibration.findings import QUIET, data_findings, model_findings
+from ogive.calibration.findings import QUIET, bound_hits, data_findings, model_findings
 from ogive.calibration.fit import FitKeywords
 from ogive.calibration.result import Fit
 from ogive.common.display import Section
@@ -21,16 +23,14 @@ from ogive.common.names import as_list
 from ogive.common.results import Result
 from ogive.common.signatures import spelt_out
 from ogive.data.request.options import were_values
+from ogive.diagnostics.rmsd import together
 from ogive.errors import OgiveError
-from ogive.inference import comparison_tables as tables
 from ogive.inference import likelihood_ratio
 from ogive.models.catalogue import model_name
 
 MODELS = ("2PL", "3PL", "4PGL", "R4PL", "3PLRH")
 NOTABLE_GHP = 0.001
-
-# Criteria this close differ only by how far each fit was polished.
-_TIE = 2e-3
+_UNTYPED = "all"
 
 
 @spelt_out(distribution="normal", keep_drifting=False, senate=False)
@@ -71,10 +71,12 @@ def comparing(
         fits = dict(zip(chosen, calibrator.fit_all(chosen.values()), strict=True))
         tests = likelihood_ratio.likelihood_ratio_tests(fits, bootstrap, seed)
         settings = {"bootstrap": bootstrap, "seed": seed} if bootstrap else {}
-        yield Comparison(MappingProxyType(fits), tables.rmsd_by_item(fits), tests, settings)
+        yield Comparison(MappingProxyType(fits), rmsd_by_item(fits), tests, settings)
 
 
-def best_model(criteria: Mapping[str, float], sizes: Mapping[str, Any], tie: float = _TIE) -> str:
+def best_model(
+    criteria: Mapping[str, float], sizes: Mapping[str, Any], tie: float = likelihood_ratio.TIE
+) -> str:
     """The model with the lowest criterion. Ties go to the one whose size is smaller."""
     lowest = min(criteria.values())
     return min(
@@ -114,7 +116,16 @@ class Comparison(Result):
     @property
     def table(self) -> pd.DataFrame:
         """model, n_parameters, loglik, aic, bic, ghp, delta_ghp, converged, best."""
-        return tables.criteria(self.fits, self.best)
+        best, figures = self.best, ("model", "n_parameters", "loglik", "aic", "bic", "ghp")
+        table = pd.DataFrame(
+            {name: [getattr(fit, name) for fit in self.fits.values()] for name in figures}
+        )
+        table["delta_ghp"] = table["ghp"] - table["ghp"].min()
+        table["converged"] = [fit.converged for fit in self.fits.values()]
+        table["best"] = [
+            " ".join(c.upper() for c in best if best[c] == model) for model in self.fits
+        ]
+        return table
 
     @property
     def rmsd(self) -> pd.DataFrame:
@@ -125,19 +136,53 @@ class Comparison(Result):
     @property
     def parameters(self) -> pd.DataFrame:
         """For each item type, each parameter's mean in each model and its correlations."""
-        return tables.means_and_correlations(self.fits)
+        types = np.array(_types(next(iter(self.fits.values()))))
+        estimates = pd.DataFrame(
+            {
+                (parameter, model): cells
+                for model, fit in self.fits.items()
+                for parameter, cells in fit.scale.columns().items()
+            }
+        )
+        estimates = estimates[list(estimates.columns.unique(level=0))]
+        blocks = []
+        for kind in sorted(set(types), reverse=True):
+            own = estimates[types == kind]
+            # A column that is the same for all items, such as the 2PL's guess, says nothing.
+            own = own.loc[:, own.max() > own.min()]
+            labels = [f"{parameter}_{model}" for parameter, model in own.columns]
+            block = own.set_axis(labels, axis=1).corr().reset_index(drop=True)
+            described = own.columns.to_frame(index=False, name=["parameter", "model"])
+            described.insert(0, "type", kind)
+            blocks.append(described.assign(mean=own.mean().to_numpy()).join(block))
+        return pd.concat(blocks, ignore_index=True)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
         """For each item, the `first` and `second` model whose curves differ most, and their
         root mean square `distance` over a normal population, as a share of the points.
         """
-        return tables.curve_differences(self.fits)
+        # Each model's curves at the same quantiles of ability, whatever its own unit and origin.
+        z = np.linspace(-4.0, 4.0, 33)
+        scales, weights = [fit.scale for fit in self.fits.values()], np.exp(-(z**2) / 2)
+        curves = [
+            s.expected_scores(s.pooled.mean + s.pooled.sd * z) / s.points[:, None] for s in scales
+        ]
+        pairs = np.array([*combinations(range(len(self.fits)), 2)] or [(0, 0)])
+        gaps = np.array([np.average((curves[a] - curves[b]) ** 2, 1, weights) for a, b in pairs])
+        first, second = np.array([*self.fits], object)[pairs[gaps.argmax(axis=0)].T]
+        table = scales[0].items.filter(["item", "group"])
+        return table.assign(distance=gaps.max(axis=0) ** 0.5, first=first, second=second)
 
     @property
     def bounds(self) -> pd.DataFrame:
         """How many estimates sit on each bound."""
-        return tables.on_bounds(self.fits)
+        rows = [
+            (model, parameter, float(bound), int(entries.sum()))
+            for model, fit in self.fits.items()
+            for parameter, bound, entries in bound_hits(fit)
+        ]
+        return pd.DataFrame(rows, columns=["model", "parameter", "bound", "n_items"])
 
     def inputs(self) -> Iterable[Path]:
         return next(iter(self.fits.values())).inputs()
@@ -175,12 +220,12 @@ class Comparison(Result):
         yield from map(str, data_findings(first))
         if len(bounds := self.bounds):
             yield "Estimates on a bound", bounds
-        yield "Item fit: RMSD by item type", tables.shown_rmsd(self.rmsd)
+        yield "Item fit: RMSD by item type", shown_rmsd(self.rmsd)
         yield from likelihood_ratio.shown(self.tests)
         yield (
             f"{len(self.fits)} models on {first.n_persons:,.0f} persons and "
             f"{len(set(first.scale.item_names)):,} items (* marks the best)",
-            tables.shown_criteria(self.table, self.best),
+            shown_criteria(self.table, self.best),
         )
         yield self.verdict()
         yield f"To calibrate the {self.best['aic']} for use: {self.command or self._call()}"
@@ -207,3 +252,42 @@ class Comparison(Result):
                 shown = finding._replace(advice="") if finding.advice in said else finding
                 yield f"{', '.join(names)}: {shown}"
                 said.add(finding.advice)
+
+
+def rmsd_by_item(fits: Mapping[str, Fit]) -> pd.DataFrame:
+    frames = []
+    for model, fit in fits.items():
+        rmsd, md = together(fit).deviations()
+        described = {"model": model, "item": fit.scale.item_names, "type": _types(fit)}
+        frames.append(pd.DataFrame({**described, "rmsd": rmsd, "md": md}))
+    return pd.concat(frames, ignore_index=True)
+
+
+def shown_criteria(table: pd.DataFrame, best: Mapping[str, str]) -> pd.DataFrame:
+    def figures(column: str, decimals: int, criterion: str | None = None) -> list[str]:
+        marks = ("*" if best.get(criterion or "") == model else " " for model in table["model"])
+        cells = [f"{v:.{decimals}f}{mark}" for v, mark in zip(table[column], marks, strict=True)]
+        return [cell.rjust(max(map(len, cells))) for cell in cells]
+
+    return pd.DataFrame(
+        {
+            "model": table["model"],
+            "parameters": table["n_parameters"],
+            "log-lik.": figures("loglik", 2),
+            "AIC": figures("aic", 1, "aic"),
+            "BIC": figures("bic", 1, "bic"),
+            "GHP": figures("ghp", 4, "aic"),
+            "ΔGHP": figures("delta_ghp", 4),
+        }
+    )
+
+
+def shown_rmsd(rmsd: pd.DataFrame) -> pd.DataFrame:
+    shown = {"model": rmsd["model"].unique()}
+    for kind, rows in rmsd.groupby("type"):
+        shown |= {f"{kind} mean": rows["mean"].to_numpy(), f"{kind} SD": rows["sd"].to_numpy()}
+    return pd.DataFrame(shown)
+
+
+def _types(fit: Fit) -> list[str]:
+    return [item.type or _UNTYPED for item in fit.scale.entries]

@@ -13,6 +13,7 @@ from ogive.common.arrays import Floats
 from ogive.common.display import Section
 from ogive.common.resampling import replicate
 from ogive.data.responses import Responses
+from ogive.diagnostics.significance import chi_square_p
 from ogive.generate import redraw
 from ogive.models.catalogue import family_named
 from ogive.models.family import Family
@@ -26,7 +27,7 @@ PENALISED, NOT_CONVERGED = "none: penalised", "none: not converged"
 
 _FEWEST_REPLICATIONS = 19
 # Log-likelihoods this close differ only by their grids and by how far each fit was polished.
-_TIE = 2e-3
+TIE = 2e-3
 
 
 def check_bootstrap(replications: int, seed: int) -> None:
@@ -44,15 +45,13 @@ def likelihood_ratio_tests(
     for smaller, larger in pairs:
         statistic, df = _statistic(smaller.loglik, larger.loglik), larger.n_free - smaller.n_free
         method = _method(smaller, larger)
-        p = _chi_square_tail(statistic, df) if method == CHI_SQUARE else np.nan
+        p = float(chi_square_p(*np.array([statistic, df]))) if method == CHI_SQUARE else np.nan
         rows.append((smaller.model, larger.model, statistic, df, p, method))
     table = pd.DataFrame(rows, columns=COLUMNS).astype({"statistic": float, "p": float})
     bounded = table[table["method"] == ON_A_BOUND] if replications else table[:0]
     for name, own in bounded.groupby("smaller", sort=False):
-        drawn = _simulated(
-            fits[name], [fits[larger] for larger in own["larger"]], replications, seed
-        )
-        as_large = (drawn >= own["statistic"].to_numpy() - 2 * _TIE).sum(axis=0)
+        drawn = _simulated(fits[name], [*map(fits.__getitem__, own["larger"])], replications, seed)
+        as_large = (drawn >= own["statistic"].to_numpy() - 2 * TIE).sum(axis=0)
         table.loc[own.index, "p"] = (1 + as_large) / (1 + replications)
         table.loc[own.index, "method"] = BOOTSTRAP
     return table
@@ -85,13 +84,7 @@ def shown(tests: pd.DataFrame) -> list[Section]:
 
 
 def _statistic(smaller: float, larger: float) -> float:
-    return 2 * (larger - smaller) if larger > smaller + _TIE else 0.0
-
-
-def _chi_square_tail(statistic: float, df: int) -> float:
-    from scipy.special import chdtrc
-
-    return float(chdtrc(df, statistic))
+    return 2 * (larger - smaller) if larger > smaller + TIE else 0.0
 
 
 def _method(smaller: Fit, larger: Fit) -> str:

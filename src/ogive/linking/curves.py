@@ -13,16 +13,6 @@ from ogive.scale import Group, Scale
 _DIFFERENCE = 1e-6
 
 
-def haebara(pair: Pair, passages: Passages, symmetric: bool = False) -> Constants:
-    """The least squared distance between the curves of each anchor's categories."""
-    return Match(pair, by_item=True, symmetric=symmetric).constants(passages)
-
-
-def stocking_lord(pair: Pair, passages: Passages, symmetric: bool = False) -> Constants:
-    """The least squared distance between the expected sums of the anchors."""
-    return Match(pair, by_item=False, symmetric=symmetric).constants(passages)
-
-
 def quadrature(group: Group) -> tuple[Floats, Floats]:
     return group.quadrature(5.0, 41)
 
@@ -30,6 +20,7 @@ def quadrature(group: Group) -> tuple[Floats, Floats]:
 class Match:
     """Least squares over the new Scale's population and, if `symmetric`, over the reference's.
 
+    Haebara matches the curves of the categories `by_item`; Stocking and Lord the expected sums.
     The unknowns are where the new population's mean lands, in SDs of the reference's, and unless
     it is held, the logarithm of the unit.
     """
@@ -70,9 +61,8 @@ class Match:
         known = np.isfinite(old_items["difficulty"] + new_items["difficulty"])
         known &= np.abs(old_items["slope"] * new_items["slope"]) > 0
         if known.any():
-            unit = self.held or np.median(
-                np.abs(new_items["slope"][known] / old_items["slope"][known])
-            )
+            ratios = new_items["slope"][known] / old_items["slope"][known]
+            unit = self.held or np.median(np.abs(ratios))
             gaps = old_items["difficulty"] - unit * (new_items["difficulty"] - new.mean)
             landing = np.median(gaps[known])
         return np.array([landing / reference.sd, np.log(unit)][: 1 if self.held else 2])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,19 +16,16 @@ from ogive.common.findings import Finding
 from ogive.common.graph import connected_sets
 from ogive.common.results import Result, stacked
 from ogive.errors import OgiveError, listing, one_of
-from ogive.linking import curves, moments
-from ogive.linking.anchors import Anchors, Pair, held_twice, held_unit, shared
-from ogive.linking.chain import along_chain, usable
-from ogive.linking.constants import Constants, Passages
+from ogive.linking import moments
+from ogive.linking.anchors import Anchors, Pair, held_twice, held_unit, recentred, shared
+from ogive.linking.constants import Constants, Passages, along_chain, usable
+from ogive.linking.curves import Match
 from ogive.linking.drift import FEWEST_ANCHORS
 from ogive.linking.result import Link
-from ogive.linking.screen import screen
-from ogive.linking.shrinkage import recentred
-from ogive.linking.weighted import WeightedLink
+from ogive.linking.weighted import WeightedLink, screen
 from ogive.scale import Scale, as_anchors
 
-_BY_CURVES = {"stocking-lord": curves.stocking_lord, "haebara": curves.haebara}
-_BY_MOMENTS = {"mean-mean": moments.mean_mean, "mean-sigma": moments.mean_sigma}
+_BY_CURVES, _BY_MOMENTS = ("stocking-lord", "haebara"), ("mean-mean", "mean-sigma")
 DEFAULT = "weighted"
 METHODS = (DEFAULT, *_BY_CURVES, *_BY_MOMENTS, "haberman")
 
@@ -173,11 +171,12 @@ def _constants(
         lines = np.array([(1.0, 0.0), *(own[:2] for own in start.values())])
         return WeightedLink(scales).constants(lines, passages)
     if method in _BY_CURVES:
-        return along_chain(scales, lambda _, pair: _BY_CURVES[method](pair, passages, symmetric))
+        match = partial(Match, by_item=method == "haebara", symmetric=symmetric)
+        return along_chain(scales, lambda _, pair: match(pair).constants(passages))
     moments.check_comparable([*scales.values()])
-    moments.check_determined([*_moved(scales, start).values()], by_step=method == "mean-sigma")
+    moments.check_determined([*_moved(scales, start).values()], by_step := method == "mean-sigma")
     if method in _BY_MOMENTS:
-        return along_chain(scales, lambda _, pair: _BY_MOMENTS[method](pair, passages))
+        return along_chain(scales, lambda _, pair: moments.from_moments(pair, passages, by_step))
     found = moments.haberman([*scales.values()], passages)
     return {name: usable(own, name) for name, own in zip(start, found, strict=True)}
 
@@ -242,8 +241,6 @@ def _about_drift(table: pd.DataFrame, dropped: bool, asked_to_keep: bool) -> Ite
     elif dropped:
         yield Finding("drift", "drifting, and left out of the link", "warning", (*items.unique(),))
     else:
-        advice = (
-            "" if asked_to_keep else "Leave them out with drop_drifting=True (--drop-drifting)."
-        )
+        advice = "Leave them out with drop_drifting=True (--drop-drifting)." * (not asked_to_keep)
         message = "drifting, but kept in the link"
         yield Finding("drift-kept", message, "warning", (*items.unique(),), advice=advice)

@@ -17,16 +17,6 @@ _REMEDY = (
 )
 
 
-def mean_mean(pair: Pair, passages: Passages) -> Constants:
-    """The unit from the mean slopes, and the origin from the mean locations."""
-    return _from_moments(pair, passages, by_spread=False)
-
-
-def mean_sigma(pair: Pair, passages: Passages) -> Constants:
-    """The unit from the SDs of the locations, and the origin from their means."""
-    return _from_moments(pair, passages, by_spread=True)
-
-
 def haberman(scales: Sequence[Scale], passages: Passages) -> list[Constants]:
     """The constants of each Scale after the first, where all hold anchors only.
 
@@ -52,7 +42,8 @@ def haberman(scales: Sequence[Scale], passages: Passages) -> list[Constants]:
     return [Constants(whole[k, 0], whole[k, 1], left_out[:, k]) for k in range(1, len(scales))]
 
 
-def _from_moments(pair: Pair, passages: Passages, by_spread: bool) -> Constants:
+def from_moments(pair: Pair, passages: Passages, by_spread: bool) -> Constants:
+    """The origin from the mean locations; the unit from their SDs, or from the mean slopes."""
     # Row 0 is from all anchors, and each further row leaves a passage out.
     (slope, mean, sd), (new_slope, new_mean, new_sd) = (_moments(s, passages) for s in pair)
     with np.errstate(all="ignore"):
@@ -133,10 +124,7 @@ def check_determined(linked: Sequence[Scale], by_step: bool) -> None:
         locations = _locations(scale) if by_step else scale.columns()["difficulty"][:, None]
         for name, row in zip(scale.item_names, locations, strict=True):
             own = row[~np.isnan(row)]
-            far, moved = (
-                np.abs(own - scale.pooled.mean),
-                np.abs(own - earliest.setdefault(name, own)),
-            )
+            far, moved = np.abs([own - scale.pooled.mean, own - earliest.setdefault(name, own)])
             if far.max() > _FARTHEST * sd or moved.max() > _LARGEST_MOVE * sd:
                 wild[name] = None
     if wild:

@@ -10,7 +10,7 @@ import pandas as pd
 from ogive import __version__
 from ogive.common.display import Section
 from ogive.common.findings import Finding, gravest_first
-from ogive.common.results import Result, stacked
+from ogive.common.results import ResultWithFindings, stacked
 from ogive.errors import OgiveError, listing
 from ogive.linking.anchors import merged
 from ogive.scale import Scale
@@ -19,7 +19,7 @@ _SHOWN = ["scale", "item", "shift", "displacement", "displacement_se", "slope_ch
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Link(Result):
+class Link(ResultWithFindings):
     """Scales on one metric. An ability θ on a Scale is unit·θ + origin on the reference."""
 
     method: str
@@ -31,11 +31,7 @@ class Link(Result):
     anchors: pd.DataFrame
     """For each Scale and anchor: how its curve differs from that in the earliest Scale."""
     findings: tuple[Finding, ...]
-    sources: tuple[Path, ...]
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(map(str, self.findings))
+    read_from: tuple[Path, ...]
 
     @property
     def scale(self) -> Scale:
@@ -75,28 +71,21 @@ class Link(Result):
         yield f"Linked to {reference} ({self.method}): θ becomes unit·θ + origin.", self.constants
         yield "Groups on the common scale", self.groups.dropna(axis=1, how="all")
 
-    def inputs(self) -> Iterable[Path]:
-        return self.sources
-
     def files(self) -> Mapping[str, Any]:
         _, *others = self.scales.values()
         if len(others) == 1:
             own = {"scale.json": self.scale, "items.csv": self.scale.items}
         else:
             own = {f"scale-{place}.json": scale for place, scale in enumerate(others, start=2)}
-        summary: dict[str, Any] = {
-            "method": self.method,
-            "scales": [*self.scales],
-            "notes": self.notes,
-        }
-        summary["findings"] = [finding._asdict() for finding in self.findings]
+        summary = {"method": self.method, "scales": [*self.scales], "notes": self.notes}
+        findings = [finding._asdict() for finding in self.findings]
         return {
             "link.csv": self.constants,
             "anchors.csv": self.anchors,
             "groups.csv": self.groups,
             **own,
             "merged.json": self.merged,
-            "summary.json": {**summary, "version": __version__},
+            "summary.json": {**summary, "findings": findings, "version": __version__},
         }
 
     def _only(self) -> pd.Series:

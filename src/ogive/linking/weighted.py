@@ -16,11 +16,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ogive.common.arrays import Floats
-from ogive.linking.anchors import held_unit
-from ogive.linking.chain import no_link
-from ogive.linking.constants import Constants, Passages, solved
+from ogive.linking.anchors import Pair, held_unit
+from ogive.linking.constants import Constants, Passages, no_link, solved
+from ogive.linking.curves import Match, quadrature
+from ogive.linking.drift import FEWEST_ANCHORS, drifting
 from ogive.scale import Scale
 
 _NODES = np.linspace(-4.5, 4.5, 49)
@@ -29,6 +31,7 @@ _SHARES = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 _ENOUGH_ANSWERS = 2000.0
 _MOST_STEPS = 200
 _MOST_CELLS = 2**22
+_LARGE_RMSD = 0.04
 
 
 class Displacements(NamedTuple):
@@ -88,17 +91,12 @@ class WeightedLink:
                 np.subtract.at(total, numbers[rows] - first, own)
             steps.append(solved(*rest))
         left_out = self._moved(lines, np.concatenate(steps))
-        return {
-            name: Constants(lines[k, 0], lines[k, 1], left_out[:, k])
-            for k, name in enumerate(self.names)
-            if k
-        }
+        others = enumerate(self.names[1:], start=1)
+        return {name: Constants(lines[k, 0], lines[k, 1], left_out[:, k]) for k, name in others}
 
     def displacements(self, lines: Floats) -> Displacements:
-        groups = self._populations(lines)
-        mean, sd = (self.relevance @ groups / self.relevance.sum(axis=1, keepdims=True)).T[
-            ..., None
-        ]
+        relevance = self.relevance / self.relevance.sum(axis=1, keepdims=True)
+        mean, sd = (relevance @ self._populations(lines)).T[..., None]
         theta = mean + sd * _NODES
         shares = self.sizes[..., 0] / self.sizes[..., 0].sum(axis=1, keepdims=True)
         curves, pooled = [], np.zeros((2, *theta.shape))
@@ -153,9 +151,8 @@ def _moments(scale: Scale, theta: Floats) -> Floats:
     moments = np.empty((2, *theta.shape))
     for family, positions, values in scale.batches:
         powers = np.arange(family.categories) ** np.array([[1.0], [2.0]])
-        moments[:, positions] = (powers @ family.probabilities(values, theta[positions])).swapaxes(
-            0, 1
-        )
+        chances = family.probabilities(values, theta[positions])
+        moments[:, positions] = (powers @ chances).swapaxes(0, 1)
     return moments
 
 
@@ -189,3 +186,45 @@ def _precision(scale: Scale) -> tuple[Floats, float]:
             inverse_sizes[rows] = np.nan_to_num(variances * information[rows], nan=1.0).clip(0, 1)
     spread = moments[0] ** 2 @ _SHARES - (moments[0] @ _SHARES) ** 2
     return inverse_sizes, max(float(np.mean(spread / scale.points**2)), 1e-12)
+
+
+def screen(name: str, pair: Pair) -> tuple[Constants, pd.DataFrame]:
+    """The link through the sound anchors, and a row for each anchor under that link."""
+
+    def weighted(own: Pair) -> WeightedLink:
+        return WeightedLink({"": own.reference, name: own.new})
+
+    match, whole, names = Match(pair, by_item=True), weighted(pair), np.array(pair.new.item_names)
+    lines = np.array([(1.0, 0.0), match.line(match.start())])
+    # The rule can move the link only a little, and one anchor at a time, so it is asked first at
+    # the medians of the parameters, and again at the link through those that it has passed.
+    for _ in range(2):
+        named = drifting(*_changes(whole, lines))
+        lines = (weighted(pair.without({*names[named]})) if named.any() else whole).solve(lines)
+
+    (unit, origin), (change, error, _) = lines[1], _changes(whole, lines)
+    change, error = (np.where(np.isinf(error), np.nan, cells) for cells in (change, error))
+    theta, weights = quadrature(pair.new.pooled)
+    gaps = pair.new.expected_scores(theta) - pair.reference.expected_scores(unit * theta + origin)
+    rmsd = np.sqrt(gaps**2 @ weights) / pair.new.points
+    old, new = (scale.columns()["difficulty"] for scale in pair)
+    columns = {
+        "item": pair.new.item_names,
+        "shift": unit * new + origin - old,
+        "displacement": -change[:, 0],
+        "displacement_se": error[:, 0],
+        "slope_change": change[:, 1],
+        "slope_change_se": error[:, 1],
+        "md": gaps @ weights / pair.new.points,
+        "rmsd": rmsd,
+        "cutoff": max(_LARGE_RMSD, 3 * np.median(rmsd)) if len(rmsd) >= FEWEST_ANCHORS else np.nan,
+        "drifting": named,
+    }
+    return Constants(unit, origin), pd.DataFrame(columns)
+
+
+def _changes(link: WeightedLink, lines: Floats) -> tuple[Floats, Floats, Floats]:
+    """The arguments of `drifting`."""
+    values, variances, weights, loadings = link.displacements(lines)
+    error = np.where(weights.any(axis=1), np.sqrt(variances.sum(axis=1)), np.inf)
+    return values[:, 1] - values[:, 0], error, np.diagonal(loadings, axis1=1, axis2=2)

@@ -74,7 +74,9 @@ class Experiment:
 
     def replicate(self, task: tuple[int, int]) -> tuple[int, int, bytes]:
         """The size, the replication's number, and a record for each model."""
-        design, records = self.design, self._blank_records()
+        design, records = self.design, np.zeros(len(self.design.models), self.record_type)
+        for name in (*CRITERIA, "values"):
+            records[name] = np.nan
         data = simulate(design.scale, task[0], booklets=design.booklets, seed=design.seed_of(*task))
         outcomes = estimate_all(data, design.models, design.fitting)
         for model, outcome in enumerate(outcomes):
@@ -93,12 +95,6 @@ class Experiment:
             for name in () if records["failure"][model] or isinstance(outcome, str) else CRITERIA:
                 records[name][model] = getattr(outcome, name)
         return (*task, records.tobytes())
-
-    def _blank_records(self) -> NDArray[Any]:
-        records = np.zeros(len(self.design.models), self.record_type)
-        for name in (*CRITERIA, "values"):
-            records[name] = np.nan
-        return records
 
     def _measure(self, model: int, outcome: Outcome) -> Floats:
         true = self.design.scale

@@ -22,16 +22,8 @@ from ogive.simulation import summaries, targets
 from ogive.simulation.design import StudyDesign
 from ogive.simulation.replication import CRITERIA, CURVE_ERRORS, Experiment
 
-TABLES = (
-    "errors",
-    "curves",
-    "selection",
-    "convergence",
-    "failures",
-    "item_errors",
-    "records",
-    "needed",
-)
+TABLES: tuple[str, ...] = ("errors", "curves", "selection", "convergence", "failures")
+TABLES += ("item_errors", "records", "needed")
 FILE_NAMES = (*(f"{name}.csv" for name in TABLES), "estimates.parquet", "design.json")
 
 # Two nested models that reach the same maximum differ by less.
@@ -209,13 +201,12 @@ class Study(Result):
                     f"{_STANDS_OUT:g} times that of the median item. The item needs more people, "
                     "a prior or another model."
                 )
-                versions, words = (tuple(rows["item"]), tuple(rows["group"])), "poorly recovered"
-                details = tuple(map("RMSE {:.2f}".format, rows["rmse"]))
-                found.append(
-                    Finding(
-                        f"poor-{name}", f"{name} {words}", "warning", *versions, advice, details
-                    )
+                versions, flag = (
+                    (tuple(rows["item"]), tuple(rows["group"])),
+                    f"{name} poorly recovered",
                 )
+                details = tuple(map("RMSE {:.2f}".format, rows["rmse"]))
+                found.append(Finding(f"poor-{name}", flag, "warning", *versions, advice, details))
         return found
 
     def record(self) -> dict[str, Any]:
@@ -245,9 +236,8 @@ class Study(Result):
 
     def _recovery(self) -> Iterator[tuple[dict[str, Any], str, Floats, dict[str, Any]]]:
         for cell, place in self._cells():
-            for name, truth in zip(
-                self.experiment.columns, self.experiment.truth[place[-1]].T, strict=True
-            ):
+            truths = self.experiment.truth[place[-1]].T
+            for name, truth in zip(self.experiment.columns, truths, strict=True):
                 if np.isfinite(truth).any():
                     yield cell, name, truth, summaries.recovery(self.values(name)[place] - truth)
 
@@ -271,20 +261,16 @@ class Study(Result):
     def results(self) -> Iterator[Section]:
         yield "Monte Carlo standard errors are in brackets."
         # The intercept says nothing that slope and difficulty do not.
-        errors, labels = (
-            self.errors.query("parameter != 'intercept'"),
-            ("type", "parameter", "model"),
-        )
+        errors = self.errors.query("parameter != 'intercept'")
+        labels = ("type", "parameter", "model")
         yield "Bias of the parameters", _by_size(errors, "bias", labels)
         yield "RMSE of the parameters", _by_size(errors, "rmse", labels)
         for name, origin in zip(CURVE_ERRORS, ("true", "observed"), strict=True):
             if len(table := _by_size(self.curves, name, ("type", "model"), digits=4)):
                 yield f"{name.upper()}: distance from the {origin} curves", table
         if self.selection["model"].nunique() > 1:
-            yield (
-                "How often each is picked",
-                _by_size(self.selection, "rate", ("criterion", "model")),
-            )
+            rates = _by_size(self.selection, "rate", ("criterion", "model"))
+            yield "How often each is picked", rates
         if len(self.needed):
             yield "Persons needed for the target", self.needed
 

@@ -77,7 +77,6 @@ def answers(table: pd.DataFrame, models: Iterable[str], largest: int) -> Iterato
         else:
             upper = "or more" if pd.isna(row["upper"]) else f"to {row['upper']:,}"
             span = "" if pd.isna(row["lower"]) else f" ({row['lower']:,} {upper})"
-            beyond = " That is more than were tried: add it to the sizes." * (
-                row["basis"] == BEYOND
-            )
+            beyond = " That is more than were tried: add it to the sizes."
+            beyond *= row["basis"] == BEYOND
             yield f"The {model} needs about {row['n']:,} persons{span}, for {aim}.{beyond}"

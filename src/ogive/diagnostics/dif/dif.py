@@ -20,15 +20,9 @@ from ogive.design.recognition import (
     is_weight_open,
     with_usual_weight,
 )
-from ogive.diagnostics.dif.contrasts import Contrasts, Tests
-from ogive.diagnostics.dif.design_effects import design_effects
+from ogive.diagnostics.dif.contrasts import Contrasts, Tests, design_effects
 from ogive.diagnostics.dif.evidence import Derivatives
-from ogive.diagnostics.dif.result import (
-    MAGNITUDES,
-    Dif,
-    comparison_table,
-    estimate_table,
-)
+from ogive.diagnostics.dif.result import MAGNITUDES, Dif, comparison_table, estimate_table
 from ogive.diagnostics.dif.versions import Comparisons
 from ogive.diagnostics.significance import level
 from ogive.errors import OgiveError, listing

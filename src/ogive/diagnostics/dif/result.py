@@ -1,4 +1,4 @@
-"""The result of `dif`, and its tables."""
+"""The result of `dif`: its tables, and how large each difference is."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ogive.common.arrays import Floats, Integers
 from ogive.common.display import Section
 from ogive.common.results import Result
 from ogive.diagnostics.dif.contrasts import Tests
-from ogive.diagnostics.dif.effects import effect_sizes
 from ogive.diagnostics.dif.evidence import Derivatives
 from ogive.diagnostics.dif.versions import Comparisons, Versions
 from ogive.scale import Scale
 
 MAGNITUDES = ("negligible", "moderate", "large")
+_SHOWN = ["item", "group", "q", "signed", "difficulty_shift", "magnitude", "differs_in"]
 _LIMITS_IN_DELTA = (1.0, 1.5)
+# The ETS delta scale counts a log odds ratio 2.35 times.
+_DELTA = 2.35
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,20 +52,15 @@ class Dif(Result):
         yield from self.notes
         flagged = self.table[self.table["flag"]].sort_values("unsigned", ascending=False)
         if len(flagged):
-            shown = flagged[
-                ["item", "group", "q", "signed", "difficulty_shift", "magnitude", "differs_in"]
-            ]
-            yield (
-                "Items with DIF, the largest first. A positive shift is harder for the group.",
-                shown,
-            )
+            title = "Items with DIF, the largest first. A positive shift is harder for the group."
+            yield title, flagged[_SHOWN]
         yield "Groups, measured by the items without DIF", self.groups
 
 
 def comparison_table(
     curves: Derivatives, joint: Tests, by_kind: Tests, alpha: float
 ) -> pd.DataFrame:
-    comparisons, effects = curves.comparisons, effect_sizes(curves)
+    comparisons, effects = curves.comparisons, _effect_sizes(curves)
     items, groups = np.nonzero(comparisons.compared.T)
     names, flag = np.array(comparisons.scale.group_names, object), joint.q()[0] <= alpha
     sizes = (1 + np.digitize(effects.pop("unsigned_delta"), _LIMITS_IN_DELTA)) * flag
@@ -109,3 +107,39 @@ def estimate_table(comparisons: Comparisons, versions: Versions, scale: Scale) -
     table["difference"] = table["focal"] - table["reference"]
     order = np.argsort(items.repeat(len(wanted)), kind="stable")
     return table.iloc[order].dropna().reset_index(drop=True)
+
+
+def _effect_sizes(curves: Derivatives) -> dict[str, Floats]:
+    """Groups × items: each group's expected score against the reference's, over its own abilities.
+
+    A freed item has its own estimates. Any other curve takes one step to the group's own maximum.
+    """
+    entries, references = curves.versions.entries, curves.comparisons.references
+    steps, items = curves.own_evidence.steps(), np.arange(entries.shape[1])
+    points = np.arange(curves.table.shape[2], dtype=float)
+    expected = np.einsum("erkq,k->erq", curves.table, points)
+    spread = np.einsum("ekq,k->eq", curves.table[:, 0], points**2) - expected[:, 0] ** 2
+
+    def curve(group: int | Integers) -> Floats:
+        own = expected[entries[group, items]]
+        return own[:, 0] + np.einsum("ia,iaq->iq", steps[group, items], own[:, 1:])
+
+    reference, sizes = curve(references), []
+    for group, weights in enumerate(curves.weights):
+        gap, ends = curve(group) - reference, (entries[group], items)
+        rise = np.gradient(sum(expected[end, 0] for end in ends) / 2, curves.grid.spacing, axis=1)
+        # The variance of the score under the curve halfway between the two.
+        variance = (
+            sum(spread[end] for end in ends) / 2
+            + (expected[ends[0], 0] - expected[items, 0]) ** 2 / 4
+        )
+        sizes.append([cells @ weights for cells in (gap, np.abs(gap), rise, variance)])
+    signed, unsigned, rise, variance = np.swapaxes(sizes, 0, 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return {
+            "signed": signed,
+            "unsigned": unsigned,
+            "difficulty_shift": -signed / rise * curves.comparisons.metric[0],
+            "delta": _DELTA * signed / variance,
+            "unsigned_delta": _DELTA * unsigned / variance,
+        }

@@ -8,8 +8,14 @@ from ogive.calibration.errors import METHODS
 from ogive.calibration.result import Fit
 from ogive.diagnostics.item_findings import key_analysis
 from ogive.errors import listing
-from ogive.inference import comparison_tables, likelihood_ratio
-from ogive.inference.comparison import NOTABLE_GHP, Comparison, folder_of
+from ogive.inference import likelihood_ratio
+from ogive.inference.comparison import (
+    NOTABLE_GHP,
+    Comparison,
+    folder_of,
+    shown_criteria,
+    shown_rmsd,
+)
 from ogive.output.page import (
     ABOUT_CURVES,
     REPORT,
@@ -163,7 +169,7 @@ def _set_aside(review: Review) -> Iterator[str]:
 def _criteria(
     result: Comparison, reviews: Mapping[str, Review], files: Mapping[str, str]
 ) -> Chapter:
-    criteria = comparison_tables.shown_criteria(result.table, result.best)
+    criteria = shown_criteria(result.table, result.best)
     if any(zeros := [fit.n_free - fit.n_parameters for fit in result.fits.values()]):
         criteria.insert(2, "more at 0", zeros)
     criteria["items to look at"] = [review.view.n_flagged for review in reviews.values()]
@@ -184,7 +190,7 @@ def _criteria(
         most = most.drop(columns="group", errors="ignore")
         blocks.append(TitledTable("Where the models differ most", most, note))
     blocks += as_blocks(likelihood_ratio.shown(result.tests))
-    blocks.append(TitledTable("RMSD by item type", comparison_tables.shown_rmsd(result.rmsd)))
+    blocks.append(TitledTable("RMSD by item type", shown_rmsd(result.rmsd)))
     return Chapter("Which model", blocks)
 
 
