@@ -189,7 +189,7 @@ class Scale(Printable):
 
     def expected_marks(self, theta: ArrayLike) -> Floats:
         """Entries × abilities: what each item is expected to add to a sum score."""
-        return np.einsum("ikq,ik->iq", self.probabilities(theta), self.marks)
+        return (self.marks[:, None] @ self.probabilities(theta))[:, 0]
 
     @property
     def most_categories(self) -> int:
@@ -238,6 +238,9 @@ class Scale(Printable):
     def probabilities(self, theta: ArrayLike) -> Floats:
         """Entries × categories × abilities. Categories that an item lacks have probability 0."""
         nodes = np.atleast_1d(np.asarray(theta, dtype=float))
+        if len(self.batches) == 1:
+            family, _, values = self.batches[0]
+            return np.ascontiguousarray(family.probabilities(values, nodes))
         table = np.zeros((len(self.entries), self.most_categories, len(nodes)))
         for family, positions, values in self.batches:
             table[positions, : family.categories] = family.probabilities(values, nodes)
