@@ -130,16 +130,19 @@ def _versions(totals: Totals, settings: Settings) -> tuple[list[Entry], Integers
         if anchor is not None:
             infos[position] = infos[position]._replace(name=anchor.name)
     listed: list[Entry] = []
-    index = np.empty((len(item_groups), len(infos)), np.int64)
+    shared_rows, apart = [], {}
     for position, info in enumerate(infos):
         versions = own.get(position, {})
         shared = versions.pop(None, None)
+        shared_rows.append(len(listed))
         if len(versions) < len(item_groups):
-            index[:, position] = len(listed)
             listed.append(Entry(info, None, shared))
-        for group in sorted(group for group in versions if group is not None):
-            index[group, position] = len(listed)
+        for group in sorted(group for group in versions if group is not None) if versions else ():
+            apart[group, position] = len(listed)
             listed.append(Entry(info, item_groups[group], versions[group]))
+    index = np.array([shared_rows] * len(item_groups))
+    for cell, row in apart.items():
+        index[cell] = row
     return listed, index[[item_groups.index(name) for name in of_subgroups]]
 
 
