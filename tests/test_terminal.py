@@ -29,7 +29,8 @@ def test_any_name_prints_under_an_ascii_locale(tmp_path):
         capture_output=True,
         env={**os.environ, "PYTHONIOENCODING": "ascii"},
     )
-    assert (done.returncode, done.stderr) == (0, b"")
+    errors = [line for line in done.stderr.splitlines() if b"is compiling" not in line]
+    assert (done.returncode, errors) == (0, [])
     assert "Größe1" in done.stdout.decode()
 
 

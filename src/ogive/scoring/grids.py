@@ -22,7 +22,8 @@ _STANDARD = np.linspace(-6.0, 6.0, 601)
 _NEGLIGIBLE_LOG = -14.0
 _SAFE_LOG = -550.0
 _MOST_NODES = 2048
-_ITEMS_AT_ONCE = 256
+# Their arrays stay in the cache, and are small enough for the allocator to reuse.
+_ITEMS_AT_ONCE = 60
 
 _MOST_HALVINGS = 7
 # Curves are clipped far in their tails, and no spacing would follow that kink.
