@@ -27,7 +27,7 @@ from ogive.data.responses import SCORED
 from ogive.errors import listing
 from ogive.models.catalogue import family_named
 from ogive.scale import Group, Item, Scale
-from ogive.scale.entries import Use, as_rows
+from ogive.scale.entries import Use
 from ogive.scoring.information import compare_sets
 
 _SHOWN = ["item", "n", "slope", "slope_se", "difficulty", "difficulty_se", "guess", "flags"]
@@ -152,21 +152,16 @@ def _scale(fit: BankEstimation, variances: BankVariances | None) -> Scale:
     curves = np.column_stack([state.slope, state.intercept, state.guess]).tolist()
     answers = table.by_item(table.n * ~fit.model.apart).tolist()
     families = {2: family_named("2PL"), 3: family_named("3PL")}
-    for item, curve in enumerate(fit.model.item_curve.tolist()):
+    blocks = variances and ((variances.curves + variances.curves.mT) / 2).tolist()
+    described = zip(table.item_names, table.types, table.options, table.attributes, strict=True)
+    for curve, n, (name, kind, options, attributes) in zip(
+        fit.model.item_curve.tolist(), answers, described, strict=True
+    ):
         if curve >= 0:
             size = 3 if curves[curve][2] else 2
-            entries.append(
-                Item(
-                    table.item_names[item],
-                    families[size],
-                    tuple(curves[curve][:size]),
-                    table.types[item],
-                    table.options[item],
-                    n=answers[item],
-                    covariance=variances and as_rows(variances.curves[curve, :size, :size]),
-                    attributes=table.attributes[item],
-                )
-            )
+            covariance = blocks and tuple(tuple(row[:size]) for row in blocks[curve][:size])
+            own = (name, families[size], tuple(curves[curve][:size]), kind, options)
+            entries.append(Item(*own, n=n, covariance=covariance, attributes=attributes))
     groups = map(Group, table.names, state.mean.tolist(), state.sd.tolist(), table.sizes.tolist())
     anchors = fit.anchors.scale
     inherited: dict[str, Any] = (

@@ -1,18 +1,19 @@
 """The constants of a link, their jackknife, and how both pass along a chain of Scales."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive.common.arrays import Floats, Integers
+from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.names import Names
 from ogive.errors import OgiveError, listing
 from ogive.linking.anchors import Pair, only
 from ogive.scale import Item, Scale
 
 PASSAGE_COLUMNS = ("passage", "testlet")
+_MOST_CELLS = 2**20
 
 
 class Constants(NamedTuple):
@@ -59,9 +60,46 @@ class Passages(NamedTuple):
 
     def without_each(self, names: Iterable[str], terms: Floats) -> Floats:
         """The sum of the anchors' terms, with each passage left out in turn."""
-        own = np.zeros((self.size, *terms.shape[1:]))
-        np.add.at(own, self.of_each(names), terms)
+        own = sums_by(self.of_each(names), terms, self.size)
         return own.sum(axis=0) - own
+
+    def in_batches(self, names: Iterable[str], present: Mask) -> Iterator["PassageBatch"]:
+        """Together where they are on the same Scales. `present` is anchors × Scales."""
+        numbers = self.of_each(names)
+        patterns, kinds = np.unique(sums_by(numbers, present) > 0, axis=0, return_inverse=True)
+        for kind, scales in enumerate(patterns):
+            alike, size = np.flatnonzero(kinds == kind), _MOST_CELLS // scales.sum() ** 2 + 1
+            for some in np.split(alike, range(size, len(alike), size)):
+                rows = np.flatnonzero(np.isin(numbers, some))
+                yield PassageBatch(some, scales, rows, np.searchsorted(some, numbers[rows]))
+
+
+class PassageBatch(NamedTuple):
+    passages: Integers
+    scales: Mask
+    rows: Integers
+    """Their anchors."""
+    owners: Integers
+    """For each of those, its position in `passages`."""
+
+
+def sums_by(owners: Integers, terms: Floats | Mask, count: int = 0) -> Floats:
+    sums = np.zeros((count or owners.max() + 1, *terms.shape[1:]))
+    np.add.at(sums, owners, terms)
+    return sums
+
+
+def solved_without(inverse: Any, touched: Mask, lost: Floats, sides: Floats) -> Floats:
+    """As `solved`, for one matrix less each of those `lost`, in a few `touched` unknowns.
+
+    By Woodbury's identity, so that a long chain of Scales costs little more than two.
+    """
+    root, plain = np.linalg.cholesky(inverse[np.ix_(touched, touched)]), sides @ inverse
+    left = np.eye(len(root)) - root.T @ lost @ root
+    singular = np.linalg.eigvalsh(left)[:, 0] < 1e-10
+    left[singular] = np.eye(len(root))
+    own = root @ np.linalg.solve(left, np.linalg.solve(root, plain[:, touched].T).T[..., None])
+    return np.where(singular[:, None], np.nan, plain + (lost @ own)[..., 0] @ inverse[touched])
 
 
 def solved(matrices: Floats, sides: Floats) -> Floats:

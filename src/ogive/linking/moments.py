@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ogive.common.arrays import Floats, Mask
+from ogive.common.arrays import Floats
 from ogive.errors import OgiveError, listing
 from ogive.linking.anchors import Pair, held_unit
-from ogive.linking.constants import Constants, Passages, solved
+from ogive.linking.constants import Constants, PassageBatch, Passages, solved_without, sums_by
 from ogive.models.logistic import Logistic
 from ogive.scale import Scale
 
@@ -32,13 +32,35 @@ def haberman(scales: Sequence[Scale], passages: Passages) -> list[Constants]:
         difficulties[own, column] = columns["difficulty"]
 
     held = [held_unit(scales[0].entries, scale.entries) for scale in scales]
-    total = _normal_equations(present, log_slopes, difficulties)
-    whole = _regress(total, held)
-    left_out, numbers = np.empty((passages.size, *whole.shape)), passages.of_each(rows)
-    for passage in range(passages.size):
-        within = numbers == passage
-        own_part = _normal_equations(present[within], log_slopes[within], difficulties[within])
-        left_out[passage] = _regress(total - own_part, held)
+    # With the items' effects taken out. The first Scale stays as it is.
+    shares = present / present.sum(axis=1, keepdims=True)
+    normal, of_slopes, of_difficulties = (
+        (np.diag(cells.sum(axis=0)) - shares.T @ cells)[1:]
+        for cells in (present, log_slopes, difficulties)
+    )
+    inverse = np.linalg.inv(normal[:, 1:])
+
+    def regress(batch: PassageBatch, share: float = 1.0) -> Floats:
+        """Passages × Scales × (unit, origin), with this share of each passage left out."""
+        some, on, own, owners = batch
+        lost = present[own][:, on, None] * (np.eye(on.sum()) - shares[own][:, None, on])
+        lost = share * sums_by(owners, lost)[:, int(on[0]) :, int(on[0]) :]
+
+        def effects(total: Floats, cells: Floats) -> Floats:
+            gone = share * sums_by(owners, cells - shares[own] * cells.sum(axis=1, keepdims=True))
+            found = solved_without(inverse, on[1:], lost, total - gone[:, 1:])
+            return np.pad(found, ((0, 0), (1, 0)))
+
+        units = np.tile(np.array(held, float), (len(some), 1))
+        if None in held:
+            units = np.exp(effects(of_slopes.sum(axis=1), log_slopes[own]))
+        origins = -effects(units @ of_difficulties.T, difficulties[own] * units[owners])
+        return np.stack([units, origins], axis=2)
+
+    left_out = np.empty((passages.size, len(scales), 2))
+    for batch in passages.in_batches(rows, present):
+        left_out[batch.passages] = regress(batch)
+    whole = regress(batch, share=0.0)[0]
     return [Constants(whole[k, 0], whole[k, 1], left_out[:, k]) for k in range(1, len(scales))]
 
 
@@ -73,28 +95,6 @@ def _moments(scale: Scale, passages: Passages) -> tuple[Floats, Floats, Floats]:
         mean = first / count
         variance = second / count - mean**2
     return slope, mean, np.sqrt(np.where(variance > 1e-12 * (1 + mean**2), variance, np.nan))
-
-
-def _normal_equations(present: Mask, log_slopes: Floats, difficulties: Floats) -> Floats:
-    """With the items' effects taken out: three matrices of Scales × Scales.
-
-    The first is the left-hand side. The others give the right-hand sides when multiplied by ones
-    and by the units.
-    """
-    shares = present / present.sum(axis=1, keepdims=True)
-    tables = (present.astype(float), log_slopes, difficulties)
-    return np.array([np.diag(cells.sum(axis=0)) - shares.T @ cells for cells in tables])
-
-
-def _regress(equations: Floats, held: Sequence[float | None]) -> Floats:
-    """Scales × (unit, origin). The first Scale stays as it is."""
-    normal, of_slopes, of_difficulties = equations[:, 1:]
-    if None in held:
-        units = np.exp(np.append(0.0, solved(normal[:, 1:], of_slopes.sum(axis=1))))
-    else:
-        units = np.array(held)
-    origins = np.append(0.0, -solved(normal[:, 1:], of_difficulties @ units))
-    return np.column_stack([units, origins])
 
 
 def check_comparable(scales: Sequence[Scale]) -> None:

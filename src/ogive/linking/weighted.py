@@ -13,14 +13,15 @@ not shrink the unit.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats
 from ogive.linking.anchors import Pair, held_unit
-from ogive.linking.constants import Constants, Passages, no_link, solved
+from ogive.linking.constants import Constants, Passages, no_link, solved, solved_without, sums_by
 from ogive.linking.curves import Match, quadrature
 from ogive.linking.drift import FEWEST_ANCHORS, drifting
 from ogive.scale import Scale
@@ -30,7 +31,6 @@ _SHARES = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 # Beyond this many answers an anchor's own small drift, about 0.05 logits, outweighs its error.
 _ENOUGH_ANSWERS = 2000.0
 _MOST_STEPS = 200
-_MOST_CELLS = 2**22
 _LARGE_RMSD = 0.04
 
 
@@ -67,7 +67,7 @@ class WeightedLink:
     def solve(self, lines: Floats) -> Floats:
         damping, last = 1.0, np.zeros(self.free.sum())
         for _ in range(_MOST_STEPS):
-            step = solved(*self._equations(self.displacements(lines), slice(None), "")).clip(-1, 1)
+            step = solved(*self._equations(self.displacements(lines))).clip(-1, 1)
             if not np.isfinite(step).all():
                 break
             if np.abs(step).max() < 1e-9:
@@ -80,17 +80,15 @@ class WeightedLink:
     def constants(self, lines: Floats, passages: Passages) -> dict[str, Constants]:
         """The link from this start. Each of the jackknife's replicates is one step from it."""
         lines = self.solve(lines)
-        found, numbers = self.displacements(lines), passages.of_each(self.items)
-        normal, side = self._equations(found, slice(None), "")
-        steps, at_once = [], max(1, _MOST_CELLS // normal.size)
-        for first in range(0, passages.size, at_once):
-            rows = np.flatnonzero((first <= numbers) & (numbers < first + at_once))
-            count = min(at_once, passages.size - first)
-            rest = [np.repeat(total[None], count, axis=0) for total in (normal, side)]
-            for total, own in zip(rest, self._equations(found, rows, "i"), strict=True):
-                np.subtract.at(total, numbers[rows] - first, own)
-            steps.append(solved(*rest))
-        left_out = self._moved(lines, np.concatenate(steps))
+        found = self.displacements(lines)
+        normal, side = self._equations(found)
+        inverse, steps = np.linalg.inv(normal), np.tile(side, (passages.size, 1))
+        for some, scales, rows, owners in passages.in_batches(self.items, self.sizes[..., 0] > 0):
+            touched, sides = scales[np.nonzero(self.free)[0]], steps[some]
+            lost, of_sides = (sums_by(owners, own) for own in self._equations(found, rows, touched))
+            sides[:, touched] -= of_sides
+            steps[some] = solved_without(inverse, touched, lost, sides)
+        left_out = self._moved(lines, steps)
         others = enumerate(self.names[1:], start=1)
         return {name: Constants(lines[k, 0], lines[k, 1], left_out[:, k]) for k, name in others}
 
@@ -133,16 +131,15 @@ class WeightedLink:
         origins = lines[:, 1] + (stretch - 1.0) * (lines[:, 1] - centre) + spread * moves[..., 0]
         return np.stack([stretch * lines[:, 0], origins], axis=-1)
 
-    def _equations(
-        self, found: Displacements, rows: slice | np.ndarray, each: str
-    ) -> tuple[Floats, Floats]:
-        """The normal equations of these anchors, with Ē eliminated; for `each` "i", one by one."""
-        scale, move = np.nonzero(self.free)
+    def _equations(self, found: Displacements, *part: Any) -> tuple[Floats, Floats]:
+        """The normal equations, with Ē eliminated. A `part` is (anchors one by one, unknowns)."""
+        (rows, unknowns), each = part or (slice(None), slice(None)), "i" if part else ""
+        scale, move = (cells[unknowns] for cells in np.nonzero(self.free))
         weights, loadings = found.weights[rows], found.loadings[rows][:, :, move]
         weighted = loadings * weights.mT[:, :, scale]
         shares = weighted / (weights.sum(axis=1)[..., None] + 1e-300)
-        own = np.einsum(f"icu,icv->{each}uv", weighted, loadings) * (scale[:, None] == scale)
-        normal = own - np.einsum(f"icu,icv->{each}uv", weighted, shares)
+        products = partial(np.einsum, f"icu,icv->{each}uv", weighted, optimize=len(scale) > 8)
+        normal = products(loadings) * (scale[:, None] == scale) - products(shares)
         return normal, np.einsum(f"icu,icu->{each}u", weighted, found.values[rows].mT[:, :, scale])
 
 

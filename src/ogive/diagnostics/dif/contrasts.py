@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers, Mask
+from ogive.design.booklets import positions_by_code
 from ogive.design.survey import SurveyDesign
 from ogive.diagnostics.dif.evidence import Derivatives, GroupScores, inverse
 from ogive.diagnostics.dif.versions import Comparisons
@@ -141,11 +142,14 @@ def design_effects(curves: Derivatives, design: SurveyDesign) -> Floats:
     whiten = vectors.mT / np.sqrt(np.where(real, sizes, np.inf))[..., None]
     persons = np.arange(data.n_persons).repeat(data.n_answers)
     items = curves.versions.items[data.item_index]
+    members, of_groups = (
+        positions_by_code(own, len(variance)) for own in (data.groups, data.groups[persons])
+    )
 
     def totals(group: int) -> tuple[Integers, Floats]:
         """Of the scores, less their mean: real DIF is no part of their variance."""
-        rows = np.flatnonzero((data.groups == group) & (design.case_weights > 0))
-        answers = np.flatnonzero(np.isin(persons, rows))
+        rows = members[group][design.case_weights[members[group]] > 0]
+        answers = of_groups[group][design.case_weights[persons[of_groups[group]]] > 0]
         who, which = persons[answers], items[answers]
         answering = np.bincount(which, data.case_weights[who], variance.shape[1])
         centred = each[answers] - own.scores[group, which] / answering[which, None]

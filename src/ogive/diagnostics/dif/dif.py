@@ -174,7 +174,9 @@ def _kind_by_kind(curves: Derivatives, tests: Tests, advance: Callable[[], None]
     comparisons, freed, chi2 = curves.comparisons, curves.versions.freed, tests.chi2.copy()
     for kind in range(1, len(comparisons.kinds) if freed.any() else 0):
         own = Derivatives(comparisons, comparisons.fit(freed, n_kinds=kind))
-        chi2[kind, freed] = Contrasts.of(own, own.own_evidence).tests(freed).chi2[kind, freed]
+        chi2[kind, freed] = (
+            Contrasts.of(own, own.evidence(own.versions.entries)).tests(freed).chi2[kind, freed]
+        )
         advance()
     return Tests(chi2, tests.df)
 

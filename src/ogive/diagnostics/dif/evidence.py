@@ -15,7 +15,7 @@ from ogive.common.jit import kernel
 from ogive.diagnostics.dif.versions import NOT_TESTED, Comparisons, Versions
 from ogive.diagnostics.significance import squared_weights
 from ogive.engine.grid import Grid
-from ogive.engine.lanes import WIDTH, load, plus, spread, times, total
+from ogive.engine.lanes import WIDTH, load, plus, spread, store, times, total
 from ogive.engine.shard import Shard, Tables
 
 _NEGLIGIBLE = 1e-10
@@ -73,19 +73,22 @@ class Derivatives:
     @cached_property
     def own_evidence(self) -> GroupScores:
         """With each group's own version of the item under test."""
-        return self.evidence(self.versions.entries)
+        freed, sums = self.versions.freed, GroupScores(*map(np.copy, self.shared_evidence))
+        if freed.any():
+            own = self.evidence(np.where(freed, self.versions.entries, NOT_TESTED))
+            for cells, of_freed in zip(sums, own, strict=True):
+                cells[freed] = of_freed[freed]
+        return sums
 
     @cached_property
     def shared_evidence(self) -> GroupScores:
         """With the parameters that the groups share in it."""
-        return (
-            self.evidence(self.versions.shared) if self.versions.freed.any() else self.own_evidence
-        )
+        return self.evidence(self.versions.shared)
 
     def evidence(self, at: Integers, each: Floats = _NOT_KEPT) -> GroupScores:
         """With the parameters of the entries `at`, groups × items, in the item under test.
 
-        `each`, answers × slots, gets the score of every answer.
+        NOT_TESTED skips one. `each`, answers × slots, gets the score of every answer.
         """
         fit, table = self.versions.fit, self.table
         data, chances = fit.weighted_data, np.ascontiguousarray(table[:, 0])
@@ -99,11 +102,12 @@ class Derivatives:
             for rows, posteriors, _ in shard.posteriors(tables, positive=True):
                 persons = (data.groups[rows], data.case_weights[rows], squares[rows])
                 answers = (data.starts[rows.start :], data.item_index, data.scores)
-                means = np.empty((table.shape[2], table.shape[1]))
-                _add_evidence(posteriors, *persons, *answers, *model, means, *sums, each)
+                room = np.empty((1, self.grid.size)), np.empty((table.shape[2], table.shape[1]))
+                _add_evidence(posteriors, *persons, *answers, *model, *room, *sums, each)
             return sums
 
-        return fit.sample.total(of_shard, GroupScores.plus)
+        scores, *halves = fit.sample.total(of_shard, GroupScores.plus)
+        return GroupScores(scores, *(half + np.tril(half, -1).mT for half in halves))
 
 
 def inverse(matrices: Floats) -> Floats:
@@ -124,13 +128,14 @@ def _add_evidence(
     categories: Integers,
     items: Integers,
     at: Integers,
+    rest: Floats,
     means: Floats,
     scores: Floats,
     information: Floats,
     variance: Floats,
     each: Floats,
 ) -> None:
-    """`reciprocals` and `table` come with all axes but the nodes' as one."""
+    """`reciprocals` and `table` come with all axes but the nodes' as one. Fills lower halves."""
     (width, n_rows), n_nodes = means.shape, posteriors.shape[1]
     for person in range(len(groups)):
         group, low, high = groups[person], 0, n_nodes
@@ -143,18 +148,20 @@ def _add_evidence(
             entry, given = entries[answer], answers[answer]
             item, cell = items[entry], entry * width + given
             tested, mass = at[group, item], spread(1e-300)
-            # The mean of each row of the table, under the posterior without this answer.
+            if tested < 0:
+                continue
+            # The posterior without this answer, and under it the mean of each row of the table.
             for node in nodes:
-                rest = times(load(posteriors, person, node), load(reciprocals, cell, node))
-                mass = plus(mass, rest)
+                own = times(load(posteriors, person, node), load(reciprocals, cell, node))
+                store(rest, 0, node, own)
+                mass = plus(mass, own)
             share = 1.0 / total(mass)
             for row in range(n_rows):
                 means[0, row] = 1.0 if row == 0 else 0.0
                 for score in range(1, categories[tested]):
                     mass, line = spread(0.0), (tested * n_rows + row) * width + score
                     for node in nodes:
-                        rest = times(load(posteriors, person, node), load(reciprocals, cell, node))
-                        mass = plus(mass, times(rest, load(table, line, node)))
+                        mass = plus(mass, times(load(rest, 0, node), load(table, line, node)))
                     means[score, row] = total(mass) * share
                     means[0, row] -= means[score, row]
             for score in range(categories[tested]):
@@ -163,7 +170,7 @@ def _add_evidence(
                 scores[group, item, a - 1] += weights[person] * means[given, a] * means[given, 0]
                 if len(each):
                     each[answer, a - 1] = means[given, a] * means[given, 0]
-                for b in range(1, n_rows):
+                for b in range(1, a + 1):
                     product = 0.0
                     for score in range(categories[tested]):
                         product += means[score, a] * means[score, b] * means[score, 0]
