@@ -156,6 +156,22 @@ def test_one_anchor_gives_a_link_but_no_error(method):
     assert np.isnan(linked.link_error)
 
 
+@pytest.mark.parametrize(("method", "tolerance"), [("weighted", 0.03), ("haberman", 1e-9)])
+def test_the_errors_of_a_chain_are_the_jackknifes_unless_one_anchor_holds_it(method, tolerance):
+    rng, names = np.random.default_rng(1), [f"q{k}" for k in range(30)]
+    table = pd.DataFrame({"item": names, "slope": 1.2, "difficulty": rng.normal(0, 1, 30)})
+    noisy = [table.assign(difficulty=table["difficulty"] + rng.normal(0, 0.05, 30)) for _ in "abcd"]
+    chain = [own[6 * k : 6 * k + 12] for k, own in enumerate(noisy)]
+
+    def constants(**keywords):
+        return ogive.link(chain, method=method, keep_drifting=True, **keywords).constants
+
+    replicates = np.array([constants(exclude=name)["origin"] for name in names[6:24]])
+    expected = np.sqrt(17 * replicates.var(axis=0))
+    np.testing.assert_allclose(constants()["origin_se"], expected, rtol=tolerance)
+    assert constants(exclude=names[12:17])["origin_se"].isna().all()
+
+
 def test_an_item_with_other_points_is_no_anchor():
     table = EVERY_FAMILY.items.drop(columns=["difficulty", "intercept"]).tail(4)
     linked = ogive.link(table, table.assign(step3=np.nan))

@@ -1,16 +1,13 @@
 """The commands `simulate`, `study` and `replicate`."""
 
-import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ogive.cli.options import options_of
+from ogive.cli.options import numbers_by_name, options_of
 from ogive.cli.output_options import Output, StudyOutput
-from ogive.errors import OgiveError
 from ogive.simulation.study import StudyKeywords
 from ogive.simulation.study import study as verb
 
@@ -78,7 +75,8 @@ def simulate(
 
     from ogive import generate
 
-    data = generate.simulate(scale, _sizes(n), booklets=booklets, theta=theta, seed=seed)
+    sizes: Any = n and numbers_by_name(",".join(n), "--n", "2000, or GROUP=500,OTHER=1500")
+    data = generate.simulate(scale, sizes, booklets=booklets, theta=theta, seed=seed)
     folder = output.out or Path("results", f"simulated-{uuid4().hex[:8]}")
     replace(output, out=folder).deliver(data, [scale, booklets, theta])
 
@@ -108,7 +106,7 @@ def study(
     """
     from ogive.simulation.design import StudyDesign, read_design
 
-    aim = {} if target is None else {"target": _named(target, float, "--target", "slope=0.2")}
+    aim = {"target": numbers_by_name(",".join(target), "--target", "slope=0.2")} if target else {}
     planned = StudyDesign.of(read_design(design) | running.changes() | aim, design)
     result, output = running.run(planned, design.stem, output)
     output.deliver(result, planned.inputs)
@@ -140,23 +138,3 @@ def replicate(
     chosen = {"guessing": GUESSING, "bank": BANK}[paper]
     result, output = running.run(chosen.design(**running.changes()), paper, output)
     output.deliver(chosen.beside(result), [])
-
-
-def _sizes(words: list[str] | None) -> int | dict[str, int] | None:
-    if words is None:
-        return None
-    if len(words) == 1 and re.fullmatch(r"\s*[+-]?\d+\s*", words[0]):
-        return int(words[0])
-    return _named(words, int, "--n", "2000, or GROUP=500,OTHER=1500")
-
-
-def _named(
-    words: list[str], number: Callable[[str], Any], option: str, like: str
-) -> dict[str, Any]:
-    text = ",".join(words)
-    try:
-        pairs = (part.rsplit("=", 1) for part in text.split(","))
-        return {name.strip(): number(value) for name, value in pairs}
-    except ValueError as error:
-        kind = "a whole number" if number is int else "a value"
-        raise OgiveError(f"{option} is {text!r}. Give {kind} such as {like}.") from error

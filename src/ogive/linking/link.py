@@ -16,10 +16,9 @@ from ogive.common.findings import Finding
 from ogive.common.graph import connected_sets
 from ogive.common.results import Result, stacked
 from ogive.errors import OgiveError, listing, one_of
-from ogive.linking import moments
+from ogive.linking import textbook
 from ogive.linking.anchors import Anchors, Pair, held_twice, held_unit, recentred, shared
 from ogive.linking.constants import Constants, Passages, along_chain, usable
-from ogive.linking.curves import Match
 from ogive.linking.drift import FEWEST_ANCHORS
 from ogive.linking.result import Link
 from ogive.linking.weighted import WeightedLink, screen
@@ -171,13 +170,13 @@ def _constants(
         lines = np.array([(1.0, 0.0), *(own[:2] for own in start.values())])
         return WeightedLink(scales).constants(lines, passages)
     if method in _BY_CURVES:
-        match = partial(Match, by_item=method == "haebara", symmetric=symmetric)
+        match = partial(textbook.Match, by_item=method == "haebara", symmetric=symmetric)
         return along_chain(scales, lambda _, pair: match(pair).constants(passages))
-    moments.check_comparable([*scales.values()])
-    moments.check_determined([*_moved(scales, start).values()], by_step := method == "mean-sigma")
+    textbook.check_comparable([*scales.values()])
+    textbook.check_determined([*_moved(scales, start).values()], by_step := method == "mean-sigma")
     if method in _BY_MOMENTS:
-        return along_chain(scales, lambda _, pair: moments.from_moments(pair, passages, by_step))
-    found = moments.haberman([*scales.values()], passages)
+        return along_chain(scales, lambda _, pair: textbook.from_moments(pair, passages, by_step))
+    found = textbook.haberman([*scales.values()], passages)
     return {name: usable(own, name) for name, own in zip(start, found, strict=True)}
 
 

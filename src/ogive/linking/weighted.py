@@ -22,8 +22,8 @@ import pandas as pd
 from ogive.common.arrays import Floats
 from ogive.linking.anchors import Pair, held_unit
 from ogive.linking.constants import Constants, Passages, no_link, solved, solved_without, sums_by
-from ogive.linking.curves import Match, quadrature
 from ogive.linking.drift import FEWEST_ANCHORS, drifting
+from ogive.linking.textbook import Match, quadrature
 from ogive.scale import Scale
 
 _NODES = np.linspace(-4.5, 4.5, 49)
