@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from cyclopts import Parameter
 
+from ogive.calibration.fit import fit
 from ogive.cli.model_options import Modelling
 from ogive.cli.options import Reading, words
 from ogive.cli.output_options import Output
@@ -47,11 +48,10 @@ class Examined:
 
     def source(self, data: "Responses") -> tuple[Any, ...]:
         """The first arguments of a verb: a fit, or the Scale and the responses."""
-        import ogive
 
         if self.scale is not None:
             return self.scale, data
-        return (ogive.fit(data, self.model or _USUAL_MODEL, **self.modelling.keywords()),)
+        return (fit(data, self.model or _USUAL_MODEL, **self.modelling.keywords()),)
 
     @property
     def origin(self) -> str:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
 from ogive.common.progress import progress
 from ogive.common.resampling import replicate
+from ogive.common.threads import serial_blas
 from ogive.data.responses import Responses
 from ogive.design.survey import SurveyDesign
 from ogive.errors import listing
@@ -56,7 +56,7 @@ def model_groups(
     """Only a few groups' covariates are held at a time."""
     if scheduler is None:
         # Threads share out the groups. The results must not depend on their number.
-        with threadpool_limits(1, "blas"):
+        with serial_blas():
             return replicate(model_group, samples, count, "Modelling groups")
     from ogive.common.cluster import connect
     from ogive.data.remote import shared, submit
@@ -73,7 +73,7 @@ def model_groups(
 
 
 def _on_a_worker(sample: GroupSample) -> GroupResult:
-    with threadpool_limits(1, "blas"):
+    with serial_blas():
         return model_group(sample)
 
 

@@ -8,14 +8,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
-from functools import cache
 from queue import SimpleQueue
-from typing import Any, TypeVar
-
-from threadpoolctl import ThreadpoolController
+from typing import TypeVar
 
 from ogive.common.cluster import connect
-from ogive.common.threads import thread_count, thread_limit
+from ogive.common.threads import serial_blas, thread_count, thread_limit
 from ogive.errors import OgiveError
 
 Task = TypeVar("Task")
@@ -54,13 +51,8 @@ def outcomes(
 
 
 def _on_one_thread(work: Callable[[Task], Outcome], task: Task) -> Outcome:
-    with thread_limit(1), _libraries().limit(limits=1):
+    with thread_limit(1), serial_blas():
         return work(task)
-
-
-@cache
-def _libraries() -> Any:
-    return ThreadpoolController()
 
 
 @contextmanager
