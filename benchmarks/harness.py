@@ -12,12 +12,16 @@ import sys
 import time
 from pathlib import Path
 
+from ogive.common import jit
+
 PEERS = Path(__file__).parent / "peers"
 REAL_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 def warm_time(call, seconds=2.0, most=25):
     """The median time of `call` after one untimed call, and its result."""
+    # Warm means compiled, which a light kernel is only after some hundred small calls.
+    jit._WORTH_COMPILING = 0
     result, times = call(), []
     while not times or (sum(times) < seconds and len(times) < most):
         began = time.perf_counter()

@@ -1,7 +1,7 @@
 """EAP and WLE for 100,000 simulated people, beside the peers: python -m benchmarks.scoring.
 
-Each program starts from a matrix in memory and known parameters, and gives scores and standard
-errors. R mirt finds each WLE in a loop over persons, so it is timed on a part of them.
+Each program starts from the same matrix of integers and known parameters, and gives scores and
+standard errors. R mirt finds each WLE in a loop over persons, so it is timed on some of them.
 """
 
 import tempfile
@@ -34,11 +34,13 @@ def workloads():
 
 def speed(name, scale, booklets, folder):
     frame = ogive.simulate(scale, PERSONS, booklets=booklets, seed=1).to_frame()
-    frame.fillna(-1).to_numpy(np.int8).tofile(Path(folder, "scores.bin"))
+    matrix = np.ascontiguousarray(frame.fillna(-1).to_numpy(int))
+    reading = {"not_administered": -1} if booklets else {}
+    matrix.astype(np.int8).tofile(Path(folder, "scores.bin"))
     for convention in ("mirt", "catsim"):
         scale.to_table(convention).to_csv(Path(folder, f"{convention}.csv"), index=False)
     for method in ("eap", "wle"):
-        ours, scores = warm_time(partial(ogive.score, scale, frame, method), seconds=0.5)
+        ours, scores = warm_time(partial(ogive.score, scale, matrix, method, **reading), 0.5)
         for peer, ((script, *more), persons) in PEERS.items():
             if method in persons:
                 row = {"workload": name, "method": method.upper(), "ogive, s": ours, "peer": peer}

@@ -32,6 +32,17 @@ def test_arrays_of_any_type(table, dtype, order):
     assert_array_equal(matrix, before)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.int64, float])
+@pytest.mark.parametrize("code", [-1, -9, -10, -99])
+def test_a_negative_code_is_declared_or_refused(table, dtype, code):
+    is_given = np.random.default_rng(0).random(table.shape) < 0.8
+    coded = np.where(is_given, table, code).astype(dtype)
+    found = ogive.read(coded, not_administered=code).to_frame()
+    assert_array_equal(found, np.where(is_given, table, np.nan))
+    with pytest.raises(OgiveError, match=str(code)):
+        ogive.read(coded)
+
+
 def test_masked_cells_and_none_are_not_given():
     expected = [[0, NAN], [1, 1]]
     assert_array_equal(ogive.read(np.ma.masked_equal([[0, 9], [1, 1]], 9)).to_frame(), expected)

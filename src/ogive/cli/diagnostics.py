@@ -48,7 +48,6 @@ class Examined:
 
     def source(self, data: "Responses") -> tuple[Any, ...]:
         """The first arguments of a verb: a fit, or the Scale and the responses."""
-
         if self.scale is not None:
             return self.scale, data
         return (fit(data, self.model or _USUAL_MODEL, **self.modelling.keywords()),)

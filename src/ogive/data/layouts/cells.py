@@ -20,10 +20,11 @@ from ogive.data.responses import ItemInfo, Responses, index_type, translated
 from ogive.errors import OgiveError
 
 # A whole number from 0 to 99 has the token number + 1; other words follow TRAILING.
+# The first of those are the usual codes −1 to −9.
 BLANK, ONE, NINE, TRAILING = 0, 2, 10, 101
 # What `encode_digits` gives a cell that only the vocabulary can encode.
 ODD = 255
-_WORDS = ("", *map(str, range(100)), "(trailing omission)")
+_WORDS = ("", *map(str, range(100)), "(trailing omission)", *map(str, range(-1, -10, -1)))
 _TOKENS = {word: token for token, word in enumerate(_WORDS)}
 _NULL = pa.scalar(-1, pa.int8())
 
@@ -310,9 +311,9 @@ def _encode_digits(values: NDArray[Any], tokens: NDArray[np.uint8]) -> int:
     highest = np.uint8(BLANK)
     for k in range(len(values)):
         value = values[k]
-        whole = np.int32(value) if (value >= 0) & (value < 100) else np.int32(0)
+        whole = np.int32(value) if (value > -10) & (value < 100) else np.int32(0)
         other = np.uint8(ODD) if value == value else np.uint8(BLANK)
-        token = np.uint8(whole + 1) if whole == value else other
+        token = np.uint8(whole + 1 if whole >= 0 else TRAILING - whole) if whole == value else other
         tokens[k] = token
         highest = max(highest, token)
     return int(highest)
