@@ -97,7 +97,7 @@ def _common_directions(information: Information) -> Floats:
     units = np.zeros((parameters.n_free, len(chosen)))
     units[chosen, np.arange(len(chosen))] = 1.0
     moves = map(parameters.nearest_change, changes)
-    return np.column_stack([*moves, *information.common_pulls, units])
+    return np.column_stack([*moves, *information.centre_pulls, units])
 
 
 def _corrected(
