@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import hermite_e
 
-from ogive.bank.correlations import totals
 from ogive.bank.model import BankModel, BankParameters
 from ogive.bank.sittings import Sittings
+from ogive.bank.system import sandwiches
 from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import kernel
 from ogive.errors import OgiveError, whole_number
@@ -102,14 +102,11 @@ class RowMoments:
         The luck of which abilities were drawn moves all rows together, and the sitting's mean and
         SD take it up.
         """
-        table, right, rest = self.model.sittings, self.centred + self.fitted[:, :1], self.rest
-        variance, n = right * (1.0 - right), table.n[:, None]
-        of_rest = np.maximum(totals(variance, table.starts) - variance, 0.01)
-        # Half an answer either way, so that no row counts as certain.
-        variance += 0.5 / n
-        of_p, shared = variance @ self.grid.weights, (variance * rest) @ self.grid.weights
-        of_rest = (variance * (rest * rest + of_rest)) @ self.grid.weights
-        return (np.column_stack([of_p, shared, shared, of_rest]) / n).reshape(-1, 2, 2)
+        table, noise = self.model.sittings, np.zeros((len(self.fitted), 2, 2))
+        _add_noise(
+            table.sitting, table.n, self.grid.weights, self.centred, self.total, self.fitted, noise
+        )
+        return noise
 
     @cached_property
     def precision(self) -> Floats:
@@ -117,7 +114,7 @@ class RowMoments:
 
     def information(self, weights: Floats) -> Floats:
         """Rows × coordinates × coordinates, for residuals with these 2 × 2 weights."""
-        return self.jacobian.mT @ (weights @ self.jacobian)
+        return sandwiches(self.jacobian, weights, np.arange(len(weights)), 4)
 
 
 def _curves(model: BankModel, state: BankParameters, z: Floats) -> tuple[Floats, Floats]:
@@ -176,6 +173,33 @@ def _integrate(
                 on_covariance += change * (total[own, k] - curves[row, k])
             jacobian[row, 0, coordinate] = on_p
             jacobian[row, 1, coordinate] = on_covariance
+
+
+@kernel
+def _add_noise(
+    sitting: Integers,
+    n: Floats,
+    weights: Floats,
+    centred: Floats,
+    total: Floats,
+    fitted: Floats,
+    noise: Floats,
+) -> None:
+    error_variance = np.zeros(total.shape)
+    for row in range(len(sitting)):
+        for k in range(len(weights)):
+            right = centred[row, k] + fitted[row, 0]
+            error_variance[sitting[row], k] += right * (1.0 - right)
+    for row in range(len(sitting)):
+        for k in range(len(weights)):
+            right, rest = centred[row, k] + fitted[row, 0], total[sitting[row], k] - centred[row, k]
+            of_rest = max(error_variance[sitting[row], k] - right * (1.0 - right), 0.01)
+            # Half an answer either way, so that no row counts as certain.
+            share = weights[k] * (right * (1.0 - right) + 0.5 / n[row]) / n[row]
+            noise[row, 0, 0] += share
+            noise[row, 0, 1] += share * rest
+            noise[row, 1, 1] += share * (rest * rest + of_rest)
+        noise[row, 1, 0] = noise[row, 0, 1]
 
 
 class Quadratic(NamedTuple):

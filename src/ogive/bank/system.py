@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpbtrf, dpbtrs
-from scipy.sparse import csr_array
 
 from ogive.bank.model import HELD, BankModel, BankParameters
 from ogive.common.arrays import Floats, Integers
@@ -37,9 +36,9 @@ class ChainRule:
         self.size = self.banded.stop + model.n_classes + 1
         of_sitting = self.banded.start + self.places[model.sittings.sitting]
         of_guess = self.banded.stop + model.row_class % (model.n_classes + 1)
-        columns = np.column_stack([2 * model.curve, 2 * model.curve + 1, of_sitting, of_guess])
-        self._matrix = _in_rows(derivatives, columns, self.size)
-        self._transposed = self._matrix.T
+        self._columns = np.column_stack(
+            [2 * model.curve, 2 * model.curve + 1, of_sitting, of_guess]
+        )
 
     @classmethod
     def at(cls, model: BankModel, state: BankParameters, items_only: bool = False) -> "ChainRule":
@@ -61,8 +60,6 @@ class ChainRule:
         if self.width:
             slope = state.slope[model.curve]
             cells[:, 1, 2], cells[:, 0, 3] = slope, slope * sd
-        chain._matrix, chain._transposed = copy(self._matrix), copy(self._transposed)
-        chain._matrix.data = chain._transposed.data = cells.ravel()
         return chain
 
     def split(self, vector: Floats) -> tuple[Floats, Floats, Floats]:
@@ -79,11 +76,11 @@ class ChainRule:
 
     def expand(self, vector: Floats) -> Floats:
         """How each row's coordinates move with the parameters."""
-        return (self._matrix @ vector).reshape(len(self.derivatives), -1)
+        return _multiply(self.derivatives, self._columns, vector)
 
     def collect(self, of_rows: Floats) -> Floats:
         """The transpose of `expand`."""
-        return self._transposed @ of_rows.ravel()
+        return _multiply_transposed(self.derivatives, self._columns, of_rows, self.size)
 
 
 class BlockCovariances(NamedTuple):
@@ -101,14 +98,14 @@ class NormalEquations:
     def __init__(self, chain: ChainRule, information: Floats, diagonal: Floats) -> None:
         self.chain, self.diagonal, self._information = chain, diagonal, information
         self._rows, self._starts = chain.model.curve_rows
-        outer = chain.derivatives[:, :, :-1]
-        blocks = (outer.mT @ (information @ outer)).take(self._rows, 0)
+        blocks = sandwiches(chain.derivatives, information, self._rows, chain.width + 2)
         self.curve_information = np.add.reduceat(blocks[:, :2, :2], self._starts[:-1])
         self.curve_inverse = inverse(self.curve_information)
         self._curve = chain.model.curve[self._rows]
         self._places = chain.places[chain.model.sittings.sitting[self._rows]]
         # The regression of a curve on each of its sittings.
-        self._regression = _divided(self.curve_information.take(self._curve, 0), blocks[:, :2, 2:])
+        self._regression = blocks[:, :2, 2:].copy()
+        _divide(self.curve_information, self._curve, self._regression)
         self._factor = np.zeros((chain.places.size, (chain.model.links.gap + 1) * chain.width))
         if chain.width:
             self._factor[:, 0] = diagonal[chain.banded]
@@ -116,19 +113,19 @@ class NormalEquations:
             factor, failed = dpbtrf(self._factor.T, lower=True, overwrite_ab=True)
             if failed:
                 raise np.linalg.LinAlgError("The matrix of the sittings is not positive definite.")
-            self._coupling = _in_rows(self._regression, self._places, chain.places.size)
-            self._factor, self._transposed = factor.T, self._coupling.T
+            self._factor = factor.T
 
     def solve(self, vector: Floats) -> Floats:
         """With the guesses held."""
         banded, solution = self.chain.banded, np.zeros(len(vector))
-        curves = vector[: banded.start].reshape(-1, 2)
+        curves, coupling = vector[: banded.start].reshape(-1, 2), (self._regression, self._places)
         own = np.einsum("cij,cj->ci", self.curve_inverse, curves)
         if self.chain.width:
-            passed_on = self._transposed @ curves.take(self._curve, 0).ravel()
+            passed_on = _multiply_transposed(
+                *coupling, curves.take(self._curve, 0), len(self._factor)
+            )
             solution[banded] = dpbtrs(self._factor.T, vector[banded] - passed_on, lower=True)[0]
-            followed = (self._coupling @ solution[banded]).reshape(-1, 2)
-            own -= np.add.reduceat(followed, self._starts[:-1])
+            own -= np.add.reduceat(_multiply(*coupling, solution[banded]), self._starts[:-1])
         solution[: banded.start] = own.ravel()
         return solution
 
@@ -159,22 +156,58 @@ class NormalEquations:
 
 def inverse(blocks: Floats) -> Floats:
     """Of symmetric 2 × 2 blocks. A block of zeros gives a very large one."""
-    return _divided(blocks, np.eye(2)[None])
+    result = np.zeros(blocks.shape)
+    result[:, 0, 0] = result[:, 1, 1] = 1.0
+    _divide(blocks, np.arange(len(blocks)), result)
+    return result
 
 
-def _divided(blocks: Floats, right: Floats) -> Floats:
-    """By elimination: a determinant would lose the digits of a nearly singular block."""
-    first, last = (blocks[:, k, k, None] * (1.0 + _RIDGE) + 1e-9 for k in (0, 1))
-    ratio = blocks[:, 0, 1:] / first
-    lower = (right[:, 1] - ratio * right[:, 0]) / (last - ratio * blocks[:, 0, 1:])
-    return np.stack([right[:, 0] / first - ratio * lower, lower], axis=1)
+@kernel
+def _multiply(blocks: Floats, columns: Integers, vector: Floats) -> Floats:
+    """By a sparse matrix with a block for each row. SciPy's overhead would slow a small bank."""
+    of_rows = np.zeros((len(blocks), blocks.shape[1]))
+    for row in range(len(columns)):
+        for j in range(columns.shape[1]):
+            for i in range(of_rows.shape[1]):
+                of_rows[row, i] += blocks[row, i, j] * vector[columns[row, j]]
+    return of_rows
 
 
-def _in_rows(blocks: Floats, columns: Integers, size: int) -> csr_array:
-    """A sparse matrix of blocks under each other, each in its own `columns` of `size`."""
-    starts = np.arange(blocks[..., 0].size + 1, dtype=np.int32) * blocks.shape[2]
-    places = columns.astype(np.int32).repeat(blocks.shape[1], axis=0).ravel()
-    return csr_array((blocks.ravel(), places, starts), (len(starts) - 1, size))
+@kernel
+def _multiply_transposed(blocks: Floats, columns: Integers, of_rows: Floats, size: int) -> Floats:
+    vector = np.zeros(size)
+    for row in range(len(columns)):
+        for j in range(columns.shape[1]):
+            for i in range(of_rows.shape[1]):
+                vector[columns[row, j]] += blocks[row, i, j] * of_rows[row, i]
+    return vector
+
+
+@kernel
+def sandwiches(outer: Floats, inner: Floats, rows: Integers, width: int) -> Floats:
+    """outerᵀ·inner·outer for each of these rows, in the first `width` columns of `outer`."""
+    result = np.zeros((len(rows), width, width))
+    for place, row in enumerate(rows):
+        for a in range(inner.shape[1]):
+            for j in range(width):
+                weighted = 0.0
+                for b in range(inner.shape[1]):
+                    weighted += inner[row, a, b] * outer[row, b, j]
+                for i in range(width if weighted else 0):
+                    result[place, i, j] += outer[row, a, i] * weighted
+    return result
+
+
+@kernel
+def _divide(blocks: Floats, owners: Integers, right: Floats) -> None:
+    """In place, by elimination: a determinant would lose the digits of a nearly singular block."""
+    for row, owner in enumerate(owners):
+        first = blocks[owner, 0, 0] * (1.0 + _RIDGE) + 1e-9
+        ratio = blocks[owner, 0, 1] / first
+        second = blocks[owner, 1, 1] * (1.0 + _RIDGE) + 1e-9 - ratio * blocks[owner, 0, 1]
+        for j in range(right.shape[2]):
+            right[row, 1, j] = (right[row, 1, j] - ratio * right[row, 0, j]) / second
+            right[row, 0, j] = right[row, 0, j] / first - ratio * right[row, 1, j]
 
 
 @kernel
