@@ -103,9 +103,8 @@ class RowMoments:
         SD take it up.
         """
         table, noise = self.model.sittings, np.zeros((len(self.fitted), 2, 2))
-        _add_noise(
-            table.sitting, table.n, self.grid.weights, self.centred, self.total, self.fitted, noise
-        )
+        moments, scratch = (self.centred, self.total, self.fitted), np.zeros(self.total.shape)
+        _add_noise(table.sitting, table.n, self.grid.weights, *moments, scratch, noise)
         return noise
 
     @cached_property
@@ -183,9 +182,9 @@ def _add_noise(
     centred: Floats,
     total: Floats,
     fitted: Floats,
+    error_variance: Floats,
     noise: Floats,
 ) -> None:
-    error_variance = np.zeros(total.shape)
     for row in range(len(sitting)):
         for k in range(len(weights)):
             right = centred[row, k] + fitted[row, 0]
@@ -223,8 +222,15 @@ def paper_weights(table: Sittings) -> Floats:
 def on_rows(moments: RowMoments, weights: Floats) -> Quadratic:
     """The weighted squares of each row's residuals in p and in its covariance with the rest."""
     sitting, jacobian, grid = moments.model.sittings.sitting, moments.jacobian, moments.grid
-    misses, exact = moments.residuals, (moments.centred, moments.slopes, grid.weights)
-    gradient = _pulled(sitting, jacobian, *exact, weights, misses)
+
+    def pulled(curves: Floats, slopes: Floats, shares: Floats, change: Floats) -> Floats:
+        total, result = np.zeros((len(moments.total), len(shares))), np.empty((len(sitting), 4))
+        _pull(sitting, jacobian, curves, slopes, shares, weights, change, total, result)
+        return result
+
+    misses = moments.residuals
+    cost = float(np.einsum("ra,rab,rb->", misses, weights, misses))
+    gradient = pulled(moments.centred, moments.slopes, grid.weights, misses.copy())
     # Totals are smooth, so a few polynomials carry the coupling. That steers the steps only: the
     # gradient, which decides where they end, is exact.
     basis, ones = grid.polynomials, np.ones(grid.polynomials.shape[1])
@@ -232,19 +238,24 @@ def on_rows(moments: RowMoments, weights: Floats) -> Quadratic:
     slopes = (moments.slopes.reshape(-1, len(basis)) @ basis).reshape(len(curves), 3, -1)
 
     def product(step: Floats) -> Floats:
-        change = _pushed(sitting, jacobian, curves, slopes, step)
-        return _pulled(sitting, jacobian, curves, slopes, ones, weights, change)
+        total, change = np.zeros((len(moments.total), len(ones))), np.zeros(misses.shape)
+        _push(sitting, jacobian, curves, slopes, step, total, change)
+        return pulled(curves, slopes, ones, change)
 
-    cost = float(np.einsum("ra,rab,rb->", misses, weights, misses))
     return Quadratic(cost, gradient, moments.information(weights), product)
 
 
 @kernel
-def _pushed(
-    sitting: Integers, jacobian: Floats, curves: Floats, slopes: Floats, step: Floats
-) -> Floats:
+def _push(
+    sitting: Integers,
+    jacobian: Floats,
+    curves: Floats,
+    slopes: Floats,
+    step: Floats,
+    total: Floats,
+    change: Floats,
+) -> None:
     """What a step does to each row's statistics: its own share, and the others' by the total."""
-    total, change = np.zeros((sitting[-1] + 1, curves.shape[1])), np.zeros((len(sitting), 2))
     for row in range(len(sitting)):
         for coordinate in range(4):
             change[row, 0] += jacobian[row, 0, coordinate] * step[row, coordinate]
@@ -258,11 +269,10 @@ def _pushed(
     for row in range(len(sitting)):
         for k in range(curves.shape[1]):
             change[row, 1] += curves[row, k] * total[sitting[row], k]
-    return change
 
 
 @kernel
-def _pulled(
+def _pull(
     sitting: Integers,
     jacobian: Floats,
     curves: Floats,
@@ -270,25 +280,25 @@ def _pulled(
     shares: Floats,
     weights: Floats,
     change: Floats,
-) -> Floats:
-    """The transpose of `_pushed`, applied to the weighted change. `shares` are the nodes'."""
-    total, result = np.zeros((sitting[-1] + 1, curves.shape[1])), np.zeros((len(sitting), 4))
-    on_rest = np.zeros(len(sitting))
+    total: Floats,
+    result: Floats,
+) -> None:
+    """The transpose of `_push`, on the change weighted in place. `shares` are the nodes'."""
     for row in range(len(sitting)):
         on_p = weights[row, 0, 0] * change[row, 0] + weights[row, 0, 1] * change[row, 1]
-        on_rest[row] = weights[row, 1, 0] * change[row, 0] + weights[row, 1, 1] * change[row, 1]
+        on_rest = weights[row, 1, 0] * change[row, 0] + weights[row, 1, 1] * change[row, 1]
+        change[row, 0], change[row, 1] = on_p, on_rest
         for c in range(4):
-            result[row, c] = jacobian[row, 0, c] * on_p + jacobian[row, 1, c] * on_rest[row]
+            result[row, c] = jacobian[row, 0, c] * on_p + jacobian[row, 1, c] * on_rest
         for k in range(curves.shape[1]):
-            total[sitting[row], k] += on_rest[row] * curves[row, k]
+            total[sitting[row], k] += on_rest * curves[row, k]
     for row in range(len(sitting)):
         for c in range(3):
             added = 0.0
             for k in range(curves.shape[1]):
-                others = total[sitting[row], k] - on_rest[row] * curves[row, k]
+                others = total[sitting[row], k] - change[row, 1] * curves[row, k]
                 added += shares[k] * slopes[row, c, k] * others
             result[row, c] += added
-    return result
 
 
 def on_pairs(moments: RowMoments, products: bool) -> Quadratic:

@@ -162,32 +162,44 @@ def inverse(blocks: Floats) -> Floats:
     return result
 
 
-@kernel
 def _multiply(blocks: Floats, columns: Integers, vector: Floats) -> Floats:
     """By a sparse matrix with a block for each row. SciPy's overhead would slow a small bank."""
-    of_rows = np.zeros((len(blocks), blocks.shape[1]))
-    for row in range(len(columns)):
-        for j in range(columns.shape[1]):
-            for i in range(of_rows.shape[1]):
-                of_rows[row, i] += blocks[row, i, j] * vector[columns[row, j]]
+    of_rows = np.zeros(blocks.shape[:2])
+    _add_product(blocks, columns, False, vector, of_rows)
     return of_rows
 
 
-@kernel
 def _multiply_transposed(blocks: Floats, columns: Integers, of_rows: Floats, size: int) -> Floats:
     vector = np.zeros(size)
-    for row in range(len(columns)):
-        for j in range(columns.shape[1]):
-            for i in range(of_rows.shape[1]):
-                vector[columns[row, j]] += blocks[row, i, j] * of_rows[row, i]
+    _add_product(blocks, columns, True, vector, of_rows)
     return vector
 
 
-@kernel
 def sandwiches(outer: Floats, inner: Floats, rows: Integers, width: int) -> Floats:
     """outerᵀ·inner·outer for each of these rows, in the first `width` columns of `outer`."""
     result = np.zeros((len(rows), width, width))
-    for place, row in enumerate(rows):
+    _add_sandwiches(outer, inner, rows, result)
+    return result
+
+
+# A kernel that makes its own arrays takes twice as long to compile.
+@kernel
+def _add_product(
+    blocks: Floats, columns: Integers, transposed: bool, vector: Floats, of_rows: Floats
+) -> None:
+    for row in range(len(columns)):
+        for j in range(columns.shape[1]):
+            for i in range(of_rows.shape[1]):
+                if transposed:
+                    vector[columns[row, j]] += blocks[row, i, j] * of_rows[row, i]
+                else:
+                    of_rows[row, i] += blocks[row, i, j] * vector[columns[row, j]]
+
+
+@kernel
+def _add_sandwiches(outer: Floats, inner: Floats, rows: Integers, result: Floats) -> None:
+    for place in range(len(rows)):
+        row, width = rows[place], result.shape[1]
         for a in range(inner.shape[1]):
             for j in range(width):
                 weighted = 0.0
@@ -195,7 +207,6 @@ def sandwiches(outer: Floats, inner: Floats, rows: Integers, width: int) -> Floa
                     weighted += inner[row, a, b] * outer[row, b, j]
                 for i in range(width if weighted else 0):
                     result[place, i, j] += outer[row, a, i] * weighted
-    return result
 
 
 @kernel
