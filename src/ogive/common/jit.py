@@ -55,14 +55,13 @@ def light_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     as written, so the numbers are the very same either way.
     """
     compiled, work = _dispatcher(function, fastmath=False), 0
-    folder, module = compiled.stats.cache_path, function.__module__.rpartition(".")[2]
 
     @wraps(function)
     def run(*arguments: Any) -> Any:
         nonlocal work
         if work < _WORTH_COMPILING:
             work += _NUMBERS_A_CALL + sum(map(np.size, arguments))
-            if folder and any(Path(folder).glob(f"{module}.{function.__name__}-*.nbc")):
+            if _is_saved(compiled):
                 work = _WORTH_COMPILING
         if work >= _WORTH_COMPILING:
             return compiled(*arguments)
@@ -93,7 +92,15 @@ def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
 
     def compile_once(signature: Any) -> Any:
         ahead.take_over(f"{function.__module__}:{function.__name__}")
+        # numba takes a third of a second to set itself up, and other processes need not wait.
+        if not _is_saved(dispatcher):
+            ahead.start_compiling()
         return load_or_compile(signature)
 
     dispatcher.compile = compile_once
     return dispatcher
+
+
+def _is_saved(dispatcher: Any) -> bool:
+    folder, module = dispatcher.stats.cache_path, dispatcher.__module__.rpartition(".")[2]
+    return bool(folder) and any(Path(folder).glob(f"{module}.{dispatcher.__name__}-*.nbc"))

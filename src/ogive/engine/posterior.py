@@ -103,6 +103,8 @@ class Workspace(NamedTuple):
     """It may be `table` itself, where one tile holds everyone."""
     tile: Floats
     """Room for the posteriors of a few persons."""
+    marginals: Floats
+    """And for their likelihoods."""
 
 
 @kernel
@@ -125,13 +127,13 @@ def expect(
     (starts, held), (cell_starts, cell_members) = patterns
     (persons, groups, weights), (parts, is_tabulated, positive) = members, method
     interpolated = np.bool_(interpolant is not None)
-    rows, table, pattern_counts, tile = space
+    rows, table, pattern_counts, tile, marginals = space
     if not is_tabulated:
         gather(cells, cell_starts, cell_members, rows, np.int64(1), not interpolated, table)
     for target in (counts, group_counts):
         _clear(target)
-    loglik, marginals = 0.0, np.empty(len(tile))
-    for first in range(0, max(len(persons), 1), len(tile)):
+    loglik = 0.0
+    for first in range(0, len(persons) or 1, len(tile)):
         owners = persons[first : first + len(tile)]
         gather(table, starts, held, owners, parts, not interpolated, tile)
         for k in range(len(owners)):

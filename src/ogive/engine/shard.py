@@ -136,9 +136,8 @@ class Shard:
         members = posterior.Members(persons, self.groups, self.weights)
         method = posterior.Method(self.parts, is_tabulated, positive)
         start = size if len(memory) > 2 * size else 0
-        space = posterior.Workspace(
-            self._all_patterns, memory[:size], memory[start : start + size], memory[start + size :]
-        )
+        by_pattern, tile = (memory[:size], memory[start : start + size]), memory[start + size :]
+        space = posterior.Workspace(self._all_patterns, *by_pattern, tile, np.empty(len(tile)))
         loglik = posterior.expect(
             cells,
             tables.groups,
