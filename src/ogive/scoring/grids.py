@@ -32,7 +32,10 @@ _RELEVANT_LOG = -25.0
 
 def log_probabilities(scale: Scale, theta: Floats) -> Floats:
     """Entries × categories × abilities, with 0 for the categories that an item lacks."""
-    probabilities = scale.probabilities(theta)
+    return _logs(scale.probabilities(theta))
+
+
+def _logs(probabilities: Floats) -> Floats:
     return np.log(probabilities + (probabilities == 0.0))
 
 
@@ -50,9 +53,8 @@ def posterior_grid(scale: Scale, priors: Floats, longest: int, interpolate: bool
         lambda run: _extremes(run[0].probabilities(run[1], theta), theta, longest), runs
     )
     steepness = max(own for own, _ in found) + 1e-9
-    rise, fall, information, surprise = _largest(np.vstack([own for _, own in found]), longest).sum(
-        0
-    )
+    bounds = np.vstack([own for _, own in found])
+    rise, fall, information, surprise = _largest(bounds, longest).sum(axis=0)
 
     # No pattern's log-likelihood climbs faster than the one made of the steepest answers.
     rise, fall = rise + np.diff(prior), fall - np.diff(prior)
@@ -128,7 +130,7 @@ def _extremes(probabilities: Floats, theta: Floats, longest: int) -> tuple[float
 
     That is the largest rises, falls, information and −log P: up to `longest` × 4 × intervals.
     """
-    logs, widths = np.log(probabilities + (probabilities == 0.0)), np.diff(theta)
+    logs, widths = _logs(probabilities), np.diff(theta)
     changes, spans = np.diff(logs), np.ptp(probabilities, axis=2) + 1e-6
     steepness = 4.0 * ((np.abs(np.diff(probabilities)) / widths).max(axis=2) / spans).max()
     information = 4.0 * np.square(np.diff(np.sqrt(probabilities))).sum(axis=1) / widths**2

@@ -73,11 +73,11 @@ def load_text(
     path: Path, encoding: str | None, stays_text: Callable[[str], bool], positions: str | None
 ) -> RawTable:
     content, notes = as_utf8(path, encoding)
-    if positions is None and _evident_positions(_first_lines(content)):
+    lines = _first_lines(content)
+    if positions is None and _evident_positions(lines):
         positions = _evident_positions(content.decode().splitlines())
     if positions is not None:
         return replace(_fixed_width(content, positions, str(path)), notes=notes)
-    lines = _first_lines(content)
     delimiter = _delimiter(lines, ",\t;|" if ".csv" in path.name.lower() else ",\t;| ")
     if delimiter == " " and _is_aligned(lines):
         content = b"\n".join(b" ".join(line.split()) for line in content.splitlines())

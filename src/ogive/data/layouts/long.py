@@ -268,7 +268,8 @@ def _melted(table: RawTable, persons: Sequence[int]) -> tuple[RawTable, LongColu
         pa.chunked_array([part for cells in answers for part in _chunks(cells)]),
     ]
     note = f"The rows are items, and the persons are the columns {listing(names.to_pylist(), 4)}."
-    if others := [h for k, h in enumerate(table.headers) if k not in {*persons} and h != header]:
+    taken = set(persons)
+    if others := [h for k, h in enumerate(table.headers) if k not in taken and h != header]:
         note += f" Not taken as persons: {listing(others)}."
     long = RawTable(table.name, ["id", "item", "resp"], columns, notes=(*table.notes, note))
     return long, LongColumns(0, 1, 2)
