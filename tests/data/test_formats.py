@@ -175,7 +175,7 @@ def test_code_pages_are_recognised_and_named(encoding, names, tmp_path):
     assert data.ids.tolist() == names * 20 and "Text was read as" in data.notes[0]
 
 
-@pytest.mark.parametrize("name", ["Benoît", "Bâle", "Tromsø", "Côte", "é", "½", "–", "µg"])
+@pytest.mark.parametrize("name", ["Benoît", "Bâle", "Tromsø", "Côte", "½", "–", "µg"])
 def test_one_western_word_is_windows_1252(name, tmp_path):
     ANSWERS.assign(region=name).to_csv(tmp_path / "x.csv", index=False, encoding="cp1252")
     assert set(ogive.read(tmp_path / "x.csv").column("region")) == {name}

@@ -22,8 +22,8 @@ from ogive.data.headers import option
 from ogive.errors import OgiveError
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# Windows' own, but not the Baltic and the Vietnamese one, which Western names are taken for.
-_CODE_PAGES = (*map("cp{}".format, (*range(1250, 1257), 874, 932, 949)), "gb18030", "big5")
+# Windows' own, less those that Western names are taken for: Baltic, Vietnamese, Thai and Big5.
+_CODE_PAGES = (*map("cp{}".format, (*range(1250, 1257), 932, 949)), "gb18030")
 _SAMPLE_ROWS = 40
 _SAMPLE_LETTERS = 20_000
 _SMALL_WHOLE = {"", "NA", *map(str, range(100))}
@@ -46,11 +46,11 @@ def as_utf8(path: Path, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
     import chardet
 
     guess = chardet.detect(
-        content if b"\0" in content else _accented_cells(content),
+        content,
         max_bytes=len(content),
         prefer_superset=True,
         include_encodings=_UNICODE if encoding else _UNICODE + _CODE_PAGES,
-        no_match_encoding=None if encoding else "cp1252",
+        no_match_encoding=None,
     )["encoding"]
     if not (found := guess or encoding):
         raise OgiveError(
@@ -58,15 +58,8 @@ def as_utf8(path: Path, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
             " give it the extension of its format."
         )
     note = f"Text was read as {found}. If names look wrong, name another ({option('encoding')})."
-    is_sure = not guess or guess.lower().startswith("utf")
+    is_sure = encoding or found.lower().startswith("utf")
     return normalize("NFC", content.decode(found)).encode(), () if is_sure else (note,)
-
-
-def _accented_cells(content: bytes) -> bytes:
-    """The library judges prose, and a table's digits would drown its few names."""
-    lines = (line for line in content.splitlines() if not line.isascii())
-    cells = (cell for line in lines for cell in re.split(rb"[,;\t]", line) if not cell.isascii())
-    return b"\n".join(dict.fromkeys(cells))
 
 
 def load_text(
