@@ -17,8 +17,8 @@ import pyarrow.parquet
 import ogive
 from benchmarks.fitting import PEERS, Case, able_peers, write_job
 from benchmarks.harness import print_table, run_peer, whole_process
-from benchmarks.kernel_list import small_jobs
 from benchmarks.reading import long_table, wide_table
+from benchmarks.small_jobs import small_jobs
 from benchmarks.workloads import WORKLOADS
 
 OGIVE = (sys.executable, "-m", "ogive")

@@ -4,49 +4,39 @@ import inspect
 import os
 import subprocess
 import sys
-from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
 import pytest
-from numba.core.sigutils import normalize_signature
 
 import ogive
-from ogive.cli.main import COMMANDS
 from ogive.common import jit
-from ogive.common.ahead import listed_kernels
 from ogive.engine import ascent, patterns, search, shrinkage, steps
 
-# The job stands still until the other process has begun on the kernel that it needs.
 JOB = """
-import sys, time
+import sys
 import numpy as np
-from ogive.common import ahead
-from ogive.engine import interpolation, likelihood
+from numba.core import caching
 
-types = "(float64[:, ::1], int64[::1], float64[:, :, ::1], boolean, float64[::1])"
-lines = [f"ogive.engine.posterior:gone{k} | job | ()" for k in range(3)]
-lines += [f"ogive.engine.interpolation:normalise_logs | job | {types}"]
-lines += ["ogive.engine.posterior:gather | job | ()"]
-ahead.KERNEL_LIST = ahead.Path(sys.argv[1])
-ahead.KERNEL_LIST.write_text("\\n".join(["#", *lines]))
-ahead.announce("job")
-likelihood.add_gradient(*(np.ones((0,) * k) for k in (3, 4, 3)), np.arange(0), np.ones((0, 0)))
-compilation = ahead._compilations["ogive.engine.interpolation:normalise_logs"]
-while not (compilation.running() or compilation.done()):
-    time.sleep(0.01)
-rows, stats = np.zeros((1, 8)), interpolation.normalise_logs.stats
-interpolation.Interpolant.on(np.arange(8.0)).normalise(rows)
-print(rows[0, 0], len(stats.cache_hits), len(stats.cache_misses))
+if sys.argv[1] == "read-only":
+    def refuse(self):
+        raise PermissionError
+    caching._CacheLocator.ensure_cache_path = refuse
+from ogive.engine import interpolation
+
+interpolation.Interpolant.on(np.arange(8.0)).normalise(np.zeros((1, 8)))
 """
 
 
-def test_another_process_compiles_a_kernel_and_wrong_lines_do_no_harm(tmp_path):
-    env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path), "OGIVE_THREADS": "2"}
-    command = [sys.executable, "-c", JOB, tmp_path / "kernels.txt"]
-    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
-    assert done.stdout.strip() == "0.125 1 0"
-    assert done.stderr == "ogive is compiling for this machine; later runs skip this.\n"
+@pytest.mark.parametrize(
+    ("disk", "outlook"), [("writable", "later runs skip"), ("read-only", "NUMBA_CACHE_DIR")]
+)
+def test_the_pause_is_explained_truly(disk, outlook, tmp_path):
+    env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", JOB, disk]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+    (line,) = done.stderr.splitlines()
+    assert outlook in line and any(tmp_path.rglob("*.nbc")) == (disk == "writable")
 
 
 @pytest.mark.parametrize(("model", "prior"), [("2PL", "auto"), ("4PL", "auto"), ("4PL", None)])
@@ -79,11 +69,3 @@ def test_a_light_kernel_is_compiled_only_once_it_has_had_enough_work(tmp_path, m
     assert (few == 2).all() and not any(tmp_path.rglob("*.nbc"))
     first(many)
     assert (many == 2).all() and any(tmp_path.rglob("*.nbc"))
-
-
-def test_the_list_of_kernels_is_current():
-    """If not: python -m benchmarks.kernel_list."""
-    for kernel, types, jobs in listed_kernels():
-        parameters = inspect.signature(resolve_name(kernel).py_func).parameters
-        assert len(normalize_signature(types)[0]) == len(parameters), kernel
-        assert jobs <= set(COMMANDS)

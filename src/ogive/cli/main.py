@@ -8,7 +8,6 @@ from pkgutil import resolve_name
 from typing import NoReturn
 
 from ogive import __version__
-from ogive.common.ahead import announce
 from ogive.errors import OgiveError
 
 # Each command's name, and the module and function behind it.
@@ -60,8 +59,6 @@ def _run(arguments: Sequence[str]) -> None:
     names = [name for name in arguments[:1] if name in COMMANDS] or COMMANDS
     for position, name in enumerate(names):
         app.command(resolve_name(f"ogive.cli.{COMMANDS[name]}"), name=name, sort_key=position)
-    if len(names) == 1:
-        announce(arguments[0])
     app(arguments)
 
 

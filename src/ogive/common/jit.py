@@ -9,9 +9,8 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.dispatcher import Dispatcher
 from numba.extending import register_jitable
-
-from ogive.common import ahead
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 # Sums may be reordered so that loops vectorise; infinities and NaN keep their meaning.
@@ -19,22 +18,20 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 # Python gets through arguments with this many numbers in a fraction of the time of compiling.
 _WORTH_COMPILING = 200_000
 _NUMBERS_A_CALL = 2_000
+_NO_CACHE = "every run will, until NUMBA_CACHE_DIR names a folder that it can write to."
 
 
 class _FirstRun(event.Listener):
-    """Explains the pause, once, and shares the work. Kernels from the disk raise no event."""
+    """Explains the pause, once. Kernels from the disk raise no event."""
 
     given = False
 
     def on_start(self, compiling: event.Event) -> None:
         dispatcher = compiling.data["dispatcher"]
-        if not dispatcher.__module__.startswith("ogive."):
-            return
-        if dispatcher.stats.cache_path:
-            ahead.start_compiling()
-        if not self.given:
+        if dispatcher.__module__.startswith("ogive.") and not self.given:
             self.given = True
-            print("ogive is compiling for this machine; later runs skip this.", file=sys.stderr)
+            outlook = "later runs skip this." if dispatcher.stats.cache_path else _NO_CACHE
+            print(f"ogive is compiling for this machine; {outlook}", file=sys.stderr)
 
     def on_end(self, compiling: event.Event) -> None:
         pass
@@ -68,7 +65,7 @@ def light_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         with np.errstate(all="ignore"):
             return function(*arguments)
 
-    vars(run).update(compile=compiled.compile, py_func=function)
+    vars(run).update(py_func=function)
     return run
 
 
@@ -83,24 +80,13 @@ def light_piece(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
+def _dispatcher(function: Callable[..., Any], fastmath: set[str] | bool) -> Dispatcher:
     try:
-        dispatcher = numba.njit(cache=True, **_OPTIONS, **options)(function)
-    except RuntimeError:
-        return numba.njit(**_OPTIONS, **options)(function)
-    load_or_compile = dispatcher.compile
-
-    def compile_once(signature: Any) -> Any:
-        ahead.take_over(f"{function.__module__}:{function.__name__}")
-        # numba takes a third of a second to set itself up, and other processes need not wait.
-        if not _is_saved(dispatcher):
-            ahead.start_compiling()
-        return load_or_compile(signature)
-
-    dispatcher.compile = compile_once
-    return dispatcher
+        return numba.njit(cache=True, fastmath=fastmath, **_OPTIONS)(function)
+    except RuntimeError:  # No folder can be written to.
+        return numba.njit(fastmath=fastmath, **_OPTIONS)(function)
 
 
-def _is_saved(dispatcher: Any) -> bool:
+def _is_saved(dispatcher: Dispatcher) -> bool:
     folder, module = dispatcher.stats.cache_path, dispatcher.__module__.rpartition(".")[2]
     return bool(folder) and any(Path(folder).glob(f"{module}.{dispatcher.__name__}-*.nbc"))

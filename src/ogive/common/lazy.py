@@ -5,8 +5,6 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from ogive.common.ahead import announce
-
 
 def on_first_use(spec: Any) -> tuple[Callable[[str], Any], Callable[[], list[str]], list[str]]:
     """A package's `__getattr__`, `__dir__` and `__all__`, from its `from … import x as x` lines."""
@@ -23,7 +21,6 @@ def on_first_use(spec: Any) -> tuple[Callable[[str], Any], Callable[[], list[str
             raise AttributeError(f"module {spec.name!r} has no attribute {name!r}")
         if homes[name] == spec.name:
             return import_module(f"{spec.name}.{name}")
-        announce(name)
         return getattr(import_module(homes[name]), name)
 
     return attribute, lambda: sorted(homes), sorted(homes)
