@@ -10,6 +10,7 @@ import ogive
 
 VERSION_1 = Path(__file__).with_name("version_1.json")
 VERSION_2 = Path(__file__).with_name("version_2.json")
+VERSION_3 = Path(__file__).with_name("version_3.json")
 
 
 def test_format_version_1_opens_whole():
@@ -31,7 +32,14 @@ def test_format_version_2_opens_whole():
     assert scale.provenance.left_out == (("B", "Süd"),)
 
 
-@pytest.mark.parametrize("path", [VERSION_1, VERSION_2])
+def test_format_version_3_keeps_passages_and_earlier_ones_have_none():
+    item = ogive.load(VERSION_3).rescaled(2.0, 0.0).entries[0]
+    assert item.passage == ("Wale", 2.0, 0.5)
+    assert item.independent_values == (0.5, 0.25)
+    assert not any(item.passage for item in ogive.load(VERSION_2).entries)
+
+
+@pytest.mark.parametrize("path", [VERSION_1, VERSION_2, VERSION_3])
 def test_saving_loses_nothing(tmp_path, path):
     scale = ogive.load(path).rescaled(np.pi, np.e)
     scale.save(tmp_path / "new" / "scale.json")
@@ -57,7 +65,7 @@ def _places(content):
 
 @pytest.mark.parametrize("wrong", [1e300, 10**400, float("nan"), [[None]], {"x": []}])
 def test_a_wrong_value_anywhere_is_refused(tmp_path, wrong):
-    content = json.loads(VERSION_2.read_text(encoding="utf-8"))
+    content = json.loads(VERSION_3.read_text(encoding="utf-8"))
     for holder, key in list(_places(content)):
         if key == "estimation":
             continue
@@ -80,7 +88,7 @@ def test_a_scale_cannot_be_changed():
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda c: c.update(format_version=3), "version 3.*Upgrade"),
+        (lambda c: c.update(format_version=4), "version 4.*Upgrade"),
         (lambda c: c.pop("format"), "not a saved Scale"),
         (lambda c: c["items"][0]["values"].pop("slope"), "lacks 'slope'"),
         (lambda c: c["items"][0].update(model="os.system"), "Unknown model"),

@@ -33,6 +33,17 @@ BETWEEN_GROUPS = " | "
 """In a table's column `left_out`, which lists the item groups in which an item does not count."""
 
 
+class Passage(NamedTuple):
+    """Its items depend on θ + γ, where each person's γ for it is drawn from N(0, variance)."""
+
+    name: str
+    variance: float
+    se: float | None = None
+
+    def rescaled(self, unit: float) -> "Passage":
+        return Passage(self.name, unit**2 * self.variance, self.se and unit**2 * self.se)
+
+
 class Item(NamedTuple):
     """A calibrated item."""
 
@@ -51,6 +62,10 @@ class Item(NamedTuple):
     full_credit: int | None = None
     """The score that counts as 1, where anything less counts as 0."""
     attributes: Attributes = ()
+    passage: Passage | None = None
+    """Where its effect is modelled. The `values` then give the curve over θ + γ."""
+    independent_values: tuple[float, ...] | None = None
+    """The `values` that the same answers gave with every item taken as independent."""
 
     @property
     def status(self) -> str:

@@ -400,7 +400,13 @@ class Scale(Printable):
             for position, row in zip(positions, moved.tolist(), strict=True):
                 item = entries[position]
                 covariance = item.covariance and as_rows(change @ item.covariance @ change.T)
-                entries[position] = item._replace(values=tuple(row), covariance=covariance)
+                item = item._replace(values=tuple(row), covariance=covariance)
+                if item.passage:
+                    item = item._replace(passage=item.passage.rescaled(unit))
+                if item.independent_values:
+                    (row,) = family.rescaled(np.array([item.independent_values]), unit, origin)
+                    item = item._replace(independent_values=tuple(row.tolist()))
+                entries[position] = item
         populations = (
             group._replace(mean=unit * group.mean + origin, sd=unit * group.sd)
             for group in self.populations

@@ -18,10 +18,10 @@ from ogive.errors import OgiveError
 from ogive.models.catalogue import family_named
 from ogive.models.custom import Tabulated, tabulate
 from ogive.models.family import Family
-from ogive.scale.entries import Group, Item, LongTest, Provenance, Uncalibrated, Use
+from ogive.scale.entries import Group, Item, LongTest, Passage, Provenance, Uncalibrated, Use
 
 FORMAT = "ogive-scale"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # Squares and products of a few such numbers stay finite.
 _LARGEST = 1e30
@@ -68,7 +68,8 @@ def read_scale(path: FilePath, curves: Sequence[Family]) -> Contents:
         return (
             tuple(_item(record, known) for record in _each(content, "items", dict)),
             tuple(map(_group, _each(content, "groups", dict))),
-            # Format 2 only adds fields. Without them a Scale remembers nothing of its making.
+            # Later formats only add fields. Format 1 remembers nothing of a Scale's making, and
+            # before format 3 no passage has an effect.
             Provenance() if version == 1 else _provenance(content),
             _optional(content, "reporting", _reporting),
             tuple(
@@ -105,6 +106,8 @@ def _item_record(item: Item) -> dict[str, Any]:
         "n": item.n,
         "full_credit": item.full_credit,
         "attributes": {k: value for k, value in item.attributes if not names_a_key(k)} or None,
+        "passage": item.passage and item.passage._asdict(),
+        "independent_values": item.independent_values,
         # The lower triangle, row by row.
         "covariance": covariance and [row[: k + 1] for k, row in enumerate(covariance)],
         "logits": tabulate(item.family, np.array(item.values)),
@@ -140,11 +143,27 @@ def _item(record: dict[str, Any], curves: dict[str, Family]) -> Item:
                 (column, _attribute(value, column))
                 for column, value in (_optional(record, "attributes", _typed, dict) or {}).items()
             ),
+            _optional(record, "passage", _passage),
+            _optional(record, "independent_values", _row, len(family.value_names)),
         )
     except OgiveError:
         raise
     except ValueError as error:
         raise ValueError(f"in item {name}, {error}") from None
+
+
+def _passage(record: Any, what: str) -> Passage:
+    return Passage(
+        _typed(_typed(record, what, dict)["name"], "a passage's name", str),
+        _number(record["variance"], "a passage's variance", 0.0, _WIDEST**2),
+        _optional(record, "se", _number, 0.0),
+    )
+
+
+def _row(values: Any, what: str, size: int) -> tuple[float, ...]:
+    if len(numbers := _numbers(values, what)) != size:
+        raise ValueError(f"{what} is not {size} numbers")
+    return numbers
 
 
 def _attribute(value: Any, column: str) -> str | float:
