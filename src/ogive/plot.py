@@ -15,11 +15,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-import ogive
 from ogive.bank.result import Bank
 from ogive.common.arrays import Floats
 from ogive.data.keywords import ReadingKeywords
 from ogive.design.forms import one_form
+from ogive.diagnostics.item_analysis import item_analysis
+from ogive.diagnostics.item_fit import item_fit as fit_of_items
 from ogive.errors import OgiveError, one_of
 from ogive.exams.grading import Grading
 from ogive.forms.adaptive import Adapted
@@ -82,7 +83,7 @@ def option_curves(
 
     `data` is a fit, an item analysis, or anything that `ogive.read` takes with `reading`.
     """
-    analysis = data if hasattr(data, "bands") else ogive.item_analysis(data, bands=bands, **reading)
+    analysis = data if hasattr(data, "bands") else item_analysis(data, bands=bands, **reading)
     return draw(of_item.option_curves(analysis.bands, item), ax)
 
 
@@ -142,7 +143,7 @@ def item_fit(fit: Any, *, ax: Axes | None = None) -> Axes:
 
     The cutoffs are the bootstrap's if the table has them, and otherwise the report's rough ones.
     """
-    table = fit if isinstance(fit, pd.DataFrame) else ogive.item_fit(fit, pooled=True)
+    table = fit if isinstance(fit, pd.DataFrame) else fit_of_items(fit, pooled=True)
     return draw(of_item.item_fit(table), ax)
 
 

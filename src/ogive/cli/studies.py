@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from ogive.cli.options import numbers_by_name, options_of
 from ogive.cli.output_options import Output, StudyOutput
-from ogive.simulation.study import StudyKeywords
+from ogive.simulation.keywords import StudyKeywords
 from ogive.simulation.study import study as verb
 
 if TYPE_CHECKING:
@@ -73,10 +73,10 @@ def simulate(
     """
     from uuid import uuid4
 
-    from ogive import generate
+    from ogive.generate import simulate
 
     sizes: Any = n and numbers_by_name(",".join(n), "--n", "2000, or GROUP=500,OTHER=1500")
-    data = generate.simulate(scale, sizes, booklets=booklets, theta=theta, seed=seed)
+    data = simulate(scale, sizes, booklets=booklets, theta=theta, seed=seed)
     folder = output.out or Path("results", f"simulated-{uuid4().hex[:8]}")
     replace(output, out=folder).deliver(data, [scale, booklets, theta])
 

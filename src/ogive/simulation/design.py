@@ -18,7 +18,7 @@ from ogive.models.custom import tabulate
 from ogive.models.family import Family
 from ogive.scale import Scale, as_scale
 from ogive.simulation.estimators import BANKS
-from ogive.simulation.study import StudyKeywords
+from ogive.simulation.keywords import StudyKeywords
 
 REQUIRED = ("scale", "sizes", "models")
 KEYS = tuple(dict.fromkeys([*REQUIRED, *StudyKeywords.__annotations__]))

@@ -1,24 +1,14 @@
 """The verb `study`. The commands take their options from it, so it imports nothing heavy."""
 
-from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ogive.calibration.fit import ModelKeywords
 from ogive.common.signatures import spelt_out
+from ogive.simulation.keywords import StudyKeywords
 
 if TYPE_CHECKING:
     from ogive.simulation.result import Study
-
-
-class StudyKeywords(ModelKeywords, total=False):
-    sizes: int | Iterable[int]
-    models: Any
-    replications: int
-    seed: int
-    booklets: Any
-    target: Mapping[str, float]
 
 
 @spelt_out(prior="auto", distribution="normal")
