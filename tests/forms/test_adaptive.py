@@ -79,6 +79,17 @@ def test_rules_of_stopping_keep_their_promises():
     assert persons["n"].min() == 3 and (persons.query("stopped == 'length'")["n"] == 40).all()
 
 
+def test_confidence_is_that_of_one_side():
+    persons = ogive.adapt(BANK, n=500, length=40, cut=0.3, confidence=0.95, seed=2).persons
+    decided = persons.query("stopped == 'decision'")
+    assert 1.6448 < ((decided["theta"] - 0.3).abs() / decided["se"]).min() < 1.7
+
+
+def test_more_people_than_memory_holds_are_refused():
+    with pytest.raises(ogive.OgiveError, match="--n"):
+        ogive.adapt(BANK, n=10**10, length=5)
+
+
 @pytest.mark.parametrize("aim", ["ability", "share"])
 def test_balance_gives_way_only_where_a_content_runs_out(aim):
     answers = binary_responses(3, SLOPES, DIFFICULTIES)

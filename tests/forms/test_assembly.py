@@ -40,6 +40,13 @@ def forms_of(result):
     return [set(own) for _, own in result.items.groupby("form")["item"]]
 
 
+def test_of_enemies_by_attribute_a_form_has_one():
+    table = pool(12).assign(slope=[3.0] * 4 + [1.0] * 8, difficulty=0.0)
+    result = ogive.assemble(scale_of(table), 4, at=[0], blueprint={"enemies": "passage"})
+    (form,) = forms_of(result)
+    assert len(form & {"i0", "i1"}) == len(form & {"i2", "i3"}) == 1
+
+
 @pytest.mark.parametrize(("seed", "forms", "overlap"), [(0, 1, 0), (1, 2, 0), (2, 2, 1), (3, 3, 2)])
 def test_small_pools_give_the_optimum_of_brute_force(seed, forms, overlap):
     table, at = pool(12, seed), [-1, 1]

@@ -182,7 +182,8 @@ def hand_out(
                 f"No booklet is for group {group}. Add one, or leave the group out of n."
             )
         turns.append(sequence[allowed[sequence]])
-    _check_size(sizes, [lengths[turn].mean() for turn in turns])
+    answers = sum(n * lengths[turn].mean() for n, turn in zip(sizes.values(), turns, strict=True))
+    check_simulation_size(sum(sizes.values()), answers)
     given = np.hstack(
         [t[np.arange(n) % len(t)] for t, n in zip(turns, sizes.values(), strict=True)]
     )
@@ -223,11 +224,9 @@ def _positions(booklet: Form, names: Names, places: Mapping[Any, int]) -> list[i
     return sorted(map(places.__getitem__, found))
 
 
-def _check_size(sizes: Mapping[str, int], lengths: Sequence[float]) -> None:
+def check_simulation_size(people: int, answers: float) -> None:
     import psutil
 
-    people = sum(sizes.values())
-    answers = sum(n * length for n, length in zip(sizes.values(), lengths, strict=True))
     if not 0 < answers <= MOST_ANSWERS:
         raise OgiveError(
             f"{people:,} people would give {answers:,.0f} answers, and a simulation "

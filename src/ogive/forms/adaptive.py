@@ -17,6 +17,7 @@ from ogive.common.results import Result
 from ogive.common.signatures import spelt_out
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
+from ogive.design.forms import check_simulation_size
 from ogive.errors import OgiveError, seed_or_any, whole_number
 from ogive.forms.pool import pool_for
 from ogive.forms.sessions import (
@@ -157,9 +158,10 @@ def adapt(
         if others := reading.keys() - {"item_group"}:
             raise OgiveError(f"{min(others)} is for reading responses, and these are simulated.")
         pool = pool_for(as_scale(model), reading.get("item_group"))
-        drawn = (
-            abilities_in(pool.pooled, whole_number(n, "n (--n)"), rng) if theta is None else theta
-        )
+        if theta is None:
+            n = whole_number(n, "n (--n)")
+            check_simulation_size(n, n * AdaptiveRules.of(pool, length, asked).length)
+        drawn = theta if n is None else abilities_in(pool.pooled, n, rng)
         truth = {"true_theta": abilities_for(pool, drawn)}
     count = len(next(iter(truth.values())))
     if not count:
@@ -174,8 +176,8 @@ def adapt(
             else:
                 sessions.run(_stored_answers(sessions, answers.take(rows)))
             predictions.append(sessions.predictions())
-            own = sessions.n, sessions.theta, sessions.se, sessions.stops
-            parts.append((*own, sessions.items, sessions.scores))
+            ends = sessions.n, sessions.theta, sessions.se, sessions.stops
+            parts.append((*ends, sessions.items, sessions.scores))
             advance(len(rows))
     lengths, estimates, errors, stops, items, scores = map(np.concatenate, zip(*parts, strict=True))
     columns = share_columns(design.totals, lengths, estimates, errors, predictions)
