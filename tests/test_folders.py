@@ -1,23 +1,20 @@
 """An output folder loses no file, and keeps no stale one."""
 
-import json
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, binary_responses, run_command
+from helpers import binary_responses, run_command
 
 import ogive
 from ogive import OgiveError
-from ogive.common.folders import OutputFolder
 from ogive.common.results import Result
 from ogive.simulation.running import open_journal
-
-RELEASED = json.loads((ROOT / "tests" / "references" / "folders_of_0.1.0.json").read_text())
-"""The start of each file that each command of that version wrote, by kind and command."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -84,15 +81,98 @@ def test_a_list_cannot_reach_outside_its_folder(tmp_path):
     assert (tmp_path / "a.csv").exists()
 
 
-@pytest.mark.parametrize("command", RELEASED)
-def test_a_folder_of_the_first_release_belongs_to_its_kind_alone(command, tmp_path):
-    users = {"mine/summary.json": RELEASED["fit fit"]["summary.json"], "notes.csv": "item\n"}
-    for name, start in (RELEASED[command] | users).items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(start)
-    for kind in {each.split()[0] for each in RELEASED}:
-        expected = RELEASED[command].keys() if kind == command.split()[0] else set()
-        assert OutputFolder(tmp_path, kind).own.keys() == expected
+def test_files_that_no_list_vouches_for_are_the_users(answers, tmp_path, capsys):
+    (tmp_path / "statistics.csv").write_text("form,item,n,p,rit\nA,i1,200,0.5,0.3\n")
+    fit = ogive.fit(answers)
+    fit.save(tmp_path)
+    (tmp_path / ".ogive-fit.json").unlink()
+    fit.scale.save(tmp_path / "scale-2024.json")
+    before = contents(tmp_path)
+    for command in ("stats", answers), ("fit", answers), ("link", *[tmp_path / "scale.json"] * 2):
+        code, _, error = run_command(capsys, *command, "--out", tmp_path)
+        assert code == 2 and "would replace" in error and contents(tmp_path) == before
+
+
+def test_a_file_that_cannot_be_moved_leaves_the_earlier_result(tmp_path, monkeypatch):
+    """As when a spreadsheet has it open, on Windows."""
+    new("a.csv", "open.csv", "pages/1.csv").save(tmp_path)
+    (tmp_path / "pages").chmod(0o700)
+    before, rename = contents(tmp_path), Path.rename
+
+    def unless_open(source, target):
+        if source == tmp_path / "open.csv":
+            raise PermissionError(13, "In use")
+        return rename(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(OgiveError, match=r"open\.csv: In use"):
+        patch.setattr(Path, "rename", unless_open)
+        new("a.csv", "open.csv", "pages/2.csv", value=2).save(tmp_path)
+    assert contents(tmp_path) == before
+    mode = (tmp_path / "pages").stat().st_mode
+    new("pages/2.csv").save(tmp_path)
+    assert (tmp_path / "pages").stat().st_mode == mode
+
+
+def test_runs_at_once_do_not_mix(tmp_path):
+    names = ["a.csv", *(f"pages/{k}.csv" for k in range(30))]
+    new(*names).save(tmp_path)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda value: new(*names, value=value).save(tmp_path), range(8)))
+    assert len(set(contents(tmp_path).values())) == 1 and len(contents(tmp_path)) == 31
+
+
+SCALE = ogive.Scale.from_table(
+    pd.DataFrame({"item": [f"i{k + 1}" for k in range(20)], "slope": 1.5, "difficulty": 0.0})
+)
+
+
+def sitting(seed, ids):
+    answers = binary_responses(40, np.full(20, 1.5), np.zeros(20), seed=seed)
+    return answers if ids is None else answers.assign(id=[*ids])
+
+
+def graded(answers):
+    return ogive.grade(SCALE, answers, cuts={"pass": 0})
+
+
+@pytest.mark.parametrize(
+    ("spring", "autumn"),
+    [(range(100, 180, 2), range(102, 182, 2)), (range(40), range(40)), (None, None)],
+    ids=["other IDs", "running numbers", "no IDs"],
+)
+@pytest.mark.parametrize("save", [Result.save, ogive.candidate_pages])
+def test_results_of_people_give_way_only_to_their_own(spring, autumn, save, tmp_path):
+    first = sitting(1, spring)
+    save(graded(first[:-1]), tmp_path)
+    late_script_and_new_key = first.assign(i1=1 - first["i1"])
+    save(graded(late_script_and_new_key), tmp_path)
+    before = contents(tmp_path)
+    for others in sitting(2, autumn), first[:20]:
+        with pytest.raises(OgiveError, match="Their results would be lost"):
+            save(graded(others), tmp_path)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("command", ["score", "persons", "predict-share", "plausible"])
+def test_every_table_of_persons_is_a_record(command, tmp_path, capsys):
+    SCALE.save(scale := tmp_path / "scale.json")
+    codes = []
+    for name in "AAB":
+        sitting(1, (f"{name}{3 * k}" for k in range(40))).to_csv(tmp_path / "x.csv", index=False)
+        files = ("--scale", scale) if command == "persons" else (scale,)
+        arguments = command, *files, tmp_path / "x.csv", "--out", tmp_path / "out"
+        code, _, error = run_command(capsys, *arguments)
+        codes.append(code)
+    assert codes == [0, 0, 2] and "not in this run: 40 (A0, " in error
+
+
+def test_no_page_is_named_as_another_person(tmp_path):
+    ids = ["A/1", "A_1", "B/1", "B 1", "c1", "C1", "D E", "A_1_row_1", "nul"]
+    paths = ogive.candidate_pages(graded(sitting(1, None)[:9].assign(id=ids)), tmp_path)
+    assert [path.stem for path in paths] == [
+        *("A_1_row_1_row_1", "A_1", "B_1_row_3", "B_1_row_4", "c1_row_5", "C1_row_6"),
+        *("D_E", "A_1_row_1", "nul_row_9"),
+    ]
 
 
 def test_commands_share_a_folder_and_run_again(answers, tmp_path, capsys):

@@ -13,10 +13,10 @@ import pandas as pd
 from ogive.common.display import Printable, Section
 from ogive.common.files import FilePath, to_json, write_table, write_text
 from ogive.common.findings import Finding
-from ogive.common.folders import OutputFolder
+from ogive.common.folders import OutputFolder, checksum
 
-# Reports that were asked for one by one: saving their result must not remove them as stale.
-_reports: WeakKeyDictionary["Result", set[Path]] = WeakKeyDictionary()
+# The checksums of reports that were asked for one by one. Saving their result keeps them.
+_reports: WeakKeyDictionary["Result", dict[Path, str]] = WeakKeyDictionary()
 
 
 class Result(Printable):
@@ -47,12 +47,13 @@ class Result(Printable):
     ) -> None:
         """Write the files into a folder, in place of an earlier result of the same kind.
 
-        Nothing is written if that would replace any other file, or one of the `inputs`.
+        Nothing is written if that would replace any other file, one of the `inputs`, or the
+        results of other people.
         """
         output = OutputFolder(folder, self.output_kind, [*inputs, *self.inputs()])
         files = {**self.files(), **reports}
-        beside = (path for path in _reports.get(self, ()) if path.parent == output.path.resolve())
-        kept = [path.name for path in beside if path.is_file()]
+        written, place = _reports.get(self, {}), output.path.resolve()
+        kept = {path.name: written[path] for path in written if path.parent == place}
         output.write({name: partial(_write, content) for name, content in files.items()}, kept)
 
 
@@ -90,9 +91,8 @@ class Summary(Result):
 
 def count_as_part(report: Path, result: Result) -> None:
     """Let a report go stale with the result that is saved beside it, before or after."""
-    _reports.setdefault(result, set()).add(report.parent.resolve() / report.name)
-    if (output := OutputFolder(report.parent, result.output_kind)).own:
-        output.add([report.name])
+    _reports.setdefault(result, {})[report.parent.resolve() / report.name] = checksum(report)
+    OutputFolder(report.parent, result.output_kind).add(report.name)
 
 
 def _write(content: Any, path: Path) -> None:

@@ -1,15 +1,18 @@
 """The verb `candidate_pages`: for each candidate, a page that holds nothing of anyone else."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ogive.common.files import FilePath, write_text
+from ogive.common.files import FilePath, write_table, write_text
 from ogive.common.folders import OutputFolder
+from ogive.common.records import ROLL
 from ogive.data.columns import as_name
 from ogive.errors import OgiveError
 from ogive.exams.grading import Grading
@@ -69,7 +72,9 @@ def candidate_pages(graded: Any, folder: FilePath, *, title: str | None = None) 
     """
     pages = pages_of(graded, title)
     output = OutputFolder(folder, "candidate_pages", graded.inputs())
-    output.write({name: page.save for name, page in pages.items()})
+    roll = pd.DataFrame([(page.candidate, page.sum_score) for page in pages.values()])
+    write_roll = partial(write_table, table=roll.set_axis(["id", "sum_score"], axis=1))
+    output.write({ROLL: write_roll} | {name: page.save for name, page in pages.items()})
     return [output.path / name for name in pages]
 
 
@@ -141,17 +146,19 @@ def _with_bands(table: pd.DataFrame, metric: str, graded: Grading) -> list[dict[
 
 
 def _file_names(ids: list[str]) -> list[str]:
-    """Names that any system takes, and that differ in more than case."""
+    """Names that any system takes, and that no other candidate could take for theirs."""
+    stems = {text: re.sub(r"[^\w-]", "_", text)[:50] for text in ids}
+    spelt = Counter(text.casefold() for text in stems)
+    shortened = Counter(stem.casefold() for stem in stems.values())
     taken: set[str] = set()
     names = []
     for row, text in enumerate(ids, start=1):
-        stem = re.sub(r"[^\w-]", "_", text)[:50]
-        while (
-            not stem
-            or stem.casefold() in taken
-            or re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", stem, re.IGNORECASE)
-        ):
+        stem = stems[text]
+        is_clear = (spelt if stem == text else shortened)[stem.casefold()] == 1
+        is_clear &= not re.fullmatch(r"|con|prn|aux|nul|(com|lpt)\d", stem, re.IGNORECASE)
+        while not is_clear or stem.casefold() in taken:
             stem = f"{stem}_row_{row}"
+            is_clear = stem.casefold() not in shortened
         taken.add(stem.casefold())
         names.append(f"{stem}.html")
     return names
