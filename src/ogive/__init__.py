@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from ogive.common.version import __version__  # noqa: F401
 
 # The public names. Editors and type checkers follow these imports. When the program runs, each is
 # done on first use, so that `ogive --help` imports neither NumPy nor pandas.

@@ -11,7 +11,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import triu
 
-from ogive import __version__
 from ogive.bank.constraints import ESTIMATED, FIXED, UNIDENTIFIED
 from ogive.bank.correlations import KINDS
 from ogive.bank.estimation import BankEstimation
@@ -23,6 +22,7 @@ from ogive.common.arrays import Floats, Mask
 from ogive.common.display import Section
 from ogive.common.findings import Finding, findings_table, gravest_first
 from ogive.common.results import ResultWithFindings
+from ogive.common.version import __version__
 from ogive.data.responses import SCORED
 from ogive.errors import listing
 from ogive.models.catalogue import family_named

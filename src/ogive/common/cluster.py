@@ -9,7 +9,7 @@ from threading import Event, Thread
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from ogive import __version__
+from ogive.common.version import __version__
 from ogive.errors import OgiveError, listing
 
 if TYPE_CHECKING:

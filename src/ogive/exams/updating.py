@@ -11,7 +11,6 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from ogive import __version__
 from ogive.bank.calibrate import BankKeywords
 from ogive.bank.columns import ONE_FORM, STATISTICS
 from ogive.bank.result import Bank
@@ -24,6 +23,7 @@ from ogive.common.display import Section
 from ogive.common.files import FilePath, paths_among
 from ogive.common.findings import Finding, findings_table, gravest_first
 from ogive.common.results import ResultWithFindings
+from ogive.common.version import __version__
 from ogive.data.columns import as_name
 from ogive.data.headers import match_headers
 from ogive.data.read import read_to_calibrate

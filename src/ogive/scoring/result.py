@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from ogive import __version__
 from ogive.common.display import InFull, Section
 from ogive.common.results import Result
+from ogive.common.version import __version__
 from ogive.scoring.information import STANDARD_ABILITIES
 
 _SHOWN_PERSONS = 10

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ogive import __version__
 from ogive.calibration.fit import ModelKeywords
 from ogive.common.files import FilePath, read_toml, to_json
+from ogive.common.version import __version__
 from ogive.design.forms import Form, as_forms
 from ogive.errors import OgiveError, listing, one_of, whole_number
 from ogive.models.catalogue import MODEL_NAMES
