@@ -44,12 +44,10 @@ class GradingOptions:
 class PagesOutput(ReportedOutput):
     pages: bool = False
     """Also write a printable page for each candidate, in the subfolder candidates."""
-    title: str | None = None
-    """The heading of those pages."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.pages or self.title) and not (self.pages and self.out):
+        if self.pages and not self.out:
             raise OgiveError("The candidates' pages need both --pages and --out FOLDER.")
 
     def _pages(self, result: object, files: list[object]) -> dict[str, Any]:

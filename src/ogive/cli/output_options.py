@@ -78,13 +78,15 @@ class StudyOutput(Output):
 
     report: bool = False
     """Also write report.html in that folder: a page to read and pass on."""
+    title: str | None = None
+    """The heading of the report, and of any candidates' pages."""
 
     def _pages(self, result: object, files: list[object]) -> dict[str, Any]:
         if not self.report:
             return {}
         from ogive.output.report import report_files
 
-        return report_files(result, _shareable(command_line.get(), files))
+        return report_files(result, _shareable(command_line.get(), files), self.title)
 
     def _closing_line(self, folder: Path) -> str:
         start = f"\nThe report is {folder / 'report.html'}" if self.report else ""
@@ -97,6 +99,8 @@ class ReportedOutput(StudyOutput):
     def __post_init__(self) -> None:
         if self.report and self.out is None:
             raise OgiveError("--report needs a folder to write to. Add --out FOLDER.")
+        if self.title and not (self.report or getattr(self, "pages", False)):
+            raise OgiveError("--title is the heading of a page. Add --report.")
 
 
 def _shareable(arguments: Sequence[str], files: list[object]) -> str:

@@ -56,9 +56,7 @@ def report(result: Any, path: FilePath, *, title: str | None = None) -> Path:
         raise OgiveError(
             f"A report is a web page, so it cannot be {target}. End the name in .html."
         )
-    page = _page(result, None)
-    if title is not None:
-        page = page._replace(title=str(title), subtitle=f"{page.title}: {page.subtitle}")
+    page = _page(result, None, title)
     refuse_to_replace(target, REPORT_START, "a report")
     _write(page, target)
     if target.name == REPORT:
@@ -73,19 +71,22 @@ class _ReportFile(NamedTuple):
         _write(self.page, path)
 
 
-def report_files(result: Any, command: str) -> dict[str, _ReportFile]:
+def report_files(result: Any, command: str, title: str | None = None) -> dict[str, _ReportFile]:
     """What `--report` writes: for a comparison, also a report in each model's folder."""
-    page = _page(result, command)
+    page = _page(result, command, title)
     return {file: _ReportFile(own) for file, own in {REPORT: page, **page.parts}.items()}
 
 
-def _page(result: Any, command: str | None) -> Page:
+def _page(result: Any, command: str | None, title: str | None) -> Page:
     if (kind := type(result).__name__) not in _PAGES:
         raise OgiveError(
             f"There is no report for a {kind}. Pass what ogive.fit, compare, calibrate_bank, "
             "update, grade, regrade, plausible_values, estimate, assemble, adapt or study returned."
         )
-    return resolve_name(f"ogive.output.topics.{_PAGES[kind]}")(result, command)
+    page: Page = resolve_name(f"ogive.output.topics.{_PAGES[kind]}")(result, command)
+    if title is None:
+        return page
+    return page._replace(title=str(title), subtitle=f"{page.title}: {page.subtitle}")
 
 
 def _write(page: Page, path: Path) -> None:
