@@ -4,8 +4,9 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ogive.calibration.constraints import Constraints, equal_sets
 from ogive.calibration.drift import drifting_anchors
 from ogive.calibration.entries import entries_to_fit
 from ogive.calibration.model import Metric, Model, specify
+from ogive.calibration.passages import passages_to_model
 from ogive.calibration.priors import RIDGED, pose, with_best_ridge
 from ogive.calibration.result import Fit
 from ogive.calibration.settings import AUTO, Settings
@@ -42,10 +44,25 @@ class Calibrator:
         self.totals, self.settings = source.totals, settings
         self.entries = entries_to_fit(self.totals, settings)
         self.sample, self.data = source.prepare(self.entries.recoding, settings.senate)
+        self.entries = self.entries.in_passages(
+            passages_to_model(self.entries, settings, self.sample)
+        )
+        self._forget()
+
+    def _forget(self) -> None:
         self._models: dict[Choice, Model] = {}
         self._fits: dict[Choice, Fit] = {}
         # The first fit decides, so that all models of a comparison have the same anchors.
         self._drifting: Mask | None = None
+
+    @cached_property
+    def _without_passages(self) -> "Calibrator":
+        """What `passages=None` would make of the same responses."""
+        other = copy(self)
+        other.settings = replace(self.settings, passages=None).with_usable_anchors()
+        other.entries = entries_to_fit(self.totals, other.settings)
+        other._forget()
+        return other
 
     def check(self, choices: Sequence[Choice]) -> None:
         """Refuse now what would fail later, and constraints that none of these models can meet."""
@@ -71,6 +88,8 @@ class Calibrator:
         if key not in self._fits:
             with progress(f"Fitting the {model_name(choice)}") as advance:
                 fit = self._no_worse_than_nested(key, self._fit(key, advance), advance)
+            if self.entries.passages:
+                fit = replace(fit, independent=self._without_passages.fit(key).scale)
             fit.counts  # noqa: B018 (while any cluster still holds the responses)
             self._fits[key] = fit
         return self._fits[key]
@@ -92,9 +111,15 @@ class Calibrator:
         model = self._model(choice)
         if self._drifting is not None:
             model = model.releasing(self._drifting)
-        if self.settings.ridge == AUTO:
+        start = model.start
+        if self.entries.passages:
+            plain = self._without_passages.fit(choice)
+            ridge = plain.specification.settings.ridge
+            model = replace(model, settings=replace(model.settings, ridge=ridge))
+            start = np.where(model.anchored[:, None], start, _embedded(plain, model))
+        elif self.settings.ridge == AUTO:
             model = with_best_ridge(model, self.sample, advance)
-        fit = self._solved(model, model.start, advance)
+        fit = self._solved(model, start, advance)
         if self._drifting is None and model.anchored.any() and not self.settings.keep_drifting:
             anchors = model.anchored
             for _ in range(_MOST_PURIFICATIONS):
@@ -109,7 +134,11 @@ class Calibrator:
     def _solved(self, model: Model, start: Floats, advance: Callable[[], None]) -> Fit:
         problem = pose(model, self.sample)
         self._refuse_too_few_items(model, problem.parameters.n_free - _of_anchors(model))
-        solution = solve(problem, start, most_steps=self.settings.max_steps, on_step=advance)
+        # Under the learnt prior, the peaks that the fit without passages has found will do.
+        search = model.passages is None or self.settings.prior != AUTO
+        solution = solve(
+            problem, start, search=search, most_steps=self.settings.max_steps, on_step=advance
+        )
         fit = Fit(model, solution, self.totals, self.data)
         # A prior cannot float with a curve of unknown form, so the scale is put back afterwards.
         is_adrift = self.settings.prior and not all(is_built_in(f) for f, _ in model.families)
@@ -248,4 +277,6 @@ def _embedded(smaller: Fit, larger: Model) -> Floats:
         else:
             own = {name: cells[items] for name, cells in columns.items()}
             values[items, :size] = family.embed(own)[:, :size]
+    if (passages := larger.passages) and smaller.specification.passages:
+        values[passages.items, passages.column] = scale.effect_variances[passages.items]
     return values

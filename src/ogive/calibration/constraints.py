@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ogive.calibration.model import Model
+from ogive.calibration.model import VARIANCE, Model
 from ogive.calibration.settings import by_selector
 from ogive.common.arrays import Integers, Mask
 from ogive.common.names import EVERY, as_list
@@ -32,6 +32,7 @@ class Constraints:
         self._tied_to_slope = np.full(shape, np.nan)
         self._open_items()
         self._open_groups()
+        self._open_passages()
         for parameter, selectors in equal_sets(settings.equal):
             if model.has(parameter):
                 self._equate(parameter, selectors)
@@ -102,6 +103,17 @@ class Constraints:
             unit_is_set = any(part.family.parameters[0].fixed for part in model.families)
             if not unit_is_set and "sd" not in (settings.fixed or {}):
                 self.labels[rows[0], 1] = HELD
+
+    def _open_passages(self) -> None:
+        """A variance is estimated unless an anchor brings it."""
+        if (passages := self.model.passages) is None:
+            return
+        brought = np.array([bool(e.anchor and e.anchor.passage) for e in self.model.entries.listed])
+        held = self.model.anchored[: len(brought)] & brought
+        rows = passages.items[~np.isin(passages.index[passages.items], passages.index[held])]
+        self._open(rows, passages.column, VARIANCE)
+        firsts = passages.first_items[passages.index[rows]]
+        self.labels[rows, passages.column] = self.labels[firsts, passages.column]
 
     def _equate(self, parameter: str, selectors: list[Any]) -> None:
         rows, columns = self.model.cells(parameter, selectors)

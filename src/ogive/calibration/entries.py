@@ -1,7 +1,7 @@
 """Which items are fitted, in which versions, and which are set aside."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from typing import NamedTuple
@@ -42,6 +42,8 @@ class Entries:
     weighted_answers: Floats
     set_aside: tuple[tuple[Entry, str], ...] = ()
     """Each with the reason."""
+    passages: tuple[str, ...] = ()
+    """For each entry, the passage whose effect it shares, or nothing. Empty if none does."""
 
     @classmethod
     def of_scale(cls, scale: Scale, totals: Totals) -> "Entries":
@@ -49,7 +51,11 @@ class Entries:
         pairs = zip(totals.items, scale.entries, strict=True)
         listed = tuple(Entry(info, item.group, item) for info, item in pairs)
         index = np.broadcast_to(np.arange(len(listed)), totals.answers.shape[:2])
-        return _tallied(totals, listed, index, scale.points + 1, senate=False)
+        entries = _tallied(totals, listed, index, scale.points + 1, senate=False)
+        return entries.in_passages([i.passage.name if i.passage else "" for i in scale.entries])
+
+    def in_passages(self, names: Sequence[str]) -> "Entries":
+        return replace(self, passages=tuple(names) if any(names) else ())
 
     @cached_property
     def proportions(self) -> Floats:

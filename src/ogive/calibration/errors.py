@@ -17,6 +17,7 @@ from ogive.engine.covariance.estimates import Covariance, covariance
 from ogive.engine.covariance.information import Information
 from ogive.engine.covariance.scores import Sampling
 from ogive.errors import OgiveError, one_of
+from ogive.scale.entries import PASSAGE_VARIANCE
 
 METHODS = {
     "information": "observed information",
@@ -94,6 +95,7 @@ class Errors(NamedTuple):
     groups: pd.DataFrame
     settings: ErrorSettings
     method: str
+    passages: pd.DataFrame
 
 
 def checked_count(name: str, count: Any, least: int, most: int = MOST_REPLICATES) -> int:
@@ -139,7 +141,14 @@ def errors_of(fit: Estimates, settings: ErrorSettings) -> Errors:
     items = _table(fit.scale.items.filter(["item", "group", *estimates]), columns, slice(count))
     groups = _table(fit.scale.groups.drop(columns="n"), columns, slice(count, None))
     items.attrs["method"] = groups.attrs["method"] = method
-    return Errors(items, groups, settings, method)
+    index, firsts = np.unique(fit.scale.passage_index, return_index=True)
+    passages = pd.DataFrame(
+        {
+            suffix: table.get(PASSAGE_VARIANCE, np.empty(0))[firsts[index >= 0]]
+            for suffix, table in columns.items()
+        }
+    )
+    return Errors(items, groups, settings, method, passages)
 
 
 def _delta_method(fit: Estimates, found: Covariance) -> Columns:

@@ -37,6 +37,8 @@ class Estimates:
     local_data: Responses | None
     given: Scale | None = None
     """The Scale, where it was not estimated here."""
+    independent: Scale | None = None
+    """Where passages have effects: the Scale that the same answers gave without any."""
 
     @property
     def model(self) -> str:
@@ -91,7 +93,13 @@ class Estimates:
             information += point.cost.curvature
         covariances = self.solution.problem.parameters.variances(information)
         items = model.items_at(point.values, covariances)
-        scale = Scale(tuple(items), model.groups_at(point.values), self._provenance())
+        groups = model.groups_at(point.values)
+        if (plain := self.independent) is not None:
+            pairs = zip(items, plain.entries, strict=True)
+            items = [item._replace(independent_values=other.values) for item, other in pairs]
+            twins = zip(groups, plain.populations, strict=True)
+            groups = tuple(group._replace(independent=other.values[:2]) for group, other in twins)
+        scale = Scale(tuple(items), groups, self._provenance())
         if self.local_data is not None and (found := long_test(scale, self.local_data)):
             scale = replace(scale, provenance=scale.provenance._replace(long_test=found))
         if (anchors := model.settings.anchors) is None or not self.anchored.any():

@@ -1,10 +1,12 @@
 """What a user should know about a fit."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from ogive.calibration.estimates import Estimates
+from ogive.calibration.passages import ignored_by_anchors, named_passages
 from ogive.calibration.settings import AUTO
 from ogive.common.arrays import Mask
 from ogive.common.findings import Finding, Severity
@@ -75,6 +77,7 @@ def model_findings(fit: Estimates) -> Iterator[Finding]:
         )
     yield from (finding for finding in _item_findings(fit, remedy) if finding.items)
     yield from _group_findings(fit)
+    yield from _passage_findings(fit)
     penalty = fit.solution.problem.penalty
     if model.settings.prior is not None and penalty is not None and penalty.floating is None:
         yield Finding(
@@ -168,4 +171,31 @@ def _group_findings(fit: Estimates) -> Iterator[Finding]:
             "warning",
             groups=groups,
             advice="Merge small groups, and check that the items measure one thing.",
+        )
+
+
+def _passage_findings(fit: Estimates) -> Iterator[Finding]:
+    if modelled := fit.scale.effects:
+        yield Finding(
+            "passage-effects",
+            f"Each of {len(modelled):,} passages has an effect of its own. The general ability "
+            f"holds {fit.scale.general_share:.0%} of the items' common variance.",
+            advice="To take every item as independent, give passages=None (--passages none).",
+        )
+    names = named_passages(fit.entries, fit.specification.settings) if fit.given is None else []
+    sizes = Counter(filter(None, names))
+    left = [n for n, size in sizes.items() if size > 1 and n not in fit.entries.passages]
+    if left and ignored_by_anchors(fit.entries, names):
+        yield Finding(
+            "anchors-without-passages",
+            f"The items of {listing(left)} are taken as independent, as the anchors were, so that "
+            "the scale stays the same. If passages matter, scores are less precise than they say.",
+            "warning",
+            advice="To allow for passages, calibrate the anchors' own responses again with them.",
+        )
+    elif left:
+        yield Finding(
+            "passages-not-seen",
+            f"The effect of {listing(left)} cannot be told from ability, since no one answered "
+            "several of its items and others besides. Ability here includes it.",
         )

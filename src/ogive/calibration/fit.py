@@ -22,6 +22,7 @@ class ModelKeywords(TypedDict, total=False):
     ridge: float | str | None
     distribution: Literal["normal", "smooth"]
     max_steps: int | None
+    passages: str | None
 
 
 class FitKeywords(ModelKeywords, ReadingKeywords, total=False):
@@ -32,7 +33,7 @@ class FitKeywords(ModelKeywords, ReadingKeywords, total=False):
     scheduler: str | None
 
 
-@spelt_out(prior="auto", distribution="normal", keep_drifting=False, senate=False)
+@spelt_out(prior="auto", passages=None, distribution="normal", keep_drifting=False, senate=False)
 def fit(data: Any, model: "str | Family" = "2PL", **keywords: Unpack[FitKeywords]) -> "Fit":
     """Calibrate items by marginal maximum likelihood.
 
@@ -57,6 +58,9 @@ def fit(data: Any, model: "str | Family" = "2PL", **keywords: Unpack[FitKeywords
             Or `"weak"`, or densities such as `{"guess": ("beta", 5, 17)}`.
         ridge: Pull the items' guess, and their slip, together: a strength, or `"auto"`.
         distribution: The shape of each group's abilities: normal, or smooth to estimate it.
+        passages: The column of the item sheet that says which items share a text, a case or a
+            topic. Each such passage adds an effect for each person. `"auto"` takes the column
+            `passage` or `testlet`, and None takes every item as independent.
         senate: Let every group count the same.
         max_steps: When the optimiser gives up.
         scheduler: The address of a Dask scheduler. The data are then a folder of Parquet files.

@@ -81,7 +81,7 @@ def without_anchors(fit: Fit) -> tuple[Fit, Metric]:
     """The nearest maximum with its anchors free, on the engine's metric; and the fit's own."""
     base = estimated_again(fit, anchors_too=True)
     model = replace(base.specification, metric=Metric())
-    return replace(base, specification=model), fit.specification.metric
+    return replace(base, specification=model, independent=None), fit.specification.metric
 
 
 def with_versions(fit: Fit, data: Responses, scale: Scale, sources: Integers, own: Mask) -> Fit:
@@ -104,6 +104,7 @@ def with_versions(fit: Fit, data: Responses, scale: Scale, sources: Integers, ow
         ),
         entries.proportions,
         problem.penalty and problem.penalty.for_rows(rows),
+        passages=model.passages,
     )
     solution = solve(
         problem,

@@ -14,12 +14,15 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.names import EVERY, Names
 from ogive.data.responses import STATUS, merged
 from ogive.engine.likelihood import GROUP_WIDTH, Part
+from ogive.engine.passages import Passages
 from ogive.errors import OgiveError, listing
 from ogive.models import ability
 from ogive.models.catalogue import family_for, family_named, family_of_its_own, model_name
-from ogive.models.family import Family
+from ogive.models.family import Family, Parameter
 from ogive.scale import Group, Item, Scale
-from ogive.scale.entries import as_rows
+from ogive.scale.entries import PASSAGE_VARIANCE, Passage, as_rows, number_passages
+
+VARIANCE = Parameter(PASSAGE_VARIANCE, 0.0, 25.0, start=0.2, radius=0.5)
 
 
 class Metric(NamedTuple):
@@ -63,6 +66,22 @@ class Model:
     @property
     def n_items(self) -> int:
         return len(self.entries.listed)
+
+    @cached_property
+    def passages(self) -> Passages | None:
+        if not self.entries.passages:
+            return None
+        column = max(len(part.family.value_names) for part in self.families)
+        return Passages(number_passages(self.entries.passages), column)
+
+    def variances_at(self, values: Floats) -> Floats:
+        """For each row of values, its passage's variance on the user's metric; else NaN."""
+        variances = np.full(len(values), np.nan)
+        if (passages := self.passages) is not None:
+            variances[passages.items] = (
+                self.metric.unit**2 * values[passages.items, passages.column]
+            )
+        return variances
 
     def releasing(self, rows: Mask) -> "Model":
         """The model in which these anchors are estimated like any other item."""
@@ -111,6 +130,9 @@ class Model:
                     info.full_credit or known.full_credit,
                     merged(lasting, info.attributes),
                 )
+        for row, variance in enumerate(self.variances_at(values)[: len(self.entries.passages)]):
+            if name := self.entries.passages[row]:
+                items[row] = items[row]._replace(passage=Passage(name, float(variance)))
         return [items[row] for row in range(self.n_items)]
 
     def groups_at(self, values: Floats) -> tuple[Group, ...]:
@@ -130,7 +152,7 @@ class Model:
         groups = np.array([group.values for group in self.groups_at(values)])
         for name, cells in zip(ability.VALUE_NAMES, groups.T, strict=True):
             table.setdefault(name, np.full(len(values), np.nan))[self.n_items :] = cells
-        return table
+        return table | ({PASSAGE_VARIANCE: self.variances_at(values)} if self.passages else {})
 
     def columns_of(self, parameter: str) -> Integers:
         """Where a parameter stands in each row of values; −1 where it is not to be estimated."""
@@ -194,7 +216,8 @@ def specify(
     for row, pair in enumerate(zip(entries.listed, entries.categories.tolist(), strict=True)):
         members.setdefault(_family(*pair, widest, curve), []).append(row)
     families = tuple(Part(family, np.array(rows)) for family, rows in members.items())
-    width = max(GROUP_WIDTH, *(len(family.value_names) for family in members))
+    last = max(len(family.value_names) for family in members)
+    width = max(GROUP_WIDTH, last + bool(entries.passages))
     count = len(entries.listed)
     start = np.zeros((count + len(totals.group_names), width))
     start[count:, 1] = 1.0
@@ -212,6 +235,12 @@ def specify(
             if known := [e.anchor.values for row in rows if (e := entries.listed[row]).anchor]:
                 moved = family.rescaled(np.array(known), *metric.inverse)
                 start[rows[anchored[rows]], : moved.shape[1]] = moved
+    if entries.passages:
+        brought = [
+            e.anchor.passage for e in reversed(entries.listed) if e.anchor and e.anchor.passage
+        ]
+        variances = {"": 0.0} | {each.name: each.variance / metric.unit**2 for each in brought}
+        start[:count, last] = [variances.get(name, VARIANCE.start) for name in entries.passages]
     for row, group in enumerate(populations, start=count):
         start[row, :GROUP_WIDTH] = group.values
         start[row, :2] = (group.mean - metric.origin) / metric.unit, group.sd / metric.unit

@@ -23,7 +23,7 @@ from ogive.engine.likelihood import Likelihood, Problem, in_parts
 from ogive.engine.parameters import HELD, ParameterMap
 from ogive.engine.penalty import Floating, Penalty, Term
 from ogive.engine.sample import Persons
-from ogive.engine.shrinkage import Pool, Shrinkage, UncertainAnchors
+from ogive.engine.shrinkage import Pool, PooledVariances, Shrinkage, UncertainAnchors, quadratic
 from ogive.engine.solve import Solution, solve
 from ogive.errors import OgiveError, one_of
 
@@ -99,7 +99,7 @@ def pose(model: Model, sample: Persons) -> Problem:
     priors, ridges = _prior_terms(constraints), _ridge_terms(constraints)
     parameters = constraints.parameter_map()
     parts = tuple(part for family in model.families for part in in_parts(*family))
-    problem = Problem(sample, parts, parameters, model.entries.proportions)
+    problem = Problem(sample, parts, parameters, model.entries.proportions, passages=model.passages)
     if model.settings.prior is None:
         return replace(problem, penalty=Penalty(ridges)) if ridges else problem
     follows = np.zeros((2, *model.start.shape))
@@ -115,11 +115,23 @@ def pose(model: Model, sample: Persons) -> Problem:
         rows = np.flatnonzero(ridge.weights)
         pooled[rows, ridge.columns[rows]] = False
     answers = np.append(model.entries.answers.sum(axis=1), np.zeros(len(model.groups)))
+    terms, variances = ridges, _pooled_variances(constraints)
+    if variances is not None:
+        terms += (variances.term,)
+        stretching[variances.weights > 0, variances.passages.column] = -2.0
     shrinkage = Shrinkage(
-        tuple(_pools(model, pooled)), _anchors(model, parameters, follows), answers
+        tuple(_pools(model, pooled)), _anchors(model, parameters, follows), answers, variances
     )
     student = shrinkage.student(model.start.shape[1])
-    return replace(problem, penalty=Penalty(ridges, student, floating), shrinkage=shrinkage)
+    return replace(problem, penalty=Penalty(terms, student, floating), shrinkage=shrinkage)
+
+
+def _pooled_variances(constraints: Constraints) -> PooledVariances | None:
+    if (passages := constraints.model.passages) is None:
+        return None
+    columns = np.full(len(passages.items), passages.column)
+    weights = _term_on(constraints, passages.items, columns, None).weights
+    return PooledVariances(passages, weights) if weights.sum() > 1.5 else None
 
 
 def _pools(model: Model, pooled: Mask) -> Iterator[Pool]:
@@ -211,11 +223,9 @@ def _ridge_terms(constraints: Constraints) -> tuple[Term, ...]:
 
 
 def _at_strength(terms: Any, strength: Any) -> tuple[Term, ...]:
-    def cost(weight: float, distance: Floats) -> tuple[Floats, Floats, Floats]:
-        return weight * distance**2, 2 * weight * distance, np.full(len(distance), 2 * weight)
-
     return tuple(
-        term._replace(cost=partial(cost, float(strength) * term.weights.sum())) for term in terms
+        term._replace(cost=partial(quadratic, float(strength) * term.weights.sum()))
+        for term in terms
     )
 
 

@@ -75,7 +75,10 @@ class Fit(Estimates, Result):
             )
         found = covariance_of(self, cluster)
         index, factors = found.information.index, found.information.coefficient
-        rows, columns = np.nonzero(factors * ~model.anchored[:, None])
+        estimated = factors * ~model.anchored[:, None]
+        if (passages := model.passages) is not None:
+            estimated[passages.items, passages.column :] = 0.0
+        rows, columns = np.nonzero(estimated)
         first, second = np.meshgrid(index[rows, columns], index[rows, columns])
         matrix = found.between(first.ravel(), second.ravel()).reshape(first.shape)
         # From the engine's metric to the user's.
@@ -111,6 +114,14 @@ class Fit(Estimates, Result):
     def groups(self) -> pd.DataFrame:
         table = self.scale.groups
         return table if self.errors is None else _interleaved(table, self.errors.groups)
+
+    @cached_property
+    def passages(self) -> pd.DataFrame:
+        """Each `passage` whose effect is modelled: its number of `items`, `variance` and `se`."""
+        table, errors = self.scale.passages, self.errors
+        if errors is None and len(table) and self.local_data is not None:
+            errors = errors_of(self, ErrorSettings())
+        return table if errors is None else table.assign(**dict(errors.passages.items()))
 
     @property
     def set_aside(self) -> dict[str, str]:
@@ -159,6 +170,7 @@ class Fit(Estimates, Result):
         return {
             "items.csv": fit.items,
             "groups.csv": fit.groups,
+            **({"passages.csv": fit.passages} if self.scale.effects else {}),
             "scale.json": self.scale,
             "summary.json": fit.summary(),
         }
@@ -185,6 +197,9 @@ class Fit(Estimates, Result):
             if on_bounds and errors.settings.interval_kind != "bootstrap":
                 yield _NEAR_BOUNDS
             yield f"Standard errors ({METHODS[errors.method]})", known
+        if self.scale.effects:
+            passages = self.scale.passages if errors is None else self.passages
+            yield "Passages", passages.dropna(axis=1, how="all")
         if self.estimates_groups:
             yield InFull("Groups", self.groups)
 

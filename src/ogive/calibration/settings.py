@@ -1,7 +1,7 @@
 """What a user asks of a fit."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ class Settings:
     distribution: str = "normal"
     senate: bool = False
     max_steps: int | None = None
+    passages: str | None = None
     anchor_files: tuple[Path, ...] = ()
     """Where the anchors were read from. This is no keyword."""
 
@@ -47,8 +48,13 @@ class Settings:
         )
         if isinstance(own["ridge"], bool):
             own["ridge"] = AUTO if own["ridge"] else None
+        passages = own.pop("passages")
+        if isinstance(passages, str):
+            passages = {AUTO: AUTO, "none": None}.get(passages.casefold(), passages)
         given = {name: value for name, value in own.items() if value is not None}
-        return cls(prior=None if prior in ("none", {}) else prior, **given)
+        return cls(
+            prior=None if prior in ("none", {}) else prior, passages=passages, **given
+        ).with_usable_anchors()
 
     def __post_init__(self) -> None:
         for name, value, valid, remedy in (
@@ -68,6 +74,12 @@ class Settings:
                 '"auto", None, "weak", or a mapping like {"guess": ("beta", 5, 17)}',
             ),
             (
+                "passages",
+                self.passages,
+                isinstance(self.passages, str),
+                '"auto", None, or the name of a column of the item sheet',
+            ),
+            (
                 "ridge",
                 self.ridge,
                 self.ridge == AUTO or _is_between(self.ridge, 0, 1e12),
@@ -76,6 +88,12 @@ class Settings:
         ):
             if value is not None and not valid:
                 raise OgiveError(f"The setting {name} is {value!r}. Give {remedy}.")
+
+    def with_usable_anchors(self) -> "Settings":
+        """A fit without passages needs its anchors as they are without them."""
+        if self.passages is not None or self.anchors is None:
+            return self
+        return replace(self, anchors=self.anchors.without_passages())
 
     @property
     def constrained(self) -> bool:

@@ -113,7 +113,7 @@ class Ascent:
 
     def _direction(self) -> Floats:
         """An uphill step. Where the bounds spoil the clever one, a plainer one."""
-        for remembered, moves in ((self._remembered, 2), (0, 2), (0, 0)):
+        for remembered, moves in ((self._remembered, None), (0, None), (0, 0)):
             self._remembered = remembered
             direction = self._proposal(self._curvature.moves[:moves])
             self.promised = float((direction * self.point.gradient).sum()) / 2

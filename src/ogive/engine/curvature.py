@@ -10,7 +10,8 @@ mean of its curve over a typical posterior s, and nₛ the people there, its blo
 
 And all items can shift or stretch together, held back by nothing but the ability distribution. With
 B the blocks, and δ such a move at the price δ'Hδ, the inverse is taken as B⁻¹ + Σ δδ' / δ'Hδ, which
-is parameter expansion (Liu, Rubin and Wu, 1998) as a preconditioner.
+is parameter expansion (Liu, Rubin and Wu, 1998) as a preconditioner. The items of a passage have
+two such moves of their own, which its effect takes up.
 """
 
 from typing import NamedTuple
@@ -21,20 +22,22 @@ from ogive.common.arrays import Floats
 from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Point, Problem
 
 _SAMPLED_ITEMS = 256
+# Passages × free parameters. Past this, their moves would cost more than the steps they save.
+_MOST_MOVED = 2**21
 _MOMENTS = np.arange(1.0, GROUP_WIDTH + 1)
 # What one known ability says of a standard normal group's mean, SD, skew and peak; roughly.
 _STANDARD_GROUP = np.diag([1.0, 2.0, 0.3, 0.3])
 
 
 class Curvature(NamedTuple):
-    """The inverse is block-diagonal, plus a term of rank two for moves of the whole scale."""
+    """The inverse is block-diagonal, plus a term of low rank for moves of many items at once."""
 
     blocks: Floats
     """For each row of values; not yet inverted."""
     inverse_diagonal: Floats
     """For the shared parameters; 0 for the others."""
     moves: Floats
-    """Two directions in the free parameters, scaled to unit curvature."""
+    """Directions in the free parameters, scaled to unit curvature."""
 
 
 def row_information(likelihood: Likelihood, point: Point) -> Floats:
@@ -42,8 +45,12 @@ def row_information(likelihood: Likelihood, point: Point) -> Floats:
     problem, counts = likelihood.problem, point.counts
     width = point.values.shape[1]
     blocks = np.zeros((len(point.values), width, width))
-    test_information = _mean_test_information(likelihood, point)
-    posteriors = _typical_posteriors(likelihood, counts.groups.sum(axis=0), test_information)
+    test_information = at_items = _mean_test_information(likelihood, point)
+    if (passages := problem.passages) is not None:
+        known = _PassagePrecision.at(likelihood, point)
+        test_information, at_items = known.of_ability, known.at_items
+        blocks[passages.first_items, passages.column, passages.column] = known.of_variances
+    posteriors = _typical_posteriors(likelihood, counts.groups.sum(axis=0), at_items)
 
     def add_items(part: Part) -> None:
         probabilities, derivatives = point.curves[int(part.items[0])]
@@ -89,7 +96,68 @@ def curvature_at(likelihood: Likelihood, point: Point, information: Floats) -> C
         price += _squared_lengths(followed, point.cost.curvature)
     moves = np.array([parameters.nearest_change(own) for own in followed]) * inside
     price += _squared_lengths(changes - [parameters.spread(move) for move in moves], information)
-    return Curvature(blocks, diagonal, moves / np.sqrt(price)[:, None])
+    moves /= np.sqrt(price)[:, None]
+    if problem.passages and len(problem.passages.first_items) * len(inside) < _MOST_MOVED:
+        moves = np.vstack([moves, _passage_moves(likelihood, point, changes) * inside])
+    return Curvature(blocks, diagonal, moves)
+
+
+class _PassagePrecision(NamedTuple):
+    """As if each passage gave a normal measure of θ + γ. The arrays are by passage."""
+
+    people: Floats
+    noise: Floats
+    """The variance of that measure around θ."""
+    elsewhere: Floats
+    """The variance of θ, given the other answers."""
+    ability_variance: float
+    of_ability: float
+    """The information on θ in a typical test."""
+    at_items: float
+    """The information that would leave θ as uncertain as a typical item's θ + γ is."""
+
+    @classmethod
+    def at(cls, likelihood: Likelihood, point: Point) -> "_PassagePrecision":
+        passages, everyone = likelihood.problem.passages, point.counts.groups.sum(axis=0)
+        assert passages is not None
+        variance = float(np.cov(likelihood.grid.nodes, aweights=everyone.clip(min=0.0), ddof=0))
+        answers, summed = (
+            point.counts.items.sum(axis=(1, 2)),
+            _summed_information(likelihood, point),
+        )
+        people = passages.sums(answers**2) / (passages.sums(answers) + 1e-9) + 1e-9
+        within, effects = passages.sums(summed) / people + 1e-3, passages.variances(point.values)
+        noise, alone = effects + 1.0 / within, summed.sum() - summed[passages.items].sum()
+        total = max((alone + (people / noise).sum()) / everyone.sum(), 1e-3)
+        elsewhere = 1.0 / (1.0 / variance + np.maximum(total - 1.0 / noise, 0.1 * total))
+        at_items = np.average(within + 1.0 / (effects + elsewhere), weights=people) - 1.0 / variance
+        return cls(people, noise, elsewhere, variance, total, max(float(at_items), 1e-3))
+
+    @property
+    def of_variances(self) -> Floats:
+        return self.people / 2.0 / (self.noise + self.elsewhere) ** 2
+
+
+def _passage_moves(likelihood: Likelihood, point: Point, changes: Floats) -> Floats:
+    """A shift of each passage; and a stretch that its variance hides from its own items."""
+    passages, parameters = likelihood.problem.passages, likelihood.problem.parameters
+    assert passages is not None
+    known, effects = _PassagePrecision.at(likelihood, point), passages.variances(point.values)
+    shared = (known.ability_variance - known.elsewhere) / (known.ability_variance + known.noise)
+    prices = known.people * shared * (1.0 + shared) / (1.0 - shared) ** 2
+    lengths = np.sqrt([effects / known.people, 1.0 / (prices + 10.0)])
+    rows = passages.items
+    changes = changes.copy()
+    changes[1, rows, passages.column] += 2.0 * known.ability_variance
+    owners = np.full(parameters.n_free + 1, -1)
+    owners[parameters.index[rows]] = passages.index[rows, None]
+    is_member = owners[:-1] == np.arange(len(effects))[:, None]
+    # A parameter that several passages share, such as a common slope, follows none of them.
+    is_member &= parameters.uses <= passages.sums(np.ones(len(passages.index)))[:, None]
+    moves = np.array([parameters.nearest_change(change) for change in changes])
+    if not parameters.private[rows, 0].any():
+        moves[1] = 0.0
+    return (lengths[..., None] * is_member * moves[:, None]).reshape(-1, parameters.n_free)
 
 
 def _squared_lengths(moves: Floats, blocks: Floats) -> Floats:
@@ -98,12 +166,17 @@ def _squared_lengths(moves: Floats, blocks: Floats) -> Floats:
 
 def _mean_test_information(likelihood: Likelihood, point: Point) -> float:
     every = -(-likelihood.problem.n_items // _SAMPLED_ITEMS)
+    summed = _summed_information(likelihood, point, every).sum()
+    return max(every * summed / point.counts.groups.sum(), 1e-3)
+
+
+def _summed_information(likelihood: Likelihood, point: Point, every: int = 1) -> Floats:
+    """Each item's information, added up over those who answered it."""
     table, people = point.tables.items[::every], point.counts.items[::every].sum(axis=1)
     # The information is 4·Σ(d√P/dθ)².
     roots = np.exp(table / 2.0) if likelihood.grid.interpolated else np.sqrt(table)
     steps = np.square(roots[:, :, 1:] - roots[:, :, :-1]).sum(axis=1)
-    summed = 2.0 * (steps * (people[:, 1:] + people[:, :-1])).sum() / likelihood.grid.spacing**2
-    return max(every * summed / point.counts.groups.sum(), 1e-3)
+    return 2.0 * (steps * (people[:, 1:] + people[:, :-1])).sum(1) / likelihood.grid.spacing**2
 
 
 def _typical_posteriors(likelihood: Likelihood, people: Floats, information: float) -> Floats:
@@ -136,4 +209,6 @@ def changes_of_scale(problem: Problem, values: Floats) -> Floats:
         changes[:, part.items, :size] = values[part.items, :size] @ part.family.scale_derivatives
     changes[0, problem.n_items :, 0] = 1.0
     changes[1, problem.n_items :, :2] = values[problem.n_items :, :2]
+    if (passages := problem.passages) is not None:
+        changes[1, passages.items, passages.column] = 2.0 * values[passages.items, passages.column]
     return changes

@@ -12,6 +12,7 @@ from ogive.common.jit import kernel
 from ogive.common.threads import thread_map
 from ogive.engine.grid import Grid
 from ogive.engine.parameters import HELD, ParameterMap
+from ogive.engine.passages import Effects, Passages
 from ogive.engine.penalty import Cost, Penalty
 from ogive.engine.sample import Persons
 from ogive.engine.shard import Counts, Tables
@@ -52,6 +53,7 @@ class Problem:
     """Each item's share of answers in each category: items × categories."""
     penalty: Penalty | None = None
     shrinkage: Shrinkage | None = None
+    passages: Passages | None = None
 
     @property
     def n_items(self) -> int:
@@ -63,6 +65,15 @@ class Problem:
 
     def group_values(self, values: Matrix) -> Matrix:
         return values[self.n_items :, :GROUP_WIDTH]
+
+    def distributions(self, values: Floats) -> Floats:
+        """What a grid must hold: the groups' abilities, also with the widest passage's effect."""
+        groups = self.group_values(values)
+        if self.passages is None:
+            return groups
+        wider = groups.copy()
+        wider[:, 1] = np.sqrt(groups[:, 1] ** 2 + self.passages.variances(values).max())
+        return np.vstack([groups, wider])
 
     @cached_property
     def free_group_columns(self) -> Integers:
@@ -123,6 +134,8 @@ class Likelihood:
             gradient[problem.n_items :, problem.free_group_columns] = np.einsum(
                 "gaq,gq->ga", scores, counts.groups
             )
+        if (passages := problem.passages) is not None:
+            gradient[passages.first_items, passages.column] = counts.variances
         collected = problem.parameters.collect(gradient)
         return self.penalised(
             Point(free, counts.loglik, collected, values, tables, counts, curves, gradient, None)
@@ -150,7 +163,9 @@ class Likelihood:
             table[part.items, : part.family.categories] = self.grid.entries(probabilities(part))
 
         self.problem.map_parts(fill)
-        return Tables(self.grid, table, self.grid.entries(self.group_weights(values)))
+        passages = self.problem.passages
+        effects = passages and Effects.on(self.grid, passages.index, passages.variances(values))
+        return Tables(self.grid, table, self.grid.entries(self.group_weights(values)), effects)
 
     def group_weights(self, values: Floats) -> Floats:
         if len(self.problem.free_group_columns):

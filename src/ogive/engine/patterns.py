@@ -24,6 +24,13 @@ class Lists(NamedTuple):
     starts: Integers
     members: Integers
 
+    def select(self, lists: Integers) -> "Lists":
+        """These lists, in this order."""
+        lengths = np.diff(self.starts)[lists]
+        starts = np.append(0, lengths.cumsum())
+        places = (self.starts[lists] - starts[:-1]).repeat(lengths) + np.arange(starts[-1])
+        return Lists(starts, self.members[places])
+
 
 class Patterns(NamedTuple):
     of_persons: Lists

@@ -91,7 +91,7 @@ class Floating:
 
     reference: Floats
     stretching: Floats
-    """1 in the cells that follow the unit, such as a free slope."""
+    """1 in the cells that follow the unit, such as a free slope; −2 in a variance."""
     shifting: Floats
     """1 in the cells that follow the origin: the free intercepts."""
     weights: Floats

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ogive.common.arrays import Floats, Integers
 from ogive.engine import posterior
 from ogive.engine.grid import Grid
 from ogive.engine.lanes import WIDTH
+from ogive.engine.passages import Blurred, Effects, by_passage
 from ogive.engine.patterns import Patterns
 from ogive.engine.scratch import aligned, borrowed
 
@@ -29,10 +31,14 @@ class Tables(NamedTuple):
     """Items × categories × nodes: probabilities, or on an interpolated grid their logarithms."""
     groups: Floats
     """Groups × nodes: each group's share at each node, in the same form."""
+    effects: Effects | None = None
+    """With these, the tables and the counts of a passage's items are over θ + γ."""
 
     @classmethod
-    def of(cls, grid: Grid, probabilities: Floats, node_weights: Floats) -> "Tables":
-        return cls(grid, grid.entries(probabilities), grid.entries(node_weights))
+    def of(
+        cls, grid: Grid, probabilities: Floats, node_weights: Floats, effects: Effects | None = None
+    ) -> "Tables":
+        return cls(grid, grid.entries(probabilities), grid.entries(node_weights), effects)
 
 
 class Counts(NamedTuple):
@@ -43,11 +49,11 @@ class Counts(NamedTuple):
     """The expected number of answers: items × categories × nodes."""
     groups: Floats
     """The expected number of persons: groups × nodes."""
+    variances: Floats = np.empty(0)
+    """The derivative of `loglik` in each passage's variance."""
 
     def plus(self, other: "Counts") -> "Counts":
-        return Counts(
-            self.loglik + other.loglik, self.items + other.items, self.groups + other.groups
-        )
+        return Counts(*map(add, self, other))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +64,24 @@ class Shard:
     patterns: Patterns
     groups: Integers
     weights: Floats
+    passage_rows: list[slice] | None = None
+    """Where each passage's patterns are, once it is a block by itself."""
+    regrouped: dict[bytes, tuple[Patterns, list[slice]]] = field(default_factory=dict)
+
+    def by_passage(self, index: Integers, categories: int) -> "Shard":
+        """The same answers, with a block for each passage that `index` puts the items in."""
+        if self.passage_rows is not None:
+            return self
+        if (key := index.tobytes()) not in self.regrouped:
+            self.regrouped[key] = by_passage(self.patterns, index, categories)
+        patterns, rows = self.regrouped[key]
+        return Shard(self.rows, patterns, self.groups, self.weights, rows)
+
+    def under(self, tables: Tables) -> "Shard":
+        """In the blocks that these tables need."""
+        if tables.effects is None:
+            return self
+        return self.by_passage(tables.effects.index, tables.items.shape[1])
 
     def expect(
         self, tables: Tables, only: Integers | None = None, positive: bool = False
@@ -66,18 +90,19 @@ class Shard:
 
         `positive` asks an interpolated grid for counts that can be read as a distribution.
         """
-        with self._memory(tables.grid) as memory:
-            return self._count(tables, memory, self._everyone if only is None else only, positive)
+        shard = self.under(tables)
+        with shard._memory(tables.grid, keeps_table=tables.effects is not None) as memory:
+            return shard._count(tables, memory, self._everyone if only is None else only, positive)
 
     def expect_by_stratum(self, tables: Tables, edges: Floats) -> Floats:
         """The items' counts apart for each band of posterior means: strata × items × …"""
         means = np.hstack(
             [weights @ tables.grid.nodes for _, weights, _ in self.posteriors(tables)]
         )
-        strata = np.searchsorted(edges, means)
-        with self._memory(tables.grid, keeps_table=True) as memory:
+        strata, shard = np.searchsorted(edges, means), self.under(tables)
+        with shard._memory(tables.grid, keeps_table=True) as memory:
             counts = (
-                self._count(tables, memory, np.flatnonzero(strata == k), is_tabulated=k > 0)
+                shard._count(tables, memory, np.flatnonzero(strata == k), is_tabulated=k > 0)
                 for k in range(len(edges) + 1)
             )
             return np.stack([own.items for own in counts])
@@ -87,11 +112,28 @@ class Shard:
 
         Yields a few thousand persons at a time, with their rows in the whole sample.
         """
-        table = aligned(len(self._all_patterns), cells.shape[2])
+        return self.by_person(self.by_pattern(cells, multiply), multiply)
+
+    def by_pattern(self, cells: Floats, multiply: bool, out: Floats | None = None) -> Floats:
+        """The first half of `sums`: patterns × nodes."""
+        table = aligned(len(self._all_patterns), cells.shape[2]) if out is None else out
         posterior.gather(_rows(cells), *self.patterns.cells, self._all_patterns, 1, multiply, table)
+        return table
+
+    def blurred(self, tables: Tables, out: Floats | None = None) -> tuple[Floats, Blurred | None]:
+        """Each pattern's likelihood of θ, and the way back to θ + γ where there are passages."""
+        in_logs = tables.grid.interpolated
+        table = self.by_pattern(tables.items, not in_logs, out)
+        if tables.effects is None:
+            return table, None
+        assert self.passage_rows is not None
+        return table, Blurred(table, self.passage_rows, tables.effects, in_logs)
+
+    def by_person(self, table: Floats, multiply: bool) -> Iterator[tuple[slice, Floats]]:
+        """The second half of `sums`."""
         for first in range(0, len(self.weights), _CHUNK):
             persons = np.arange(first, min(first + _CHUNK, len(self.weights)))
-            out = aligned(len(persons), cells.shape[2])
+            out = aligned(len(persons), table.shape[1])
             posterior.gather(table, *self.patterns.of_persons, persons, self.parts, multiply, out)
             yield slice(self.rows.start + first, self.rows.start + first + len(persons)), out
 
@@ -99,7 +141,10 @@ class Shard:
         self, tables: Tables, positive: bool = False
     ) -> Iterator[tuple[slice, Floats, Floats]]:
         """As `sums`, with each person's posterior weights and marginal log-likelihood."""
-        for rows, weights in self.sums(tables.items, multiply=not tables.grid.interpolated):
+        shard = self.under(tables)
+        for rows, weights in shard.by_person(
+            shard.blurred(tables)[0], not tables.grid.interpolated
+        ):
             own = slice(rows.start - self.rows.start, rows.stop - self.rows.start)
             prior = tables.groups if len(tables.groups) == 1 else tables.groups[self.groups[own]]
             if (interpolant := tables.grid.interpolant) is not None:
@@ -114,7 +159,7 @@ class Shard:
 
     def _memory(self, grid: Grid, keeps_table: bool = False) -> AbstractContextManager[Floats]:
         size, persons, tile = len(self._all_patterns), len(self.weights), 32
-        if size * grid.size > _CACHED_NUMBERS:
+        if size * grid.size > _CACHED_NUMBERS and self.passage_rows is None:
             if persons < min(size, _MOST_IN_ONE_TILE) and not keeps_table:
                 # The table is done with before its counts begin, so that they can take its place.
                 return borrowed(size + persons, grid.size)
@@ -137,7 +182,10 @@ class Shard:
         method = posterior.Method(self.parts, is_tabulated, positive)
         start = size if len(memory) > 2 * size else 0
         by_pattern, tile = (memory[:size], memory[start : start + size]), memory[start + size :]
-        space = posterior.Workspace(self._all_patterns, *by_pattern, tile, np.empty(len(tile)))
+        # With passages the kernel goes from the patterns to the persons and back, and no further.
+        blurred = tables.effects and self.blurred(tables, by_pattern[0])[1]
+        patterns = self._all_patterns[: 0 if blurred else size]
+        space = posterior.Workspace(patterns, *by_pattern, tile, np.empty(len(tile)))
         loglik = posterior.expect(
             cells,
             tables.groups,
@@ -149,7 +197,11 @@ class Shard:
             counts,
             group_counts,
         )
-        return Counts(loglik, counts.reshape(tables.items.shape), group_counts)
+        found = Counts(loglik, counts.reshape(tables.items.shape), group_counts)
+        if blurred:
+            found = found._replace(variances=blurred.move_to_eta(by_pattern[1]))
+            posterior.scatter(by_pattern[1], *self.patterns.cells, self._all_patterns, 1, counts)
+        return found
 
     @cached_property
     def _everyone(self) -> Integers:

@@ -12,7 +12,7 @@ where the items are known poorly.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,8 @@ import numpy as np
 from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import light_kernel
 from ogive.engine.parameters import ParameterMap
-from ogive.engine.penalty import Penalty, Student
+from ogive.engine.passages import Passages
+from ogive.engine.penalty import Penalty, Student, Term
 from ogive.engine.steps import invert_in_place
 
 _DEGREES = 4.0
@@ -63,6 +64,35 @@ class UncertainAnchors(NamedTuple):
         return parameters.variances(precision)[self.rows] @ information[self.rows]
 
 
+class PooledVariances(NamedTuple):
+    """The passages' variances are drawn from a normal distribution around their mean."""
+
+    passages: Passages
+    weights: Floats
+    """For each row of values. They add up to 1 over a passage whose variance is estimated."""
+    spread: float = 0.25
+    """The variance of that distribution."""
+
+    @property
+    def term(self) -> Term:
+        columns = np.full(len(self.weights), self.passages.column)
+        return Term(partial(quadratic, 0.5 / self.spread), columns, self.weights, centred=True)
+
+    def learnt(self, values: Floats, information: Floats) -> "PooledVariances":
+        """By MacKay's (1992) fixed point, beside made-up passages that differ as is usual."""
+        rows, column = self.passages.first_items, self.passages.column
+        rows = rows[self.weights[rows] > 0]
+        variances, known = values[rows, column], information[rows, column, column]
+        usual = (0.5 * variances.mean() + 0.05) ** 2
+        squares = len(rows) * variances.var() + _MADE_UP_ITEMS * usual
+        seen = (1.0 - 1.0 / len(rows)) * (known / (known + 1.0 / self.spread)).sum()
+        return self._replace(spread=float(squares / (seen + _MADE_UP_ITEMS)))
+
+
+def quadratic(weight: float, distance: Floats) -> tuple[Floats, Floats, Floats]:
+    return weight * distance**2, 2 * weight * distance, np.full(len(distance), 2 * weight)
+
+
 @dataclass(frozen=True, eq=False)
 class Shrinkage:
     """What a fit's `Student` is made from."""
@@ -71,6 +101,8 @@ class Shrinkage:
     anchors: UncertainAnchors | None
     answers: Floats
     """For each row of values."""
+    variances: PooledVariances | None = None
+    """Its term is the last of the penalty's."""
     is_learnt: bool = False
 
     @cached_property
@@ -118,7 +150,11 @@ def adapted(
     if (anchors := shrinkage.anchors) is not None:
         shares = anchors.shares(parameters, information, information + student.precision)
         student.centre[anchors.rows] += _laplace_shift(anchors, values[anchors.rows, 0], shares)
-    return Penalty(penalty.terms, student, moved), shrinkage
+    terms = penalty.terms
+    if shrinkage.variances is not None:
+        variances = shrinkage.variances.learnt(values, information)
+        terms, shrinkage = (*terms[:-1], variances.term), replace(shrinkage, variances=variances)
+    return Penalty(terms, student, moved), shrinkage
 
 
 def _laplace_shift(anchors: UncertainAnchors, slopes: Floats, shares: Floats) -> Floats:

@@ -21,6 +21,8 @@ from ogive.engine.shrinkage import adapted
 _TOLERANCE = 1e-6
 _ROUGH_TOLERANCE = 1e-3
 _GRID_ERROR = 0.01
+# For each answer whose θ + γ lies there, where its curve is taken as flat.
+_LOST_BEYOND_THE_GRID = 0.01
 _WORTH_A_TRY = 0.02
 _MOST_SEARCHES = 8
 _MOST_STEPS = 5000
@@ -205,6 +207,8 @@ class _Solver:
             outside = (finer.grid.nodes < grid.low) | (finer.grid.nodes > grid.high)
             expected = finer.group_weights(values) * self.checked.groups.sum(1, keepdims=True)
             cut_off = abs((self.checked.groups - expected)[:, outside].sum())
+            if self.problem.passages is not None:
+                cut_off += _LOST_BEYOND_THE_GRID * self.checked.items[..., outside].sum()
             better = self.resolution.improved(grid, cut_off, self.grid_error)
             if better is None:
                 return
@@ -267,19 +271,19 @@ class _Solver:
         )
 
     def _climb(self, tolerance: float, most: int | None = None) -> None:
-        groups_move = len(self.problem.free_group_columns) > 0
+        groups_move = len(self.problem.free_group_columns) > 0 or self.problem.passages is not None
         last = self.most_steps if most is None else min(self.steps + most, self.most_steps)
         while self.steps < last and self.ascent.step(tolerance):
             self.steps += 1
             self.on_step()
             point = self.ascent.point
             if groups_move and not self.resolution.allows(
-                self.ascent.likelihood.grid, self.problem.group_values(point.values)
+                self.ascent.likelihood.grid, self.problem.distributions(point.values)
             ):
                 self._restart(point.free)
 
     def _start(self, free: Floats) -> Ascent:
-        groups = self.problem.group_values(self.problem.parameters.values(free))
+        groups = self.problem.distributions(self.problem.parameters.values(free))
         return Ascent(Likelihood(self.problem, self.resolution.grid(groups)), free)
 
     def _restart(self, free: Floats) -> None:

@@ -26,6 +26,11 @@ from ogive.models.family import Family
 NAMED_BY_POSITION = ("named_by", "position")
 """The attribute of an item whose table gave it no name."""
 
+PASSAGE_COLUMNS = ("passage", "testlet")
+PASSAGE_VARIANCE = "passage_variance"
+MODELLED_PASSAGE = "passage_effect"
+"""The column that says whose variance that is, where neither `passage` nor `testlet` does."""
+
 FIRST_SITTING = "1"
 """What a fit calls its responses in the Scale's history."""
 
@@ -114,11 +119,18 @@ class Group(NamedTuple):
     """Skew and peak, as in `models.ability`; zeros for a normal distribution."""
     item_group: str | None = None
     """Whose versions of the items it took, where that is not its own name."""
+    independent: tuple[float, ...] | None = None
+    """The mean and SD that go with the items' `independent_values`."""
 
     @classmethod
     def of(cls, name: str, values: Sequence[float], n: float) -> "Group":
         """From a row that starts with the `values`."""
         return cls(name, values[0], values[1], n, (values[2], values[3]))
+
+    def rescaled(self, unit: float, origin: float) -> "Group":
+        pair = self.independent
+        pair = pair and (unit * pair[0] + origin, unit * pair[1])
+        return self._replace(mean=unit * self.mean + origin, sd=unit * self.sd, independent=pair)
 
     @property
     def values(self) -> tuple[float, ...]:
@@ -167,6 +179,19 @@ class Batch(NamedTuple):
     family: Family
     positions: Integers
     values: Floats
+
+
+def number_passages(names: Sequence[str]) -> Integers:
+    """For each item, its passage in the order of their first items; −1 where the name is empty."""
+    numbers = {name: k for k, name in enumerate(dict.fromkeys(filter(None, names)))}
+    return np.array([numbers.get(name, -1) for name in names], np.int64)
+
+
+def passage_names(items: Sequence[Item | ItemInfo]) -> list[str]:
+    """Each item's passage or testlet, as its attributes have it; empty where it has none."""
+    known = Names("item attribute", {name for item in items for name, _ in item.attributes})
+    column = next(filter(None, map(known.find, PASSAGE_COLUMNS)), None)
+    return attribute_values(items, column).tolist() if column else [""] * len(items)
 
 
 def refuse_unnamed(items: Sequence[Item]) -> None:

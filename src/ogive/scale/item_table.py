@@ -14,7 +14,15 @@ from ogive.errors import OgiveError, listing
 from ogive.models import ability
 from ogive.models.catalogue import MODEL_NAMES, family_named
 from ogive.models.family import Columns, Family
-from ogive.scale.entries import Group, Item
+from ogive.scale.entries import (
+    MODELLED_PASSAGE,
+    PASSAGE_VARIANCE,
+    Group,
+    Item,
+    Passage,
+    attribute_values,
+    passage_names,
+)
 from ogive.scale.parameter_table import ParameterTable
 
 PARAMETERS = (
@@ -74,6 +82,30 @@ def items_from(
         )
         for row, name in enumerate(table.names)
     )
+
+
+def with_passages(items: Sequence[Item]) -> tuple[Item, ...]:
+    """The items, with the passages' effects that their table gave among their attributes."""
+    columns = {name for item in items for name, _ in item.attributes}
+    if PASSAGE_VARIANCE not in columns:
+        return tuple(items)
+    named = MODELLED_PASSAGE in columns
+    names = attribute_values(items, MODELLED_PASSAGE).tolist() if named else passage_names(items)
+    found: list[Item] = []
+    passages: dict[str, Passage] = {}
+    for item, name in zip(items, names, strict=True):
+        attributes = dict(item.attributes)
+        attributes.pop(MODELLED_PASSAGE, None)
+        if (variance := attributes.pop(PASSAGE_VARIANCE, None)) is not None:
+            if not name or isinstance(variance, str) or not 0 <= variance < np.inf:
+                raise OgiveError(
+                    f"Item {item.name} has the {PASSAGE_VARIANCE} {variance!r}. Give a number of 0 "
+                    "or more, and name its passage in a column 'passage'."
+                )
+            if passages.setdefault(name, Passage(name, variance)).variance != variance:
+                raise OgiveError(f"Passage {name} has several variances. Give its items the same.")
+        found.append(item._replace(attributes=tuple(attributes.items())))
+    return tuple(i._replace(passage=passages.get(n)) for i, n in zip(found, names, strict=True))
 
 
 def read_groups(source: Any) -> tuple[Group, ...]:

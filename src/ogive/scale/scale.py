@@ -33,14 +33,19 @@ from ogive.models import ability
 from ogive.models.family import SLOPE, Family
 from ogive.scale.entries import (
     BETWEEN_GROUPS,
+    MODELLED_PASSAGE,
+    PASSAGE_VARIANCE,
     Batch,
     Group,
     Item,
+    Passage,
     Provenance,
     Uncalibrated,
     Use,
     as_rows,
     in_batches,
+    number_passages,
+    passage_names,
     refuse_unnamed,
 )
 from ogive.scale.storage import read_scale, write_scale
@@ -104,19 +109,23 @@ class Scale(Printable):
         `attributes` names columns that describe the items, but look like parameters or names.
         """
         from ogive.scale.exchange import read_items
-        from ogive.scale.item_table import read_groups
+        from ogive.scale.item_table import read_groups, with_passages
 
         items, left_out, own_groups = read_items(source, convention, attributes)
-        scale = cls(items, provenance=Provenance(left_out=left_out))
+        scale = cls(with_passages(items), provenance=Provenance(left_out=left_out))
         groups = own_groups if groups is None else groups
         populations = (scale.abilities_in_reach,) if groups is None else read_groups(groups)
         return replace(scale, populations=populations)
 
     def to_table(self, convention: str = "ogive") -> pd.DataFrame:
-        """The item parameters in a convention. A curve that it cannot express is refused."""
+        """The item parameters in a convention. A curve that it cannot express is refused.
+
+        Other programs know no passages, so they get the items `without_passages`.
+        """
         from ogive.scale.exchange import write_items
 
-        return write_items(self.entries, self.columns(), self.items, convention)
+        scale = self if str(convention).casefold() == "ogive" else self.without_passages()
+        return write_items(scale.entries, scale.columns(), scale.items, convention)
 
     @cached_property
     def batches(self) -> tuple[Batch, ...]:
@@ -222,7 +231,14 @@ class Scale(Printable):
         if any(shared):
             table["left_out"] = [groups and BETWEEN_GROUPS.join(groups) for groups in shared]
         attributes = pd.DataFrame([dict(item.attributes) for item in self.entries])
-        return pd.DataFrame(table | {k: cells for k, cells in attributes.items() if k not in table})
+        table |= {k: cells for k, cells in attributes.items() if k not in table}
+        if self.effects:
+            names = [item.passage.name if item.passage else "" for item in self.entries]
+            if names != passage_names(self.entries):
+                table[MODELLED_PASSAGE] = [name or None for name in names]
+            variances = np.array([*(passage.variance for passage in self.effects), np.nan])
+            table[PASSAGE_VARIANCE] = variances[self.passage_index]
+        return pd.DataFrame(table)
 
     @property
     def groups(self) -> pd.DataFrame:
@@ -235,15 +251,117 @@ class Scale(Printable):
             }
         )
 
+    @cached_property
+    def passage_index(self) -> Integers:
+        """Each entry's row of `passages`; −1 for one that stands alone."""
+        return number_passages([item.passage.name if item.passage else "" for item in self.entries])
+
+    @cached_property
+    def effects(self) -> tuple[Passage, ...]:
+        """The passages, each as its first entry has it."""
+        found = {i.passage.name: i.passage for i in reversed(self.entries) if i.passage}
+        return tuple(
+            found[n] for n in dict.fromkeys(i.passage.name for i in self.entries if i.passage)
+        )
+
+    @cached_property
+    def effect_variances(self) -> Floats:
+        """For each entry, the variance of its passage's effect; 0 where that is negligible."""
+        variances = np.array([*(passage.variance for passage in self.effects), 0.0])
+        return (variances * (variances > 1e-6 * self.pooled.sd**2))[self.passage_index]
+
+    @cached_property
+    def has_passage_effects(self) -> bool:
+        """Whether some answers hang together by more than ability."""
+        return bool(self.effects) and bool(self.effect_variances.any())
+
+    @property
+    def passages(self) -> pd.DataFrame:
+        """Each `passage` whose effect is modelled: its number of `items`, `variance` and `se`."""
+        sizes = Counter({i.name: i.passage.name for i in self.entries if i.passage}.values())
+        rows = [(name, sizes[name], variance, se) for name, variance, se in self.effects]
+        table = pd.DataFrame(rows, columns=["passage", "items", "variance", "se"])
+        return table.astype({"items": int, "variance": float, "se": float})
+
+    @property
+    def general_share(self) -> float:
+        """The share of the items' common variance that is ability's, and not the passages'."""
+        squares, variance = self._steepness**2, self.pooled.sd**2
+        return float(variance / (variance + np.average(self.effect_variances, weights=squares)))
+
+    @cached_property
+    def conditional(self) -> "Scale":
+        """The items' curves over θ + γ, given which all answers are independent."""
+        if not self.effects:
+            return self
+        return replace(self, entries=tuple(item._replace(passage=None) for item in self.entries))
+
+    def without_passages(self) -> "Scale":
+        """The Scale as a calibration that takes every item as independent would have it.
+
+        Where that was not kept, as in a table, the curves are flattened by the passages' effects.
+        """
+        if not self.effects:
+            return self
+        entries, difficulties = (
+            [],
+            np.nan_to_num(self.columns()["difficulty"], nan=self.pooled.mean),
+        )
+        # A logistic curve is nearly a normal one of SD 1.7 / slope, to which the variance adds.
+        units = np.sqrt(1.0 + self.effect_variances * (self._steepness / 1.7) ** 2)
+        for item, unit, difficulty in zip(self.entries, units, difficulties, strict=True):
+            values = item.independent_values or tuple(
+                item.family.rescaled(np.array([item.values]), unit, difficulty * (1 - unit))[
+                    0
+                ].tolist()
+            )
+            entries.append(item._replace(values=values, passage=None, independent_values=None))
+        groups = (
+            g._replace(mean=g.independent[0], sd=g.independent[1], independent=None)
+            if g.independent
+            else g
+            for g in self.populations
+        )
+        made = self.provenance._replace(estimation={**self.provenance.estimation, "passages": None})
+        return replace(self, entries=tuple(entries), populations=tuple(groups), provenance=made)
+
+    @cached_property
+    def _steepness(self) -> Floats:
+        """The size of each entry's slope. A user's curve counts as a steep one."""
+        return np.nan_to_num(np.abs(self.columns()["slope"]), nan=2.5 / self.pooled.sd) + 1e-9
+
+    def sharpness(self) -> Floats:
+        """For each entry, one over the width in θ of the narrowest feature of its curves."""
+        return self._steepness * self.points
+
     def probabilities(self, theta: ArrayLike) -> Floats:
-        """Entries × categories × abilities. Categories that an item lacks have probability 0."""
+        """Entries × categories × abilities. Categories that an item lacks have probability 0.
+
+        For an item of a passage, they are the mean over the passage's effect.
+        """
         nodes = np.atleast_1d(np.asarray(theta, dtype=float))
+        if self.has_passage_effects:
+            return self._mean_over_effects(nodes)
         if len(self.batches) == 1:
             family, _, values = self.batches[0]
             return np.ascontiguousarray(family.probabilities(values, nodes))
         table = np.zeros((len(self.entries), self.most_categories, len(nodes)))
         for family, positions, values in self.batches:
             table[positions, : family.categories] = family.probabilities(values, nodes)
+        return table
+
+    def _mean_over_effects(self, theta: Floats) -> Floats:
+        """By the trapezoid rule, whose step follows both the normal density and the curves."""
+        table = np.zeros((len(self.entries), self.most_categories, len(theta)))
+        sds, sharpness = np.sqrt(self.effect_variances), self.sharpness()
+        for family, positions, values in self.batches:
+            count = int(6.0 * np.hypot(1.0, (sds * sharpness)[positions].max())) + 1
+            places = np.linspace(-6.0, 6.0, 2 * min(count, 100) + 1)
+            weights = np.exp(-(places**2) / 2)
+            table[positions, : family.categories] = sum(
+                weight * family.probabilities(values, theta + place * sds[positions, None])
+                for place, weight in zip(places, weights / weights.sum(), strict=True)
+            )
         return table
 
     def expected_scores(self, theta: ArrayLike) -> Floats:
@@ -407,10 +525,7 @@ class Scale(Printable):
                     (row,) = family.rescaled(np.array([item.independent_values]), unit, origin)
                     item = item._replace(independent_values=tuple(row.tolist()))
                 entries[position] = item
-        populations = (
-            group._replace(mean=unit * group.mean + origin, sd=unit * group.sd)
-            for group in self.populations
-        )
+        populations = (group.rescaled(unit, origin) for group in self.populations)
         reporting = self.reporting
         if reporting is not None:
             reporting = reporting[0] - reporting[1] * origin / unit, reporting[1] / unit
@@ -486,6 +601,8 @@ class Scale(Printable):
 
     def sections(self) -> Iterable[Section]:
         yield f"Scale of {len(set(self.item_names)):,} items", self.items.dropna(axis=1, how="all")
+        if self.effects:
+            yield "Passages", self.passages.dropna(axis=1, how="all")
         yield "Groups", self.groups
 
 

@@ -71,7 +71,7 @@ def read_scale(path: FilePath, curves: Sequence[Family]) -> Contents:
             # Later formats only add fields. Format 1 remembers nothing of a Scale's making, and
             # before format 3 no passage has an effect.
             Provenance() if version == 1 else _provenance(content),
-            _optional(content, "reporting", _reporting),
+            _optional(content, "reporting", _centre_and_unit),
             tuple(
                 (level, _number(theta, f"the cut of {level}"))
                 for level, theta in (_optional(content, "cuts", _typed, dict) or {}).items()
@@ -218,10 +218,11 @@ def _group(record: dict[str, Any]) -> Group:
         _optional(record, "n", _number, 0.0),
         (shape[0], shape[1]),
         _optional(record, "item_group", _typed, str),
+        _optional(record, "independent", _centre_and_unit),
     )
 
 
-def _reporting(pair: Any, what: str) -> tuple[float, ...]:
+def _centre_and_unit(pair: Any, what: str) -> tuple[float, ...]:
     if len(numbers := _numbers(pair, what)) != 2 or numbers[1] <= 0:
         raise ValueError(f"{what} is not a centre and a positive unit")
     return numbers
