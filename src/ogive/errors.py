@@ -14,6 +14,14 @@ class ConvergenceWarning(UserWarning):
     """A fit stopped short of the maximum."""
 
 
+class MismatchWarning(UserWarning):
+    """A Scale describes the answers poorly, or its θ does not follow their sum."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Names for a message: the first few, and how many more there are."""
     words = [str(name) for name in names]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from cyclopts import Parameter
 
-from ogive.cli.options import Reading, Signed, names_or_file, numbers_by_name, with_lists
+from ogive.cli.options import ReadingForScale, Signed, names_or_file, numbers_by_name, with_lists
 from ogive.cli.output_options import Output, ReportedOutput
 from ogive.errors import OgiveError
 
@@ -93,7 +93,7 @@ def adapt(
     /,
     *,
     options: AdaptiveOptions = AdaptiveOptions(),
-    reading: Reading = Reading(),
+    reading: ReadingForScale = ReadingForScale(),
     output: ReportedOutput = ReportedOutput(),
 ) -> None:
     """Run an adaptive test over stored or simulated answers: its error, length and exposure.
@@ -119,7 +119,7 @@ def predict_share(
     responses: list[Path],
     /,
     *,
-    reading: Reading = Reading(),
+    reading: ReadingForScale = ReadingForScale(),
     output: Output = Output(),
 ) -> None:
     """Predict each model's or person's share of a whole benchmark from some of their answers.

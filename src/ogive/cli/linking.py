@@ -23,6 +23,7 @@ def link(
     drop_drifting: bool = False,
     symmetric: bool = False,
     passage: str | None = None,
+    allow_mismatch: bool = False,
     output: Output = Output(),
 ) -> None:
     """Put scales on the metric of the first, through the items that they share.
@@ -47,6 +48,8 @@ def link(
         For stocking-lord and haebara: match the curves over both populations, not only the new.
     passage
         The items' column over which the errors are taken; by default passage, testlet or item.
+    allow_mismatch
+        Go on although the scales do not describe the same items.
     """
     from ogive.linking.link import link
 
@@ -59,6 +62,7 @@ def link(
         drop_drifting=drop_drifting,
         symmetric=symmetric,
         passage=passage,
+        allow_mismatch=allow_mismatch,
     )
     output.deliver(result, scales)
 

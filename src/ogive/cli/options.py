@@ -94,3 +94,10 @@ class Reading:
         """The files that a run reads: the item sheet, and `sources`."""
         lists = (s if isinstance(s, list) else [s] for s in (*sources, self.items))
         return [path for paths in lists for path in paths if path is not None]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ReadingForScale(Reading):
+    allow_mismatch: Annotated[bool | None, Parameter(group="Parameters")] = None
+    """Go on although the scale does not describe these answers."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ogive.cli.options import Reading, Signed, with_lists, words
+from ogive.cli.options import ReadingForScale, Signed, with_lists, words
 from ogive.cli.output_options import Output, ReportedOutput
 from ogive.design.keywords import DESIGN_DEFAULTS, DESIGN_KEYWORDS
 from ogive.errors import OgiveError
@@ -51,6 +51,8 @@ class PlausibleOptions:
     """The groups that are to have them, with commas between. By default all."""
     target_weights: Literal["pooled", "senate"] = "pooled"
     """Count the groups by their weights, or each the same."""
+    new_scale: bool = False
+    """Let --target replace the scale of an earlier cycle, and so end its trend."""
     scheduler: str | None = None
     """Address of a Dask scheduler, whose workers share out the groups."""
 
@@ -63,7 +65,7 @@ def plausible(
     options: PlausibleOptions = PlausibleOptions(),
     format: Literal["csv", "parquet", "sav"] | None = None,
     sampling: DesignOptions = DesignOptions(),
-    reading: Reading = Reading(),
+    reading: ReadingForScale = ReadingForScale(),
     output: ReportedOutput = ReportedOutput(),
 ) -> None:
     """Draw plausible values from a latent regression on all that describes the persons.

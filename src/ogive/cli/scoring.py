@@ -1,6 +1,7 @@
 """The command `score`."""
 
-from dataclasses import asdict, dataclass
+import warnings
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ogive.cli.options import Reading
+from ogive.cli.options import Reading, ReadingForScale
 from ogive.cli.output_options import Output
-from ogive.errors import OgiveError
+from ogive.errors import MismatchWarning, OgiveError
 
 if TYPE_CHECKING:
     from ogive.data.responses import Responses
@@ -54,7 +55,7 @@ def score(
     /,
     *,
     scoring: Scoring = Scoring(),
-    reading: Reading = Reading(),
+    reading: ReadingForScale = ReadingForScale(),
     output: Output = Output(),
 ) -> None:
     """Estimate each person's ability from a scale, and write persons.csv.
@@ -65,8 +66,10 @@ def score(
         scale: A saved scale, or an item table such as items.csv.
         responses: One or more files of responses. Items are matched by name.
     """
-    from ogive.data.read import read_for
     from ogive.scale import as_scale
+    from ogive.scoring.checking import check_answers
+    from ogive.scoring.direction import theta_against_sum
+    from ogive.scoring.inputs import read_against
     from ogive.scoring.result import Scores
     from ogive.scoring.score import score
 
@@ -80,8 +83,11 @@ def score(
         keywords = {**scoring.keywords(), **reading.keywords(), "scheduler": scoring.scheduler}
         result.tables["persons"] = score(known, responses, **keywords)
     elif responses:
-        data = read_for(responses, known.rules, **reading.keywords())
-        _add_persons(result, known, data, scoring)
+        data = read_against(known, responses, **replace(reading, allow_mismatch=None).keywords())
+        doubts = theta_against_sum(known) + check_answers(known, data, bool(reading.allow_mismatch))
+        result.notes[:0] = map(str, doubts)
+        with warnings.catch_warnings(action="ignore", category=MismatchWarning):
+            _add_persons(result, known, data, scoring)
     if scoring.sum_scores or scoring.information:
         known = _with_statuses(known, reading)
         forms = _items_given(data, scoring.booklet) if data else {"": _picked(known, reading)}
@@ -117,7 +123,7 @@ def _add_persons(result: "Scores", scale: "Scale", data: "Responses", scoring: S
 
     keywords, is_plain = scoring.keywords(), (scoring.method, scoring.prior) == ("eap", "pooled")
     result.notes.extend(data.notes)
-    result.tables["persons"] = persons = score(scale, data, **keywords)
+    result.tables["persons"] = persons = score(scale, data, allow_mismatch=True, **keywords)
     if role := missing_weights(scale, data):
         result.notes.append(
             f"No reliability is given, since the calibration had a {role} for each person. Give "
@@ -127,17 +133,17 @@ def _add_persons(result: "Scores", scale: "Scale", data: "Responses", scoring: S
         theta, se = persons[["theta", "se"]].to_numpy().T
         result.tables["reliability"] = reliability_of(aligned(scale, data), theta, se)
     else:
-        result.tables["reliability"] = reliability(scale, data)
+        result.tables["reliability"] = reliability(scale, data, allow_mismatch=True)
     if scoring.plausible_values is not None:
         from ogive.populations.plausible import plausible_values
 
         options: dict[str, Any] = {"seed": scoring.seed, "cluster": scoring.cluster}
-        options["reporting"] = keywords["reporting"]
+        options |= {"reporting": keywords["reporting"], "allow_mismatch": True}
         options["prior"] = "group" if scoring.prior == "group" else "sample"
         drawn = plausible_values(scale, data, scoring.plausible_values, **options)
         result.tables.update(plausible_values=drawn.values, group_means=drawn.means)
         result.settings["seed"] = drawn.seed
-        result.notes.extend(drawn.notes)
+        result.notes.extend([note for note in drawn.notes if note not in result.notes])
 
 
 def _items_given(data: "Responses", column: str | None) -> dict[str, list[str]]:
@@ -160,12 +166,12 @@ def _with_statuses(scale: "Scale", reading: Reading) -> "Scale":
     return as_stated(scale, sheet.items) if sheet else scale
 
 
-def _picked(scale: "Scale", reading: Reading) -> list[str]:
+def _picked(scale: "Scale", reading: ReadingForScale) -> list[str]:
     from ogive.data.request import ReadRequest
     from ogive.data.request.options import Options
 
     request, names = (
-        ReadRequest(Options.of(reading.keywords()), scale.rules),
+        ReadRequest(Options.of(replace(reading, allow_mismatch=None).keywords()), scale.rules),
         scale.rules.names.names,
     )
     request.options.refuse_idle_patterns(names, request.types_of(names))

@@ -27,7 +27,13 @@ class DesignKeywords(TypedDict, total=False):
     ]
 
 
-class DesignAndReadingKeywords(DesignKeywords, ReadingKeywords):
+class AnswerKeywords(ReadingKeywords, total=False):
+    """Those of `read`, for answers that meet a Scale."""
+
+    allow_mismatch: bool
+
+
+class DesignAndReadingKeywords(DesignKeywords, AnswerKeywords):
     pass
 
 

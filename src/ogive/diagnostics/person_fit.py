@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats
-from ogive.data.keywords import ReadingKeywords
+from ogive.design.keywords import AnswerKeywords
 from ogive.diagnostics.at_ability import add_terms
 from ogive.diagnostics.significance import level
 from ogive.errors import one_of
@@ -34,7 +34,7 @@ def person_fit(
     *,
     method: str = "wle",
     alpha: float = 0.05,
-    **reading: Unpack[ReadingKeywords],
+    **reading: Unpack[AnswerKeywords],
 ) -> pd.DataFrame:
     """How unusual each person's answers are for their ability, in the order of the input.
 

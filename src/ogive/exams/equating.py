@@ -16,6 +16,7 @@ from ogive.linking.link import link
 from ogive.linking.result import Link
 from ogive.scale import Item, Scale, as_scale
 from ogive.scale.entries import in_batches
+from ogive.scoring.direction import refuse_theta_against_sum
 from ogive.scoring.grids import posterior_grid
 from ogive.scoring.information import curve_slopes
 from ogive.scoring.sum_scores import in_marks, mark_likelihoods, possible_sums
@@ -86,6 +87,8 @@ def equate(
         found = true_score(x, y)
     else:
         found = observed_score(x, y, *_abilities(x, y, population))
+    for each in x, y:
+        refuse_theta_against_sum(each, "the sums cannot be equated")
     sums = {
         "sum_score": x.credit + in_marks(x, np.arange(len(found.equated))),
         "equated": y.credit + found.equated * y.mark_unit,
@@ -208,7 +211,7 @@ def true_score(x: Scale, y: Scale) -> Equivalents:
     if (np.abs(STANDARD_NODES[falls]) < 2).any() or np.ptp(sums, axis=1).min() < _ROUNDING:
         raise OgiveError(
             "The expected sum of a form does not rise with ability, so a true score stands for no "
-            "one ability. Correct the items with negative slopes, or use observed-score."
+            "one ability. Correct the items with negative slopes."
         )
     middle = len(nodes) // 2
     first, last = (

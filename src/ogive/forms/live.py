@@ -1,6 +1,7 @@
 """`AdaptiveTest`: one person's test, an answer at a time."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from functools import lru_cache
 from numbers import Real
@@ -23,6 +24,7 @@ from ogive.forms.sessions import (
     Sessions,
 )
 from ogive.scale import Scale, as_scale
+from ogive.scoring.direction import refuse_theta_against_sum
 
 _FORMAT = "ogive-adaptive-test"
 _ONE = np.zeros(1, np.intp)
@@ -60,6 +62,8 @@ class AdaptiveTest:
     ) -> None:
         pool = _pool(id(scale := as_scale(scale)), scale, item_group)
         rules = AdaptiveRules.of(pool, length, with_defaults(AdaptiveTest.__init__, keywords))
+        if rules.cut is not None:
+            refuse_theta_against_sum(pool, "no one can be passed or failed")
         self._settings = {"item_group": item_group, "seed": (seed := seed_or_any(seed))}
         self._design = _design(id(pool), pool, rules)
         self._session = Sessions(self._design, 1, np.random.default_rng(seed))
@@ -126,7 +130,8 @@ class AdaptiveTest:
             rules["balance"] = {rules["balance"][0]: dict(rules["balance"][1])}
         # A list keeps its order in any store of JSON.
         answers = [[*pair] for pair in self.answers.items()]
-        return {"format": _FORMAT, "settings": rules | self._settings, "answers": answers}
+        state = {"settings": rules | self._settings, "answers": answers}
+        return {"format": _FORMAT, "scale": _fingerprint(self._design), **state}
 
     def save(self, path: FilePath) -> None:
         refuse_to_replace(path, rf'\{{\s*"format": ?"{_FORMAT}"', "a saved adaptive test")
@@ -142,6 +147,12 @@ class AdaptiveTest:
                 json.loads(Path(str(state)).expanduser().read_bytes()) if is_file else state
             )
             test = cls(scale, **saved["settings"])
+            # The states of 0.2.0 do not say which Scale was theirs.
+            if saved.get("scale") not in (None, _fingerprint(test._design)):
+                raise OgiveError(
+                    "This test was begun on another Scale, on which its answers mean another "
+                    "ability. Resume it on that one, as it was before any update or link."
+                )
             for item, score in saved["answers"]:
                 test._record(item, score)
         except OgiveError:
@@ -182,3 +193,13 @@ def _pool(identity: int, scale: Scale, item_group: str | None) -> Scale:
 @lru_cache(4)
 def _design(identity: int, pool: Scale, rules: AdaptiveRules) -> AdaptiveDesign:
     return AdaptiveDesign(pool, rules)
+
+
+@lru_cache(4)
+def _fingerprint(design: AdaptiveDesign) -> str:
+    """Of the items and the prior, in single precision, so that a table of them gives the same."""
+    pool = design.pool
+    items = sorted(pool.entries, key=lambda item: item.name)
+    numbers = [*pool.pooled.values, *(value for item in items for value in item.values)]
+    names = repr([(item.name, item.family.name) for item in items])
+    return f"{zlib.crc32(names.encode() + (np.array(numbers, '<f4') + 0.0).tobytes()):08x}"

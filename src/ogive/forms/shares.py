@@ -9,20 +9,21 @@ from scipy.special import ndtr
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
-from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
+from ogive.design.keywords import AnswerKeywords
 from ogive.errors import OgiveError
 from ogive.forms.pool import pool_for
 from ogive.forms.totals import FLAGS, TotalScore
 from ogive.generate import by_item_name
 from ogive.scale import Scale, as_scale
+from ogive.scoring.direction import refuse_theta_against_sum
 from ogive.scoring.estimates import estimate
 from ogive.scoring.inputs import aligned, answers_for, indexed_like, person_table, reported
 
 _ANSWERS_AT_A_TIME = 30_000
 
 
-def predict_share(model: Any, data: Any = None, **reading: Unpack[ReadingKeywords]) -> pd.DataFrame:
+def predict_share(model: Any, data: Any = None, **reading: Unpack[AnswerKeywords]) -> pd.DataFrame:
     """The share of all the Scale's points that each person would earn, from any of their answers.
 
     The columns are `n`, `theta`, `se`, `predicted`, its 95% interval from `lower` to `upper`, and
@@ -60,6 +61,7 @@ def mislabelled(model: Any, probability: float = 0.5) -> pd.DataFrame:
     slopes, errors = scale.columns()["slope"], np.zeros(len(scale.entries))
     if not np.ptp(np.nan_to_num(slopes)):
         raise OgiveError("These items have no slopes of their own. Fit the 2PL (--model 2PL).")
+    refuse_theta_against_sum(scale, "a negative slope does not show a wrong label")
     for position, item in enumerate(scale.entries):
         if item.covariance and "slope" in (names := item.family.value_names):
             errors[position] = item.covariance[names.index("slope")][names.index("slope")] ** 0.5

@@ -17,14 +17,17 @@ from ogive.common.graph import connected_sets
 from ogive.common.results import Result, stacked
 from ogive.errors import OgiveError, listing, one_of
 from ogive.linking import textbook
+from ogive.linking.agreement import ItemMeans, check_agreement
 from ogive.linking.anchors import Anchors, Pair, held_twice, held_unit, recentred, shared
 from ogive.linking.constants import Constants, Passages, along_chain, usable
 from ogive.linking.drift import FEWEST_ANCHORS
+from ogive.linking.identity import refuse_other_ids
 from ogive.linking.result import Link
 from ogive.linking.weighted import WeightedLink, screen
 from ogive.scale import Scale, as_anchors
 
 _BY_CURVES, _BY_MOMENTS = ("stocking-lord", "haebara"), ("mean-mean", "mean-sigma")
+_AS_IF_EXACT = 1e6
 DEFAULT = "weighted"
 METHODS = (DEFAULT, *_BY_CURVES, *_BY_MOMENTS, "haberman")
 
@@ -38,6 +41,7 @@ def link(
     drop_drifting: bool = False,
     symmetric: bool = False,
     passage: str | None = None,
+    allow_mismatch: bool = False,
 ) -> Link:
     """Put Scales on the metric of the first, through the items that they share by name.
 
@@ -52,7 +56,8 @@ def link(
     populations, not only the new.
 
     Errors are from a jackknife over the item attribute that `passage` names: by default passage or
-    testlet where there is one, and else item.
+    testlet where there is one, and else item. Scales that do not describe the same items are
+    refused, unless `allow_mismatch`.
 
         linked = ogive.link(last_year, this_year)
         linked.unit, linked.origin, linked.link_error, linked.scale
@@ -68,8 +73,9 @@ def link(
     named = {name: as_anchors(source) for name, source in sources.items()}
 
     anchors, unlike = shared(named, items, exclude)
-    start, table = _screened(_of_anchors(named, anchors))
-    if dropped := drop_drifting or (method == DEFAULT and not keep_drifting):
+    dropped = drop_drifting or (method == DEFAULT and not keep_drifting)
+    start, table, doubts = _screened(_of_anchors(named, anchors), dropped, allow_mismatch)
+    if dropped:
         anchors = _without_drifting(anchors, table)
     used = _of_anchors(named, recentred(named, anchors) if method == DEFAULT else anchors)
     every = [item for own in anchors.values() for item in own]
@@ -79,8 +85,9 @@ def link(
     constants = _constants(used, start, passages, method, symmetric)
 
     findings = (
+        *doubts,
         *_about_anchors(used, unlike, passages, one_passage),
-        *_about_drift(table, dropped, keep_drifting),
+        *_about_drift(table, dropped, keep_drifting, bool(doubts)),
     )
     summary = _constants_table(used, constants)
     return Link(method, _moved(named, constants), summary, table, findings, _files(sources))
@@ -129,17 +136,31 @@ def _of_anchors(scales: Mapping[str, Scale], anchors: Anchors) -> dict[str, Scal
     return {name: Scale(tuple(own), scales[name].populations) for name, own in anchors.items()}
 
 
-def _screened(scales: Mapping[str, Scale]) -> tuple[dict[str, Constants], pd.DataFrame]:
-    """A first link through the sound anchors, and the table of all anchors."""
-    tables = {}
+def _screened(
+    scales: Mapping[str, Scale], dropped: bool, allow_mismatch: bool
+) -> tuple[dict[str, Constants], pd.DataFrame, list[Finding]]:
+    """A first link through the sound anchors, the table of all anchors, and any doubts."""
+    tables, doubts = {}, list[Finding]()
 
     def link_pair(name: str, pair: Pair) -> Constants:
+        refuse_other_ids(pair.reference, pair.new.entries)
         _check_direction(name, pair)
         constants, tables[name] = screen(name, pair)
+        drifting = tables[name].query("drifting")["item"].tolist() * dropped
+        means = _item_means(pair, constants)
+        doubts.extend(check_agreement(means, f"the items of {name}", allow_mismatch, drifting))
         return constants
 
     found = along_chain(scales, link_pair)
-    return found, stacked({name: tables[name] for name in found}, "scale")
+    return found, stacked({name: tables[name] for name in found}, "scale"), doubts
+
+
+def _item_means(pair: Pair, line: Constants) -> ItemMeans:
+    """As if the new Scale's people had answered just as it expects."""
+    theta, weights = pair.new.pooled.quadrature(4.0, 33)
+    takers = np.outer([item.n or _AS_IF_EXACT for item in pair.new.entries], weights)
+    observed = (takers * pair.new.expected_scores(theta)).sum(axis=1)
+    return ItemMeans.of(pair.reference, line.unit * theta + line.origin, takers, observed)
 
 
 def _check_direction(name: str, pair: Pair) -> None:
@@ -228,7 +249,9 @@ def _about_anchors(
         yield Finding("passages", message)
 
 
-def _about_drift(table: pd.DataFrame, dropped: bool, asked_to_keep: bool) -> Iterator[Finding]:
+def _about_drift(
+    table: pd.DataFrame, dropped: bool, asked_to_keep: bool, in_doubt: bool
+) -> Iterator[Finding]:
     counts, items = table["scale"].value_counts(sort=False), table.loc[table["drifting"], "item"]
     if few := counts.index[counts < FEWEST_ANCHORS].tolist():
         message = (
@@ -236,7 +259,7 @@ def _about_drift(table: pd.DataFrame, dropped: bool, asked_to_keep: bool) -> Ite
         )
         yield Finding("few-anchors", message, "warning")
     if items.empty:
-        yield from () if few else [Finding("no-drift", "No anchor drifts.")]
+        yield from () if few or in_doubt else [Finding("no-drift", "No anchor drifts.")]
     elif dropped:
         yield Finding("drift", "drifting, and left out of the link", "warning", (*items.unique(),))
     else:

@@ -69,6 +69,7 @@ def plausible_values(
     target: tuple[float, float] | None = None,
     target_groups: Any = None,
     target_weights: str = "pooled",
+    new_scale: bool = False,
     scheduler: str | None = None,
     **reading: Unpack[DesignAndReadingKeywords],
 ) -> PlausibleValues:
@@ -90,17 +91,23 @@ def plausible_values(
         target: Solve the reporting scale, so that the values have this (mean, SD).
         target_groups: The groups that are to have it. By default all.
         target_weights: "pooled", or "senate" to count each group the same.
+        new_scale: Let `target` replace the scale of an earlier cycle, and so end its trend.
+        allow_mismatch: Go on although the Scale does not describe these answers.
         cluster: With `strata`, `jackknife`, `directions`, `fay` and `fay_coefficient`, the design
             for the errors, as in `estimate`. A jackknife has both directions unless told.
         scheduler: The address of a Dask scheduler, whose workers share out the groups.
     """
     rng = np.random.default_rng(seed := seed_or_any(seed))
     sampling = take_design(reading)
-    scale, given = answers_for(model, data, reading)
+    findings: list[Finding] = []
+    scale, given = answers_for(model, data, reading, report=findings.append)
     line, parts = reporting_of(scale, reporting), subscale_entries(scale, subscales)
     _check_target(target, reporting, target_groups, target_weights)
+    if target is not None and not new_scale:
+        _refuse_to_replace_the_scale(scale)
     count = _count(n, given.n_persons * len(parts))
-    given, findings = (given, []) if background is None else with_background(given, background)
+    given, said = (given, []) if background is None else with_background(given, background)
+    findings += said
     given, weight = with_usual_weight(given)
     answers, persons = aligned(scale, given), given.person_columns
     columns = DesignColumns(weight, **sampling)
@@ -177,6 +184,18 @@ def _check_target(target: Any, reporting: Reporting, groups: Any, weights: str) 
         raise OgiveError("target= solves the reporting scale that reporting= gives. Choose one.")
     if target is None and (groups is not None or weights != "pooled"):
         raise OgiveError("Give the mean and SD to aim at, such as target=(500, 100) (--target).")
+
+
+def _refuse_to_replace_the_scale(scale: Scale) -> None:
+    if not (scale.reporting or scale.provenance.estimation.get("anchors")):
+        return
+    remedy = "Leave out target= to stay on it."
+    if scale.reporting is None:
+        remedy = "Give the earlier cycle's centre and unit as reporting= (--reporting)."
+    raise OgiveError(
+        "target= (--target) would replace the scale that was set before, and make any trend "
+        f"vanish or jump. {remedy} To start a new scale, add new_scale=True (--new-scale)."
+    )
 
 
 def _roles(data: Responses, *roles: str) -> list[str]:

@@ -1,6 +1,6 @@
 """What the scoring verbs are given: answers, a prior and a reporting scale."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,17 +8,22 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats, Integers
+from ogive.common.findings import Finding
 from ogive.data.blanks import refuse_scattered_blanks
 from ogive.data.columns import as_name
 from ogive.data.headers import option
 from ogive.data.read import read_for
 from ogive.data.request.options import NONE, were_values
+from ogive.data.request.sheet import read_sheet
 from ogive.data.responses import SCORED, WITHDRAWN, ItemInfo, Responses, merged
 from ogive.errors import OgiveError, one_of
+from ogive.linking.identity import refuse_other_items
 from ogive.scale import Group, Scale, as_scale
 from ogive.scale.entries import Uncalibrated
 from ogive.scale.scale import refuse_uncalibrated
 from ogive.scale.versions import SHARED
+from ogive.scoring.checking import check_answers, warn
+from ogive.scoring.direction import theta_against_sum
 
 Prior = str | tuple[float, float]
 Reporting = tuple[float, float] | None
@@ -28,23 +33,41 @@ _OF_ALL_ITEMS = {"items", "pick", "exclude", "key", "full_credit", "item_column"
 
 
 def answers_for(
-    source: Any, data: Any, reading: Mapping[str, Any], *, each_person: bool = False
+    source: Any,
+    data: Any,
+    reading: Mapping[str, Any],
+    *,
+    each_person: bool = False,
+    report: Callable[[Finding], None] = warn,
 ) -> tuple[Scale, Responses]:
     """The Scale of `source`, and `data` read for its items. A fit brings its own data.
 
     A verb that scores or grades `each_person` needs to know what blanks mean. Any other describes
     a population, and needs the weights that the calibration had.
+
+    A Scale that does not describe the answers is refused. Lesser doubts go to `report`.
     """
-    scale = as_scale(source)
+    reading = dict(reading)
+    allow_mismatch = bool(reading.pop("allow_mismatch", False))
+    answers = _answers(scale := as_scale(source), source, data, reading, each_person)
+    doubts = [] if data is None else check_answers(scale, answers, allow_mismatch)
+    for finding in theta_against_sum(scale) + doubts:
+        report(finding)
+    return scale, answers
+
+
+def _answers(
+    scale: Scale, source: Any, data: Any, reading: Mapping[str, Any], each_person: bool
+) -> Responses:
     if data is None:
         if not isinstance(data := getattr(source, "data", None), Responses):
             raise OgiveError("A Scale holds no answers. Give the responses as the second argument.")
         if not reading and not (each_person and data.missing.get("blank")):
-            return scale, data
+            return data
         if "group" in reading and "item_group" not in reading and scale.varying:
             rows, names = scale.by_group.of_persons(data, scale.rules.names.match(data.item_names))
             reading = {**reading, "item_group": np.array([n or SHARED for n in names])[rows]}
-    return scale, read_answers(scale, each_person, data, **reading)
+    return read_answers(scale, each_person, data, **reading)
 
 
 def answered_part(source: Any, data: Any, reading: Mapping[str, Any]) -> Any:
@@ -58,7 +81,21 @@ def answered_part(source: Any, data: Any, reading: Mapping[str, Any]) -> Any:
     return scale.named_in({as_name(word) for word in words})
 
 
+def read_against(scale: Scale, source: Any, /, **reading: Any) -> Responses:
+    """As `read_for`, under the Scale's rules, if what is said of the items agrees with it."""
+    _check_sheet(scale, source, reading)
+    return read_for(source, scale.rules, **reading)
+
+
+def _check_sheet(scale: Scale, source: Any, reading: Mapping[str, Any]) -> None:
+    if reading.get("items") is not None:
+        refuse_other_items(scale, read_sheet(reading["items"], reading.get("encoding")).items)
+    elif isinstance(source, Responses):
+        refuse_other_items(scale, source.items)
+
+
 def read_answers(scale: Scale, each_person: bool, source: Any, /, **reading: Any) -> Responses:
+    _check_sheet(scale, source, reading)
     rules = scale.rules
     if each_person:
         keywords = {k: v for k, v in rules.keywords.items() if k not in ("weight", "frequency")}

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ogive.common.arrays import Integers
 from ogive.common.jit import kernel
-from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
 from ogive.data.worth import DECIMALS, marks_table
+from ogive.design.keywords import AnswerKeywords
 from ogive.errors import one_of
 from ogive.scale import Scale, as_scale
 from ogive.scoring.estimates import METHODS, estimate
@@ -41,7 +41,7 @@ def score(
     prior: Prior = "pooled",
     reporting: Reporting = None,
     scheduler: str | None = None,
-    **reading: Unpack[ReadingKeywords],
+    **reading: Unpack[AnswerKeywords],
 ) -> pd.DataFrame:
     """Each person's ability `theta` and its `se`, in the order of the input.
 
@@ -55,6 +55,7 @@ def score(
     `reporting=(500, 100)` adds `scaled` = 500 + 100·theta and `scaled_se`. By default they are on
     the Scale's reporting scale, if it has one.
 
+    A Scale that does not describe the answers is refused, unless `allow_mismatch`.
     `flag` marks a person with no answers, whose score is missing, and an infinite ML estimate.
     With the address of a Dask `scheduler`, its workers score a folder of Parquet files.
 
