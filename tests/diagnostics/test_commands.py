@@ -51,7 +51,7 @@ def test_the_example_has_dif_in_b7(capsys):
 def test_items_with_a_bootstrap_and_without_a_model(capsys):
     assert "over its cutoff" in run_command(capsys, "items", *DATA, "--bootstrap", 19)[1]
     printed = run_command(capsys, "items", *DATA, "--classical")[1]
-    assert "No key looks wrong" in printed and "rmsd" not in printed
+    assert "No key was checked" in printed and "rmsd" not in printed
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,18 @@ from ogive.data.worth import marks_table
 from ogive.design.booklets import common_booklets
 from ogive.diagnostics.classical import Sums, TotalScores, band_count, bands_of, ratio
 from ogive.diagnostics.significance import efficiency
-from ogive.errors import OgiveError
+from ogive.errors import OgiveError, listing
 from ogive.generate import by_item_name
 
 OMITTED, NOT_REACHED = "omitted", "not reached"
 
 # In standard errors: how clearly the answers must speak against a key.
 _EVIDENCE = 2.0
+# What a right option is like, for samples too small to show such clear evidence. Those who choose
+# it lead the others by about so many SDs, where a distractor's only scatter around 0; and the odds
+# that an option is right grow with this power of its popularity.
+_LEAD, _LEAD_SD, _SCATTER, _POPULARITY = 0.65, 0.33, 0.15, 2.0
+_ODDS_AGAINST_KEY = 20.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,7 +40,7 @@ class ItemAnalysis(Result):
 
     items: pd.DataFrame
     """item, n, points, mean, p, rit, rir, omitted, not_reached, alpha_without, key, suggested,
-    flag."""
+    flag, and checkable: the share of the item's possible wrong keys that would show."""
     options: pd.DataFrame
     """item, option, is_key, share, rir."""
     bands: pd.DataFrame
@@ -48,7 +53,20 @@ class ItemAnalysis(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(map(str, self.findings)) or ("No key looks wrong.",)
+        return (*map(str, self.findings), self.keys_checked)
+
+    @property
+    def keys_checked(self) -> str:
+        """How far the keys could be checked."""
+        if (keyed := self.items.dropna(subset="checkable")).empty:
+            return "No key was checked, since that takes the options that people chose."
+        unsure = keyed["item"][keyed["checkable"] < 0.5]
+        return (
+            f"No {'other ' * keyed['suggested'].notna().any().item()}key looks wrong. These "
+            f"answers would show about {100 * keyed['checkable'].mean():.0f} of 100 wrong keys."
+            + f" They say little of the keys of {listing(unsure)}."
+            * bool(len(unsure))
+        )
 
     def files(self) -> Mapping[str, Any]:
         files = {
@@ -65,7 +83,11 @@ class ItemAnalysis(Result):
         yield from self.notes
         if len(rekeyed := self.items.dropna(subset="suggested")):
             yield "Keys in doubt", rekeyed[["item", "key", "suggested"]]
-        hidden = ["flag", *(["points", "mean"] if (self.items["points"] == 1).all() else [])]
+        hidden = [
+            "flag",
+            "checkable",
+            *(["points", "mean"] if (self.items["points"] == 1).all() else []),
+        ]
         yield "Classical statistics", self.items.drop(columns=hidden).dropna(axis=1, how="all")
         if len(self.booklets):
             yield "Sum scores", self.booklets
@@ -99,7 +121,7 @@ def item_analysis(data: Any, *, bands: int = 5, **reading: Unpack[ReadingKeyword
     strata = bands_of(data, of_persons, count)
     by_band, _ = totals.sums(*whole, strata=strata, codes=(codes, len(labels)), totals=of_persons)
     effective = sizes.sum(axis=0) * efficiency(data)
-    suggested = _better_keys(by_band.together(), is_key, labels, effective)
+    suggested, checkable = _check_keys(by_band.together(), is_key, labels, effective)
     items = pd.DataFrame({"item": data.item_names, "n": sizes.sum(axis=0).round().astype(int)})
     items = items.assign(points=points, **_statistics(overall, points, 0, slice(None)))
     lost = None if skipped is None else _unanswered_weights(data, skipped)
@@ -111,6 +133,7 @@ def item_analysis(data: Any, *, bands: int = 5, **reading: Unpack[ReadingKeyword
     items["key"] = [",".join(item.key) or None for item in data.items]
     items["suggested"] = suggested
     items["flag"] = items["suggested"].notna() | (items["rir"] * np.sqrt(effective) < -_EVIDENCE)
+    items["checkable"] = checkable
     return ItemAnalysis(
         items,
         *_option_tables(data, by_band, is_key, labels, sizes.sum(axis=0)),
@@ -186,19 +209,55 @@ def _options(
     return codes, labels + named, np.hstack([full_credit & ~keyed[:, None], keys])
 
 
-def _better_keys(sums: Sums, is_key: Mask, labels: list[str], n: Floats) -> list[str | None]:
-    """The distractor that abler people choose, where it clearly outdoes the key in that."""
+class _Option(NamedTuple):
+    """Arrays of options, with an item in each row."""
+
+    share: Floats
+    r: Floats
+    """How choosing it correlates with the rest of the test."""
+    n: Floats
+
+    @property
+    def log_odds(self) -> Floats:
+        """That it is the right one, but for a constant of the item."""
+        spread = self.share * (1 - self.share)
+        right, wrong = (1 / self.n + sd**2 * spread for sd in (_LEAD_SD, _SCATTER))
+        misfit = (self.r - _LEAD * spread**0.5) ** 2 / right - self.r**2 / wrong
+        return _POPULARITY * np.log1p(self.share * self.n) - (misfit + np.log(right / wrong)) / 2
+
+    def outdoes(self, other: "_Option") -> Mask:
+        # Choosing one option rules out the other, which makes the two correlations less alike.
+        odds = [share / (1 - share + 1e-12) for share in (self.share, other.share)]
+        lead = (self.r - other.r) / np.sqrt(2 + 2 * np.sqrt(odds[0] * odds[1]))
+        is_clear = np.minimum(self.r, lead) * np.sqrt(self.n) > _EVIDENCE
+        return is_clear | (self.log_odds - other.log_odds > np.log(_ODDS_AGAINST_KEY))
+
+
+def _check_keys(
+    sums: Sums, is_key: Mask, labels: list[str], n: Floats
+) -> tuple[list[str | None], Floats]:
+    """Any distractor that outdoes the key; and the share of them that the key outdoes."""
     if OMITTED not in labels:
-        return [None] * len(n)
-    distractors = ~is_key & (np.arange(len(labels)) > labels.index(OMITTED))
-    candidates = np.where(distractors, np.nan_to_num(sums.rir_of_codes[0]), -1.0)
-    best, items = candidates.argmax(axis=1), np.arange(len(n))
-    other, own = candidates[items, best], np.nan_to_num(sums.rir[0, :, 0])
-    # Choosing one option rules out the other, which makes the two correlations less alike.
-    shares = np.nan_to_num([sums.shares[0, items, best], (sums.shares[0] * is_key).sum(axis=1)])
-    opposition = np.sqrt((shares / (1 - shares + 1e-12)).prod(axis=0))
-    evidence = np.minimum(other, (other - own) / np.sqrt(2 + 2 * opposition)) * np.sqrt(n)
-    return [labels[code] if z > _EVIDENCE else None for code, z in zip(best, evidence, strict=True)]
+        return [None] * len(n), np.full(len(n), np.nan)
+    is_option, shares = (
+        np.arange(len(labels)) > labels.index(OMITTED),
+        np.nan_to_num(sums.shares[0]),
+    )
+    distractors, sizes = ~is_key & is_option & (shares > 0), n.clip(min=1.0)[:, None]
+    options = _Option(shares, np.nan_to_num(sums.rir_of_codes[0]), sizes)
+    key_shares = (shares * is_key).sum(axis=1, keepdims=True).clip(max=1.0)
+    key = _Option(key_shares, np.nan_to_num(sums.rir[0]), sizes)
+    better = distractors & options.outdoes(key)
+    best, has_better = (
+        np.where(better, options.log_odds, -np.inf).argmax(axis=1),
+        better.any(axis=1),
+    )
+    unnoticed = (distractors & ~key.outdoes(options)).sum(axis=1) * ~has_better
+    checkable = 1 - unnoticed / distractors.sum(axis=1).clip(min=1)
+    return (
+        [labels[code] if yes else None for code, yes in zip(best, has_better, strict=True)],
+        np.where((is_key & is_option).any(axis=1) & (n > 0), checkable, np.nan),
+    )
 
 
 def _option_tables(
@@ -263,8 +322,8 @@ def _booklet_table(totals: TotalScores, of_persons: Floats) -> pd.DataFrame:
 def _findings(items: pd.DataFrame) -> Iterator[Finding]:
     if len(rows := items.dropna(subset="suggested")):
         advice = (
-            "Abler people prefer another option to the key. Check the key against the item. If it "
-            "is wrong, correct it and run again; regrade shows whose results change."
+            "The answers point to another option than the key. Check the key against the item. If "
+            "it is wrong, correct it and run again; regrade shows whose results change."
         )
         names = tuple(rows["item"])
         keys = tuple(map("keyed {}, but {} looks right".format, rows["key"], rows["suggested"]))
