@@ -40,9 +40,9 @@ def exam(page):
     assert pd.read_csv("bank/groups.csv")["mean"].item() == approx(-0.35, abs=0.15)
     cuts = pd.read_csv("autumn/cuts.csv")
     assert list(cuts["theta"]) == approx(list(pd.read_csv("final/cuts.csv")["theta"]))
-    assert list(cuts["sum_score"]) == list(page.second.cuts["sum_score"]) == [26, 40]
+    assert list(cuts["sum_score"]) == list(page.second.cuts["sum_score"]) == [25, 40]
     equated = pd.read_csv("equated/equating.csv").set_index("sum_score")["equated"]
-    assert equated[25] < 26 < equated[26]
+    assert equated[24] < 25.5 < equated[25]
 
 
 def assessment(page):

@@ -61,7 +61,7 @@ def results_of_commands(folder, capsys):
         )
         pages = ["--pages"] if seed != 1 else []
         for arguments in (
-            ("grade", scale, few, "--cuts", f"pass={seed / 2}", *pages),
+            ("grade", scale, few, "--cuts", f"pass={seed / 10}", *pages),
             ("score", scale, few),
             ("fit", many, "--model", "Rasch"),
             ("stats", many),

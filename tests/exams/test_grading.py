@@ -52,19 +52,19 @@ def test_the_raw_cut_is_the_expected_sum_rounded_whatever_the_estimator(rounding
 def test_the_errors_at_a_cut():
     chances = 0.2 + 0.8 * expit(SLOPE * (0.4 - DIFFICULTY))
     sd, rise = np.sqrt(chances @ (1 - chances)), (expected_sum(0.41) - expected_sum(0.39)) / 0.02
-    cut = ogive.grade(SCALE, DATA, 0.4).cuts.iloc[0]
+    cut = ogive.grade(SCALE, DATA, 0.4, on="theta").cuts.iloc[0]
     assert (cut["sum_score_se"], cut["se"]) == (
         pytest.approx(sd),
         pytest.approx(sd / rise, rel=0.02),
     )
-    cut = ogive.grade(SCALE, DATA, 0.4, rule="wle").cuts.iloc[0]
+    cut = ogive.grade(SCALE, DATA, 0.4, on="theta", rule="wle").cuts.iloc[0]
     assert cut["se"] == pytest.approx(ogive.information(SCALE, 0.4)["se"].item())
 
 
 def test_every_raw_cut_comes_back_as_given_and_agrees_with_the_reported_score(tmp_path):
-    for raw in range(10, 42):
+    for raw in range(10, 43):
         graded = ogive.grade(SCALE, DATA, {"pass": raw}, on="sum-score", reporting=(500, 100))
-        exact = brentq(lambda theta, raw=raw: expected_sum(theta) - raw, -9, 9)
+        exact = brentq(lambda theta, raw=raw: expected_sum(theta) - raw + 0.5, -9, 9)
         assert graded.cuts[["sum_score", "theta"]].iloc[0].tolist() == pytest.approx(
             [raw, exact], abs=1e-5
         )
@@ -81,7 +81,7 @@ def test_each_form_has_its_own_raw_cut():
     data = DATA.assign(booklet=["easy", "hard"] * 200)
     data.loc[::2, NAMES[30:]] = data.loc[1::2, NAMES[:12]] = np.nan
     graded = ogive.grade(SCALE, data, {"pass": 20}, on="sum-score", reference_form=NAMES[:30])
-    theta = brentq(lambda theta: expected_sum(theta, slice(30)) - 20, -9, 9)
+    theta = brentq(lambda theta: expected_sum(theta, slice(30)) - 19.5, -9, 9)
     raw = {"easy": 20, "hard": np.ceil(expected_sum(theta, slice(12, None)))}
     assert graded.cuts.set_index("form")["sum_score"].to_dict() == raw
     passed = data[NAMES].sum(axis=1) >= data["booklet"].map(raw)
@@ -152,9 +152,14 @@ def test_subscores_add_value_only_where_abilities_differ(correlation, adds_value
     ("cuts", "keywords", "message"),
     [
         ({"pass": 1, "merit": 0}, {}, "out of order: merit"),
-        ({"pass": 30}, {}, "out of reach.*on='sum-score'"),
-        ({"pass": 43}, {"on": "sum-score"}, "only sums from 9 to 41"),
-        ({"pass": 5}, {"on": "sum-score"}, "out of reach"),
+        ({"pass": 30}, {}, "several things.*on='sum-score'"),
+        ({"pass": 0.5}, {}, "several things.*pass=50%"),
+        ({"pass": 60}, {}, "out of reach.*60%"),
+        ({"pass": "60%", "merit": 36}, {}, "every cut"),
+        ({"pass": "60%"}, {"on": "theta"}, "leave out on="),
+        ({"pass": "101%"}, {}, "from 0 to 42"),
+        ({"pass": 5}, {"on": "sum-score"}, "only sums from 10 to 42"),
+        (0, {"rekey": {"i1": "A"}}, "regrade"),
         ({"pass": 500}, {"on": "reporting"}, "has none"),
         ({"pass": np.nan}, {}, "a name and a number"),
         ([0, 1], {}, "a name and a number"),
@@ -181,7 +186,9 @@ def test_a_form_with_new_items_is_not_graded_by_its_anchors(spring):
 
 def test_a_corrected_key_gives_what_it_would_have_from_the_start(spring):
     answers, corrected = EXAM / "spring.csv", EXAM / "spring-corrected.csv"
-    found = ogive.regrade(spring.scale, answers, corrected, items=EXAM / "spring-items.csv")
+    found = ogive.regrade(
+        spring.scale, answers, corrected, items=EXAM / "spring-items.csv", keep="standard"
+    )
     right = ogive.fit(answers, "3PL", items=corrected, blank="omitted")
     expected = ogive.grade(right, cuts=dict(spring.scale.cuts))
     assert found.recalibrated == ("Q17",)
@@ -261,7 +268,7 @@ def test_candidates_who_each_have_their_own_items_are_graded_by_those():
     scale = ogive.Scale.from_table(table)
     given = rng.random((40, 60)) < 0.4
     answers = ogive.simulate(scale, 40, seed=1).to_frame().where(given)
-    persons = ogive.grade(scale, answers, 0.3, blank="not-administered").persons
+    persons = ogive.grade(scale, answers, 0.3, on="theta", blank="not-administered").persons
     needed = np.ceil(given @ scale.expected_scores(0.3)[:, 0])
     assert (
         persons["level"].tolist()

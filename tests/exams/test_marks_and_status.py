@@ -47,7 +47,7 @@ def test_a_raw_cut_beside_freed_items_holds_in_the_reference_group(bank):
         ogive.grade(bank, sitting(0), 8, on="sum-score")
     graded = ogive.grade(bank, sitting(0), 8, on="sum-score", reference_form=[*MARKS])
     form = graded.persons["form"][0]
-    assert graded.cuts.set_index("form").loc[form, "expected_score"] == pytest.approx(8)
+    assert graded.cuts.set_index("form").loc[form, "expected_score"] == pytest.approx(7.75)
 
 
 def test_an_anchor_keeps_its_marks_in_a_sitting_that_lacks_one(bank):

@@ -291,7 +291,7 @@ def test_groups_named_after_files_show_no_folder_of_the_machine(page_of, tmp_pat
 
 def test_a_grading_opens_with_its_levels_and_names_no_candidate(page_of, graded):
     page, counts = page_of(graded), graded.persons["level"].value_counts()
-    assert f"pass {counts['pass'] / counts.sum():.0%} ({counts['pass']})" in words(page, "summary")
+    assert f"{counts['pass'] + counts['merit']} of 300 reached it" in words(page, "summary")
     assert not any(str(name) in page for name in graded.answers.ids)
 
 

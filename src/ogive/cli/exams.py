@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from ogive.cli.model_options import Modelling
-from ogive.cli.options import Reading, names_or_file, numbers_by_name
+from ogive.cli.options import Reading, names_or_file, with_lists, words
 from ogive.cli.output_options import Output, ReportedOutput
 from ogive.errors import OgiveError
 
@@ -16,9 +16,9 @@ from ogive.errors import OgiveError
 @dataclass(frozen=True, kw_only=True)
 class GradingOptions:
     cuts: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
-    """Where each level starts, from the lowest: pass=-0.5,merit=1. By default the scale's own."""
-    on: Literal["theta", "reporting", "sum-score"] = "theta"
-    """What the cuts are given on."""
+    """Where each level starts, from the lowest: pass=60%,merit=80%. By default the scale's own."""
+    on: Literal["theta", "reporting", "sum-score"] | None = None
+    """What cuts without % are on. By default theta, unless they could be points or shares."""
     reference_form: str | None = None
     """The form of raw cuts, if not this one: its scale.json, its item sheet, or its items."""
     reporting: str | None = None
@@ -29,14 +29,30 @@ class GradingOptions:
     """How the sum that is expected at a cut becomes a raw cut."""
     subscores: str | None = None
     """A column of the item sheet, such as content, by which to give subscores."""
+    rekey: list[str] | None = None
+    """Corrected keys: Q7=B, or Q7=B/C to accept either. Several have commas between."""
+    drop: list[str] | None = None
+    """Items that are to count for no one."""
+    credit: list[str] | None = None
+    """Items whose points everyone is to get."""
 
     def keywords(self) -> dict[str, Any]:
         """Those of `ogive.grade`."""
-        return vars(self) | {
-            "cuts": self.cuts and numbers_by_name(self.cuts, "--cuts", "pass=-0.5,merit=1"),
+        is_named = "=" in (self.cuts or "")
+        return with_lists(self, "drop", "credit") | {
+            "cuts": _by_name(self.cuts, "--cuts pass=60%,merit=80%") if is_named else self.cuts,
+            "rekey": _by_name(self.rekey, "--rekey Q7=B,Q9=A/C"),
             "reference_form": names_or_file(self.reference_form),
             "reporting": self.reporting and self.reporting.replace("/", ",").split(","),
         }
+
+
+def _by_name(given: str | list[str] | None, example: str) -> dict[str, str]:
+    pairs = [word.rpartition("=") for word in words(given) or ()]
+    named = {name.strip(): value for name, _, value in pairs}
+    if "" in named or len(named) < len(pairs):
+        raise OgiveError(f"Give each name once, with its value, as in {example}.")
+    return named
 
 
 @Parameter(name="*", group="Output")
@@ -60,8 +76,7 @@ class PagesOutput(ReportedOutput):
 
 
 def grade(
-    scale: Path,
-    responses: list[Path],
+    files: list[Path],
     /,
     *,
     grading: GradingOptions = GradingOptions(),
@@ -70,16 +85,17 @@ def grade(
 ) -> None:
     """Give each candidate a level, and each form its raw cuts.
 
-    Example: `ogive grade fit/scale.json answers.csv --cuts pass=36 --on sum-score --out results`
+    Examples: `ogive grade class.xlsx --cuts pass=60% --out marks`, or by a scale:
+    `ogive grade fit/scale.json answers.csv --cuts pass=36 --on sum-score --out results`
 
     Args:
-        scale: A saved scale or an item table, with every scored item.
-        responses: One or more files of responses. Items are matched by name.
+        files: A class's answers alone. Or a saved scale or an item table with every scored item,
+            and then one or more files of responses.
     """
     from ogive.exams.grading import grade
 
-    result = grade(scale, responses, **grading.keywords(), **reading.keywords())
-    output.deliver(result, reading.inputs(responses, scale))
+    result = grade(files[0], files[1:] or None, **grading.keywords(), **reading.keywords())
+    output.deliver(result, reading.inputs(files))
 
 
 def regrade(
@@ -87,23 +103,27 @@ def regrade(
     responses: list[Path],
     /,
     *,
-    corrected: Path,
+    corrected: Path | None = None,
+    keep: Literal["mark", "standard"] | None = None,
     grading: GradingOptions = GradingOptions(),
     reading: Reading = Reading(),
     output: PagesOutput = PagesOutput(),
 ) -> None:
     """Show whose score and level change after a key is corrected or an item dropped.
 
-    Example: `ogive regrade results/scale.json answers.csv --items old.csv --corrected new.csv`
+    Example: `ogive regrade results/scale.json answers.csv --items items.csv --rekey Q17=A`
 
     Args:
         scale: The scale by which the sitting was graded.
         responses: One or more files of responses.
         corrected: The item sheet with the new keys and statuses. --items is the one that was used.
+        keep: What stays: the mark, or the standard on theta. By default the mark, if it was set on
+            this form.
     """
     from ogive.exams.regrading import regrade
 
-    result = regrade(scale, responses, corrected, **grading.keywords(), **reading.keywords())
+    keywords = grading.keywords() | reading.keywords()
+    result = regrade(scale, responses, corrected, keep=keep, **keywords)
     output.deliver(result, reading.inputs(responses, scale, corrected))
 
 

@@ -7,7 +7,7 @@ that a sum stands for is T's inverse. Neither depends on a prior or an estimator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,14 @@ from ogive.errors import OgiveError
 from ogive.exams.equating import STANDARD_NODES
 from ogive.scale import Scale
 from ogive.scoring.information import score_moments
+from ogive.scoring.sum_scores import in_marks, possible_sums
 
 Cuts = tuple[tuple[str, float], ...]
 
+GivenCuts = Mapping[str, float | str] | float | str
+
 METRICS = ("theta", "reporting", "sum-score")
+PERCENT = "percent"
 ROUNDINGS: dict[str, Callable[[Floats], Floats]] = {
     "up": np.ceil,
     "nearest": lambda sums: np.floor(sums + 0.5),
@@ -30,6 +34,8 @@ ROUNDINGS: dict[str, Callable[[Floats], Floats]] = {
 # A perfect score, or one at chance, is given the ability of a sum that is this much less extreme.
 _MARGIN = 0.3
 _REFINEMENTS = 8
+# No pass mark is a smaller share of the points.
+_LOWEST_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,18 +99,32 @@ class SumCurves:
         return np.where(is_inside, (down + up) / 2, np.maximum(down, up))
 
 
-def checked(cuts: Any) -> Cuts:
-    """From a mapping of levels to numbers, in rising order; or from one number, the pass mark."""
+class StatedCuts(NamedTuple):
+    cuts: Cuts
+    on: str | None
+    """One of the METRICS, or PERCENT; None where nothing says."""
+
+
+def checked(cuts: GivenCuts, on: str | None) -> StatedCuts:
+    """From a mapping of levels to cuts, in rising order; or from one cut, the pass mark."""
     named = dict(cuts) if isinstance(cuts, Mapping | pd.Series) else {"pass": cuts}
+    words = {str(level).strip(): str(value).strip() for level, value in named.items()}
+    if any(is_percent := [word.endswith("%") for word in words.values()]):
+        if not all(is_percent) or on not in (None, "sum-score"):
+            raise OgiveError(
+                "A percentage is a share of the form's points. Give every cut as one, such as "
+                "pass=60%,merit=80%, and leave out on= (--on)."
+            )
+        on = PERCENT
     try:
-        pairs = tuple((str(level).strip(), float(value)) for level, value in named.items())
-    except (TypeError, ValueError):
+        pairs = tuple((level, float(word.removesuffix("%"))) for level, word in words.items())
+    except ValueError:
         pairs = ()
     names = level_names(pairs) if pairs else [""]
     if not (all(names) and np.isfinite([value for _, value in pairs]).all()):
         raise OgiveError(
             f"The cuts are {cuts!r:.80}. Give a name and a number for each level, such as "
-            "{'pass': -0.5, 'merit': 1} (--cuts pass=-0.5,merit=1)."
+            "{'pass': '60%', 'merit': '80%'} (--cuts pass=60%,merit=80%)."
         )
     if len(set(names)) < len(names):
         raise OgiveError(
@@ -116,7 +136,24 @@ def checked(cuts: Any) -> Cuts:
                 f"The cuts are out of order: {higher} ({high:g}) is not above {lower} ({low:g}). "
                 "List them from the lowest level to the highest."
             )
-    return pairs
+    return StatedCuts(pairs, on)
+
+
+def metric_meant(cuts: Cuts, points: float, has_scale: bool) -> str:
+    """Of bare numbers. Without a Scale, θ would only place someone within this very cohort."""
+    level, lowest, highest = *cuts[0], cuts[-1][1]
+    are_points = lowest >= max(2, _LOWEST_SHARE * points) and highest <= points
+    are_percent = lowest >= 100 * _LOWEST_SHARE and highest <= 100 and points != 100
+    are_shares = _LOWEST_SHARE <= lowest < 1 and highest <= 1 and lowest == round(lowest, 2)
+    if has_scale and not (are_points or are_shares):
+        return "theta"
+    if not has_scale and are_points and not are_percent:
+        return "sum-score"
+    raise OgiveError(
+        f"The cut of {level} is {lowest:g}, which could mean several things. For a share of the "
+        f"points, write {level}={lowest * (100 if are_shares else 1):g}%. For points out of "
+        f"{points:g}, add on='sum-score' (--on sum-score); for an ability, on='theta' (--on theta)."
+    )
 
 
 def level_names(cuts: Cuts) -> list[str]:
@@ -135,19 +172,44 @@ def from_reporting(cuts: Cuts, scale: Scale) -> Cuts:
     return tuple((level, round((value - centre) / unit, 9)) for level, value in cuts)
 
 
-def from_sums(cuts: Cuts, form: Scale) -> Cuts:
-    """The abilities at which these sums are expected on a form."""
-    sums, theta = np.array([value for _, value in cuts]) - form.credit, np.zeros(0)
+def marks_on(form: Scale, stated: StatedCuts) -> Cuts:
+    """The least sums that can be had on a form, and that reach these points or percentages."""
+    sums, marks = _sums_on(form), []
+    for level, value in stated.cuts:
+        needed = value * sums[-1] / 100 if stated.on == PERCENT else value
+        if not sums[0] < needed - 1e-9 <= sums[-1]:
+            raise OgiveError(
+                f"The cut of {level} ({needed:g} points) is out of reach: sums on the form run "
+                f"from {sums[0]:g} to {sums[-1]:g}. Give one in between, or a share such as 60%."
+            )
+        marks.append((level, float(sums[np.searchsorted(sums, needed - 1e-9)])))
+    return tuple(marks)
+
+
+def from_marks(marks: Cuts, form: Scale, rounding: str) -> Cuts:
+    """The abilities for which `marks_on` a form stand.
+
+    Where cuts are rounded up, each lies halfway to the sum below it. At the mark itself, the least
+    easing of the form would cost a whole point.
+    """
+    sums, theta = _sums_on(form), np.zeros(0)
+    places = np.searchsorted(sums, [mark for _, mark in marks])
+    below = np.diff(sums, prepend=sums[0]) / 2 if rounding == "up" else 0
+    expected = sums - below - form.credit
     # Each estimate is a node of the next curve, so the interpolation closes in on the root.
     for _ in range(_REFINEMENTS):
         curve = SumCurves.of(form, theta)
-        theta = curve.theta_of(0, sums).round(9)
-    for (level, value), reached in zip(cuts, curve.reaches(0, sums), strict=True):
-        if not reached:
-            low, high = form.credit + np.array(curve.ends(0))
+        theta = curve.theta_of(0, expected[places]).round(9)
+    reached = curve.reaches(0, expected)
+    for (level, mark), place in zip(marks, places, strict=True):
+        if not reached[place]:
             raise OgiveError(
-                f"The cut of {level} ({value:g}) is out of reach: on the reference form, only sums "
-                f"from {np.floor(low) + 1:g} to {np.floor(high):g} stand for an ability. Give one "
-                "of those."
+                f"The cut of {level} ({mark:g}) is out of reach: on the reference form, only sums "
+                f"from {sums[reached.argmax()]:g} to {sums[-1 - reached[::-1].argmax()]:g} stand "
+                "for an ability. Give one of those."
             )
-    return tuple(zip((level for level, _ in cuts), theta.tolist(), strict=True))
+    return tuple(zip((level for level, _ in marks), theta.tolist(), strict=True))
+
+
+def _sums_on(form: Scale) -> Floats:
+    return np.asarray(form.credit + in_marks(form, np.flatnonzero(possible_sums(form))), float)

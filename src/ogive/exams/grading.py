@@ -16,27 +16,40 @@ from ogive.common.files import paths_among
 from ogive.common.findings import Finding, findings_table, gravest_first
 from ogive.common.results import ResultWithFindings
 from ogive.common.signatures import spelt_out
+from ogive.common.workbook import Workbook
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.read import read_for
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
-from ogive.data.responses import SCORED, Responses
+from ogive.data.responses import CREDIT_ALL, SCORED, Responses
 from ogive.design.booklets import credited, items_answered
 from ogive.design.forms import one_form
+from ogive.diagnostics.item_analysis import ItemAnalysis, item_analysis
+from ogive.diagnostics.item_findings import wrong_keys
 from ogive.errors import OgiveError, listing, one_of
+from ogive.exams.amendments import Amendments, ItemNames, Keys
+from ogive.exams.bands import band_table
+from ogive.exams.classroom import calibrated, names_of, questions_table, read_class
 from ogive.exams.cuts import (
     METRICS,
+    PERCENT,
     ROUNDINGS,
+    GivenCuts,
+    StatedCuts,
     checked,
+    from_marks,
     from_reporting,
-    from_sums,
     level_names,
+    marks_on,
+    metric_meant,
 )
 from ogive.exams.decisions import decision_table
 from ogive.exams.equating import link_between
-from ogive.exams.rules import RULES, SUM_SCORE, GivenForm, Rule, forms_in
+from ogive.exams.rules import RULES, SUM_SCORE, GivenForm, Rule, forms_in, refuse_inferred_forms
 from ogive.exams.subscores import subscores_by
+from ogive.generate import by_item_name
 from ogive.scale import Scale, as_scale, is_scale
+from ogive.scale.entries import MarkedForm
 from ogive.scoring.inputs import (
     Reporting,
     aligned,
@@ -59,7 +72,10 @@ _ROUNDED = {"up": "rounded up", "nearest": "rounded to the nearest", "down": "ro
 @dataclass(frozen=True, repr=False, eq=False)
 class Grading(ResultWithFindings):
     persons: pd.DataFrame
-    """ID, form, n, sum_score, theta, se and level, in the order of the input."""
+    """ID, form, n, sum_score, theta, se and level, in the order of the input.
+
+    Of a class that was graded without a Scale, also the names and `percent`.
+    """
     cuts: pd.DataFrame
     """form, level, theta, se, expected_score, sum_score, sum_score_se and points."""
     scale: Scale
@@ -72,6 +88,9 @@ class Grading(ResultWithFindings):
     rule: Rule
     answers: Responses
     read_from: tuple[Path, ...]
+    questions: pd.DataFrame | None = None
+    """Of a class that was graded without a Scale: question, key, percent_right and look."""
+    subscores_by: str | None = None
 
     @cached_property
     def shares(self) -> pd.DataFrame:
@@ -80,11 +99,11 @@ class Grading(ResultWithFindings):
         shape = len(answers.group_names), len(levels.categories)
         cells = np.ravel_multi_index((answers.groups, levels.codes.to_numpy().clip(min=0)), shape)
         n, weight = (
-            np.bincount(cells, own, math.prod(shape)).reshape(shape)
-            for own in (answers.head_counts, answers.case_weights)
+            np.bincount(cells, counts, math.prod(shape)).reshape(shape)
+            for counts in (answers.head_counts, answers.case_weights)
         )
         names = ["(all)", *answers.group_names] if shape[0] > 1 else [""]
-        n, weight = (np.vstack([own.sum(axis=0), own])[: len(names)] for own in (n, weight))
+        n, weight = (np.vstack([table.sum(axis=0), table])[: len(names)] for table in (n, weight))
         with np.errstate(invalid="ignore"):
             shares = weight / weight.sum(axis=1, keepdims=True)
         rows = pd.MultiIndex.from_product([names, levels.categories], names=["group", "level"])
@@ -95,6 +114,14 @@ class Grading(ResultWithFindings):
     def decisions(self) -> pd.DataFrame:
         """accuracy, consistency, kappa, too_high and too_low: of all levels, then of each cut."""
         return decision_table(self.rule, self.answers, self.persons["sum_score"].to_numpy())
+
+    @cached_property
+    def bands(self) -> pd.DataFrame:
+        """For each person, the 90% band: theta_low, theta_high, sum_score_low and sum_score_high.
+
+        A band that ends at its form's `floor` or `ceiling` of θ is open on that side.
+        """
+        return band_table(self.rule, self.answers, self.persons)
 
     @property
     def accuracy(self) -> float:
@@ -110,10 +137,60 @@ class Grading(ResultWithFindings):
     def kappa(self) -> float:
         return float(self.decisions["kappa"].iloc[0])
 
+    @property
+    def marked_form(self) -> GivenForm | None:
+        """The form on which the cuts were set as marks, if it is among those taken."""
+        marked = self.scale.provenance.marked_form
+        for form in self.rule.forms if marked else ():
+            if marked and set(marked.items) == set(form.item_names(self.answers)):
+                return form
+        return None
+
+    def cuts_on(self, form: GivenForm) -> pd.DataFrame:
+        return self.cuts[self.cuts["form"] == form.name]
+
     def sections(self) -> Iterable[Section]:
         yield from gravest_first(self.findings)
-        yield from self.grounds()
-        yield InFull(self.headline(), self.shares)
+        if self.questions is None:
+            yield from self.grounds()
+            yield InFull(self.headline(), self.shares)
+        else:
+            yield InFull("Marks", self._marks().astype({"percent": "string"}))
+            if len(doubtful := self.questions.query("look != ''")):
+                yield "Questions that need a look", doubtful
+                yield (
+                    "To correct a key, run this again with --rekey QUESTION=KEY. To leave a "
+                    "question out, add --drop QUESTION."
+                )
+        yield self.outcome()
+
+    def outcome(self) -> str:
+        """What each level takes, and how many reached it."""
+        n, share = (self.shares[c].to_numpy()[: len(self.rule.cuts) + 1] for c in ("n", "share"))
+        sentences = []
+        for k, cut in enumerate(self.cuts[: len(self.rule.cuts)].to_dict("records"), start=1):
+            if self.rule.name == SUM_SCORE and len(self.rule.forms) == 1:
+                mark = f"{cut['sum_score']:g} of {cut['points']:g} points"
+            else:
+                mark = (
+                    f"a score of {cut['scaled']:g}"
+                    if "scaled" in cut
+                    else f"θ = {cut['theta']:.2f}"
+                )
+            sentences.append(
+                f"The mark for {cut['level']} is {mark}: {n[k:].sum():,} of {n.sum():,} reached it "
+                f"({share[k:].sum():.0%}{', weighted' * (self.answers.weights is not None)})."
+            )
+        return " ".join(sentences)
+
+    def _marks(self) -> pd.DataFrame:
+        """A class's results, without any statistics."""
+        who = self.persons.iloc[:, : self.persons.columns.tolist().index("n")]
+        if who.empty:
+            who = who.assign(row=np.arange(len(who)) + 1)
+        results = self.persons[["sum_score", "percent", "level"]]
+        results = results.set_axis(["points", "percent", "result"], axis=1).convert_dtypes()
+        return pd.concat([who, results.where(self.persons["level"].notna())], axis=1)
 
     def headline(self) -> str:
         by = "sum score" if self.rule.name == SUM_SCORE else self.rule.name.upper()
@@ -143,52 +220,85 @@ class Grading(ResultWithFindings):
             "scale.json": self.scale,
             "grading.json": summary,
         }
+        if self.questions is not None:
+            files["questions.csv"] = self.questions
+            files["marks.xlsx"] = Workbook({"Marks": self._marks(), "Questions": self.questions})
         return {name: content for name, content in files.items() if content is not None}
 
 
 class GradingKeywords(ReadingKeywords, total=False):
-    on: str
+    on: str | None
     reference_form: Any
     reporting: Reporting
     rule: str
     rounding: str
     subscores: str | None
+    rekey: Keys | None
+    drop: ItemNames | None
+    credit: ItemNames | None
 
 
-@spelt_out(on="theta", rule=SUM_SCORE, rounding="up")
+@spelt_out(rule=SUM_SCORE, rounding="up")
 def grade(
     model: Any,
     data: Any = None,
-    cuts: Mapping[str, float] | float | None = None,
+    cuts: GivenCuts | None = None,
     **keywords: Unpack[GradingKeywords],
 ) -> Grading:
     """Each candidate's level, each form's raw cuts, and how far the decisions can be trusted.
 
+        ogive.grade("class.xlsx", cuts={"pass": "60%"}).persons
         graded = ogive.grade(fit, cuts={"pass": 36, "merit": 48}, on="sum-score")
         ogive.grade(ogive.update(graded.scale, "autumn.csv").scale, "autumn.csv").persons
 
     Args:
-        model: A fit, a bank, a Scale, a saved Scale or an item table.
+        model: A fit, a bank, a Scale, a saved Scale or an item table; or a class's answers alone.
         data: The answers, as in `ogive.score`, with the keywords of `read`. A fit brings its own.
-        cuts: Where each level starts, from the lowest. By default the Scale's own.
-        on: What the cuts are given on: theta, reporting or sum-score.
+        cuts: Where each level starts, from the lowest: numbers, or shares of the points such as
+            "60%". By default the Scale's own.
+        on: What the numbers are on: theta, reporting or sum-score. Without it they are on theta,
+            and those that could as well be points or shares are refused.
         reference_form: For cuts on sum-score, the form's items or its Scale, if not this form.
         reporting: (centre, unit) of the reported scores. By default the Scale's own.
         rule: Grade by the sum-score, or by an estimate of ability: eap, map, ml or wle.
         rounding: How the sum that is expected at a cut becomes a raw cut: up, nearest or down.
         subscores: An attribute of the items, such as content, by which to give subscores.
+        rekey: For a class's answers alone, corrected keys: {"Q7": "B"}, or "B/C" to accept either.
+        drop: Items that are to count for no one.
+        credit: Items whose points everyone is to get.
     """
+    if keywords.get("rekey") and (data is not None or is_scale(model)):
+        raise OgiveError(
+            "The Scale has the item under its old key. Give rekey= (--rekey) to regrade, which "
+            "calibrates it anew."
+        )
+    return grade_amended(model, data, cuts, keywords)
+
+
+def grade_amended(
+    model: Any, data: Any, cuts: GivenCuts | None, keywords: GradingKeywords
+) -> Grading:
+    """As `grade`, where any Scale is known to suit the new keys."""
     reading: Any = dict(keywords)
-    on = str(reading.pop("on", "theta")).replace("_", "-")
-    on = one_of(on, METRICS, "metric of the cuts (on=, --on)")
+    on, reference_form, reporting, subscores = (
+        reading.pop(name, None) for name in ("on", "reference_form", "reporting", "subscores")
+    )
+    on = on and one_of(str(on).replace("_", "-"), METRICS, "metric of the cuts (on=, --on)")
+    stated = None if cuts is None else checked(cuts, on)
     rule = one_of(str(reading.pop("rule", SUM_SCORE)).replace("_", "-"), RULES, "rule")
     rounding = one_of(reading.pop("rounding", "up"), ROUNDINGS, "rounding")
-    reference_form, reporting, subscores = (
-        reading.pop(name, None) for name in ("reference_form", "reporting", "subscores")
-    )
-    if reference_form is not None and on != SUM_SCORE:
+    amendments = Amendments(*(reading.pop(name, None) for name in Amendments._fields))
+    if reference_form is not None and (stated.on if stated else on) not in (SUM_SCORE, PERCENT):
         raise OgiveError("A reference form is for raw cuts. Add on='sum-score' (--on sum-score).")
-    scale, responses = answers_for(model, data, reading, each_person=True)
+    is_file = not isinstance(data, Responses | None)
+    if is_class := data is None and not is_scale(model):
+        if stated is None:
+            raise OgiveError("Give the pass mark, such as cuts={'pass': '60%'} (--cuts pass=60%).")
+        data, responses = model, amendments.applied_to(read_class(model, reading))
+        scale, responses = answers_for(calibrated(responses), responses, {}, each_person=True)
+    else:
+        scale, responses = answers_for(model, data, reading, each_person=True)
+        responses = amendments.applied_to(responses)
     _refuse_new_items(scale, responses, reading)
     if scale.provenance.reading.keys() & {"weight", "frequency"} - responses.settings.keys():
         # The shares describe a population, so they take such columns where the file has them.
@@ -198,21 +308,35 @@ def grade(
         scale = replace(scale, reporting=mean_and_sd(reporting, "reporting"))
     given, answers = _as_given(scale, aligned(scale, responses))
     forms = forms_in(answers, 0 if rule == SUM_SCORE else _RAREST_FORM * answers.n_persons)
-    if cuts is not None:
-        stated = checked(cuts)
-        if on == SUM_SCORE:
-            stated = from_sums(stated, _reference(reference_form, scale, given, answers, forms))
-        scale = replace(scale, cuts=from_reporting(stated, scale) if on == "reporting" else stated)
+    if not _explains_gaps(responses, bool(reading.get("blank")) or not is_file):
+        refuse_inferred_forms(answers, forms)
+    if stated is not None:
+        if stated.on is None:
+            points = max((given.marks[f.entries, -1].sum() + f.credit for f in forms), default=0)
+            stated = stated._replace(on=metric_meant(stated.cuts, points, not is_class))
+        if stated.on in (SUM_SCORE, PERCENT):
+            form = _reference(reference_form, scale, given, answers, forms)
+            scale = with_marks(scale, form, stated, rounding)
+        else:
+            theta = from_reporting(stated.cuts, scale) if stated.on == "reporting" else stated.cuts
+            scale = replace(
+                scale, cuts=theta, provenance=scale.provenance._replace(marked_form=None)
+            )
     if not scale.cuts:
-        raise OgiveError("The Scale has no cuts. Give some: cuts={'pass': 0} (--cuts pass=0).")
+        raise OgiveError(
+            "The Scale has no cuts. Give some: cuts={'pass': '60%'} (--cuts pass=60%)."
+        )
     grader = Rule(rule, rounding, replace(given, cuts=scale.cuts), forms, answers.n_persons)
+    analysis = item_analysis(by_item_name(answers)) if is_class or answers.choices else None
     findings = [
         *(Finding("reading", note) for note in responses.notes),
         *_findings(grader, answers),
+        *_doubtful_keys(grader, analysis, is_class),
     ]
+    persons = _persons(grader, answers)
     parts = None if subscores is None else subscores_by(subscores, given, answers, forms)
-    return Grading(
-        indexed_like(data, _persons(grader, answers)),
+    graded = Grading(
+        indexed_like(data, _for_a_teacher(persons, grader, answers) if is_class else persons),
         cut_table(grader),
         scale,
         parts.persons if parts else None,
@@ -221,6 +345,32 @@ def grade(
         grader,
         answers,
         (*responses.read_from, *paths_among(model, [reference_form])),
+        questions_table(analysis) if is_class and analysis else None,
+        subscores,
+    )
+    return replace(graded, findings=(*graded.findings, *_moved_marks(graded)))
+
+
+def with_marks(scale: Scale, form: Scale, stated: StatedCuts, rounding: str) -> Scale:
+    """With cuts that are set as points or percentages on a form, which it remembers."""
+    marks = marks_on(form, stated)
+    marked = MarkedForm(
+        (*form.item_names, *(item.name for item in form.withdrawn if item.status == CREDIT_ALL)),
+        tuple(mark for _, mark in marks),
+        tuple(percent for _, percent in stated.cuts if stated.on == PERCENT),
+    )
+    provenance = scale.provenance._replace(marked_form=marked)
+    return replace(scale, cuts=from_marks(marks, form, rounding), provenance=provenance)
+
+
+def _explains_gaps(responses: Responses, is_blank_stated: bool) -> bool:
+    """What an earlier sitting's blanks were says nothing of a few people's in a new file."""
+    settings = responses.settings
+    return bool(
+        (is_blank_stated and settings.get("blank") == "not-administered")
+        or (settings.get("blank") == "omitted" and not responses.from_long_table)
+        or settings.get("not_administered")
+        or "ignored" in (settings.get("omitted_as"), settings.get("not_reached_as"))
     )
 
 
@@ -284,6 +434,16 @@ def _persons(rule: Rule, answers: Responses) -> pd.DataFrame:
     return person_table(answers, columns)
 
 
+def _for_a_teacher(persons: pd.DataFrame, rule: Rule, answers: Responses) -> pd.DataFrame:
+    names = names_of(answers).drop(columns=[*persons, "percent"], errors="ignore")
+    for position, (header, cells) in enumerate(names.items(), start=answers.ids is not None):
+        persons.insert(position, header, cells.array)
+    points = [form.credit for form in rule.forms] + in_marks(rule.scale, rule.points)
+    shares = persons["sum_score"] / np.append(points, np.nan)[rule.form_of]
+    # Rounded down, so that no one reads 60.0 beside a fail at 60%.
+    return persons.assign(percent=np.floor(1000 * shares + 1e-6) / 10)
+
+
 def cut_table(rule: Rule) -> pd.DataFrame:
     count, levels = len(rule.cuts), level_names(rule.scale.cuts)[1:]
     if not rule.forms:
@@ -320,19 +480,49 @@ def _findings(rule: Rule, answers: Responses) -> Iterator[Finding]:
         )
 
 
+def _doubtful_keys(rule: Rule, analysis: ItemAnalysis | None, is_class: bool) -> Iterator[Finding]:
+    """By the options chosen; or, where there are only scores, by the Scale's curves."""
+    remedy = "" if is_class else " If it is wrong, regrade with rekey= (--rekey)."
+    if analysis is not None:
+        yield from (f._replace(advice=f.advice + remedy) for f in wrong_keys(analysis))
+        yield Finding("keys-checked", analysis.keys_checked)
+        return
+    scale = rule.scale
+    weak, able = scale.expected_marks(scale.pooled.quadrature(1.0, 2)[0]).T
+    given = {k for form in rule.forms for k in form.entries.tolist()}
+    if names := tuple(scale.item_names[k] for k in np.flatnonzero(able < weak) if k in given):
+        advice = "Abler people do worse there. Check the key before the results stand."
+        yield Finding(
+            "negative-slope", "scored, but may have a wrong key", "warning", names, (), advice
+        )
+
+
+def _moved_marks(graded: Grading) -> Iterator[Finding]:
+    marked, form = graded.scale.provenance.marked_form, graded.marked_form
+    if marked and form and (now := tuple(graded.cuts_on(form)["sum_score"])) != marked.marks:
+        before, after = (listing(f"{mark:g}" for mark in marks) for marks in (marked.marks, now))
+        yield Finding(
+            "marks-moved",
+            f"The marks that were set on this form ({before}) now come to {after}, since its "
+            "items or the rounding have changed.",
+            "warning",
+            advice="For the sitting for which they were set, use the Scale that it saved.",
+        )
+
+
 def _reach(rule: Rule) -> Iterator[Finding]:
     """A cut that no form can decide is refused. Some forms are meant to be easy, or hard."""
     curves, forms = rule.curves, rule.every_form
     reached = curves.reaches(forms, curves.at(forms, rule.cuts)[0])
-    for (level, theta), own in zip(rule.scale.cuts, reached.T, strict=True):
-        if not own.any():
+    for (level, theta), by_form in zip(rule.scale.cuts, reached.T, strict=True):
+        if not by_form.any():
             low, high = curves.theta_of(0, curves.ends(0))
             raise OgiveError(
                 f"The cut of {level} (θ = {theta:g}) is out of reach: the form measures from θ = "
                 f"{low:.2f} to {high:.2f}. If the cuts are not on θ, say what they are on: "
-                "on='sum-score' or on='reporting' (--on)."
+                "a percentage such as 60%, on='sum-score' or on='reporting' (--on)."
             )
-        if names := [form.name for form, yes in zip(rule.forms, own, strict=False) if not yes]:
+        if names := [form.name for form, yes in zip(rule.forms, by_form, strict=False) if not yes]:
             message = f"The cut of {level} is out of reach of the forms {listing(names)}."
             yield Finding("cut-out-of-reach", message, "warning", advice="Check those levels.")
     if rule.name == SUM_SCORE and (np.diff(rule.raw_cuts) == 0).any():

@@ -9,16 +9,30 @@ import pandas as pd
 
 from ogive.common.arrays import Floats, Integers
 from ogive.data.responses import Responses
-from ogive.design.booklets import Booklet, booklets_in, positions_by_code
+from ogive.design.booklets import (
+    FEWEST_PERSONS,
+    Booklet,
+    booklets_in,
+    credited,
+    positions_by_code,
+)
+from ogive.errors import OgiveError
 from ogive.exams.cuts import ROUNDINGS, SumCurves
 from ogive.scale import Scale
 from ogive.scoring.estimates import METHODS, estimate
 from ogive.scoring.information import fisher_information
 from ogive.scoring.inputs import credit_of
 from ogive.scoring.score import sum_scores
+from ogive.scoring.sum_scores import possible_sums
 
 SUM_SCORE = "sum-score"
 RULES = (SUM_SCORE, *METHODS)
+
+# Rarer sets of items, as adaptive tests give them, can hold each other by chance.
+_SHARE_OF_A_FORM = 0.03
+_SKIPPED = (
+    "say blank='omitted' (--blank omitted), or beside booklets give those cells a code (--omitted)"
+)
 
 
 class GivenForm(NamedTuple):
@@ -26,6 +40,10 @@ class GivenForm(NamedTuple):
     entries: Integers
     persons: Integers
     credit: int
+
+    def item_names(self, answers: Responses) -> tuple[str, ...]:
+        """With its credit-all items."""
+        return (*(answers.item_names[k] for k in self.entries), *credited(answers, self.persons))
 
 
 class Decided(NamedTuple):
@@ -52,6 +70,33 @@ def forms_in(answers: Responses, fewest: float = 0) -> list[GivenForm]:
             label = name if len(amounts) == 1 else f"{name}+{points}"
             forms.append(GivenForm(label, entries, takers[rows], int(points)))
     return forms
+
+
+def refuse_inferred_forms(answers: Responses, forms: list[GivenForm]) -> None:
+    """Whoever skips part of a form would get a lower mark, and could pass with fewer points."""
+    has_blanks, n_takers = answers.missing.get("blank"), np.count_nonzero(answers.n_answers)
+    common = [
+        set(f.entries.tolist()) for f in forms if len(f.persons) >= _SHARE_OF_A_FORM * n_takers
+    ]
+    partial = [
+        form.persons
+        for form in forms
+        if (has_blanks or len(form.persons) < FEWEST_PERSONS)
+        and any(map(set(form.entries.tolist()).__lt__, common))
+    ]
+    if not partial:
+        return
+    takers = np.hstack([form.persons for form in forms])
+    codes = np.arange(len(forms)).repeat([len(form.persons) for form in forms])
+    for _, cells in answers.person_columns.items():
+        if len(forms) < n_takers and (pd.factorize(cells.iloc[takers])[0] == codes).all():
+            return
+    skipped = "give each a row with the score 0" if answers.from_long_table else _SKIPPED
+    raise OgiveError(
+        f"{sum(map(len, partial)):,} of the candidates answered only part of the items that others "
+        "did, and on a form of their own they would pass with fewer points. If they skipped the "
+        f"rest, {skipped}. If they were not given it, say blank='not-administered'."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +141,12 @@ class Rule:
         """Forms × cuts, in the Scale's `mark_unit`."""
         steps = (self.curves.at(self.every_form, self.cuts)[0] / self.scale.mark_unit).round(6)
         # However weak the form, its cut is never passed with no points at all.
-        return ROUNDINGS[self.rounding](steps).astype(np.int64).clip(min=1)
+        cuts: Integers = ROUNDINGS[self.rounding](steps).astype(np.int64).clip(min=1)
+        has_gaps = (np.diff(self.scale.mark_steps) > 1).any()
+        for row, form in enumerate(self.forms if has_gaps else ()):
+            sums = np.flatnonzero(possible_sums(self.scale.take(form.entries)))
+            cuts[row] = sums[np.searchsorted(sums, cuts[row]).clip(max=len(sums) - 1)]
+        return cuts
 
     def errors_at_cuts(self) -> Floats:
         """Forms × cuts: the standard error of the ability that this rule goes by."""
@@ -118,4 +168,4 @@ class Rule:
         theta = self.curves.theta_of(forms, sums * self.scale.mark_unit)
         level = (self.raw_cuts[forms] <= sums[:, None]).sum(axis=1)
         columns = (theta, np.nan), (self.curves.error_at(forms, theta), np.nan), (level, -1)
-        return Decided(*(np.where(forms < 0, none, own)[cells] for own, none in columns))
+        return Decided(*(np.where(forms < 0, none, known)[cells] for known, none in columns))

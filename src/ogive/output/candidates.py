@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,15 +15,16 @@ from ogive.common.folders import OutputFolder
 from ogive.common.records import ROLL
 from ogive.data.columns import as_name
 from ogive.errors import OgiveError
+from ogive.exams.bands import PartBand, part_bands
+from ogive.exams.classroom import names_of
 from ogive.exams.grading import Grading
 from ogive.exams.rules import SUM_SCORE
 from ogive.output.report import template
+from ogive.scale.entries import attribute_values
 
 MOST_PAGES = 50_000
 
 _TITLE = "Examination result"
-# In standard errors either side: a band that holds the true score nine times in ten.
-_BAND = 1.645
 
 
 class Band(NamedTuple):
@@ -32,32 +33,48 @@ class Band(NamedTuple):
     score: float
     low: float
     high: float
+    is_at_floor: bool
+    is_at_ceiling: bool
+
+
+class PartResult(NamedTuple):
+    name: str
+    sum_score: float
+    points: float
+    band: PartBand
 
 
 class CandidatePage(NamedTuple):
     title: str
     candidate: str
+    name: str
     level: str | None
     sum_score: float
-    points: float | None
+    points: float
     metric: str
     """scaled, sum_score or theta."""
     decimals: int
+    band_decimals: int
     band: Band
     cuts: list[tuple[str, float]]
     raw_cuts: list[tuple[str, float]]
     """Where these decided."""
-    parts: list[dict[str, Any]]
+    parts: list[PartResult]
     parts_add_value: bool
 
     @property
     def axis(self) -> tuple[float, float]:
-        """From this candidate's own figures and the cuts."""
-        bands = [self.band, *(part["band"] for part in self.parts)]
-        marks = [*(end for band in bands for end in band), *(cut for _, cut in self.cuts)]
-        marks = [mark for mark in marks if np.isfinite(mark)]
+        """All the points; or else this candidate's own figures and the cuts."""
+        if self.metric == "sum_score":
+            return 0.0, self.points
+        marks = [self.band.low, self.band.high, *(cut for _, cut in self.cuts)]
         margin = 0.12 * (max(marks) - min(marks)) or 1.0
         return min(marks) - margin, max(marks) + margin
+
+    @property
+    def crossed(self) -> list[str]:
+        """The levels whose lines lie in the band."""
+        return [level for level, cut in self.cuts if self.band.low <= cut <= self.band.high]
 
     def save(self, path: Path) -> None:
         write_text(path, template("candidate.html").render(page=self))
@@ -94,55 +111,69 @@ def pages_of(graded: Any, title: str | None) -> dict[str, CandidatePage]:
     metric = "scaled" if reporting else "sum_score" if by_sum else "theta"
     is_whole = reporting[1] >= 10 if reporting else by_sum and rule.scale.mark_unit % 1 == 0
     decimals = 0 if is_whole else 2
+    # Rounding a band's ends to a coarse unit would change how often it holds.
+    band_decimals = decimals if reporting and reporting[1] >= 50 else max(decimals, 1)
     cuts, count = graded.cuts.to_dict("records"), len(rule.cuts)
-    parts = [] if graded.subscores is None else _with_bands(graded.subscores, metric, graded)
+    bands, parts = _bands(graded, metric).to_numpy().tolist(), [*_parts(graded)]
     adds = graded.subscales is not None and bool(graded.subscales["adds_value"].fillna(False).all())
+    full_names = names_of(graded.answers).filter(persons.columns).astype("string").fillna("")
+    rows = zip(_file_names(names), persons.to_dict("records"), full_names.to_numpy(), strict=True)
     pages = {}
-    rows = zip(_file_names(names), _with_bands(persons, metric, graded), strict=True)
-    for k, (file, row) in enumerate(rows):
-        form = rule.form_of[k]
-        own = cuts[max(form, 0) * count : (max(form, 0) + 1) * count]
-        points = own[0]["points"] if form >= 0 else None
+    for k, (file, row, full_name) in enumerate(rows):
+        form, level = rule.form_of[k], None if pd.isna(row["level"]) else row["level"]
+        on_form = cuts[max(form, 0) * count : (max(form, 0) + 1) * count]
+        lines, band = [(cut["level"], cut[metric]) for cut in on_form], Band(*bands[k])
         pages[file] = CandidatePage(
             title or _TITLE,
             names[k],
-            None if pd.isna(row["level"]) else row["level"],
+            ", ".join(filter(None, full_name)),
+            level,
             row["sum_score"],
-            points,
+            on_form[0]["points"] if form >= 0 else 0,
             metric,
             decimals,
-            row["band"]._replace(score=_within_level(row, own, metric, decimals)),
-            [(cut["level"], cut[metric]) for cut in own],
-            [(cut["level"], cut["sum_score"]) for cut in own if by_sum],
-            [part for part in parts[k :: len(persons)] if part["points"]],
+            band_decimals,
+            band._replace(score=_within_level(band.score, level, lines, decimals)),
+            lines,
+            [(cut["level"], cut["sum_score"]) for cut in on_form if by_sum],
+            [part[k] for part in parts if k in part],
             adds,
         )
     return pages
 
 
-def _within_level(row: Mapping[Any, Any], cuts: list[Any], metric: str, decimals: int) -> float:
+def _within_level(
+    score: float, level: str | None, cuts: list[tuple[str, float]], decimals: int
+) -> float:
     """The score as shown: rounding must not put it on the other side of a cut."""
-    starts = [-np.inf, *(round(cut[metric], decimals) for cut in cuts), np.inf]
-    level = next((k for k, cut in enumerate(cuts, start=1) if cut["level"] == row["level"]), 0)
-    return float(np.clip(row[metric], starts[level], starts[level + 1] - 10.0**-decimals))
+    starts = [-np.inf, *(round(cut, decimals) for _, cut in cuts), np.inf]
+    rank = next((k for k, (name, _) in enumerate(cuts, start=1) if name == level), 0)
+    return float(np.clip(score, starts[rank], starts[rank + 1] - 10.0**-decimals))
 
 
-def _with_bands(table: pd.DataFrame, metric: str, graded: Grading) -> list[dict[Any, Any]]:
-    """The rows of the candidates, or of their subscores, each with its `band`.
-
-    On sum scores, an ability stands for the sum that it would earn on the whole form.
-    """
-    theta, se = table[["theta", "se"]].to_numpy().T[..., None]
-    theta = theta + np.where(np.isfinite(theta + se), se, np.nan) * np.array([0.0, -_BAND, _BAND])
-    rule, (centre, unit) = graded.rule, graded.scale.reporting or (0.0, 1.0)
-    bands = centre + unit * theta
+def _bands(graded: Grading, metric: str) -> pd.DataFrame:
+    """The fields of `Band`. On points the ends are those of the test, and never open."""
+    table = graded.bands.assign(**graded.persons[["sum_score", "theta"]])
     if metric == "sum_score":
-        forms = np.resize(rule.form_of, len(table))[:, None]
-        credit = np.array([form.credit for form in rule.forms])[forms]
-        sums = credit + rule.curves.at(forms, np.nan_to_num(theta))[0]
-        bands = np.where(np.isnan(theta), np.nan, sums)
-    rows = zip(table.to_dict("records"), bands.tolist(), strict=True)
-    return [row | {"band": Band(*band)} for row, band in rows]
+        return table[["sum_score", "sum_score_low", "sum_score_high"]].assign(low=False, high=False)
+    centre, unit = graded.scale.reporting or (0.0, 1.0)
+    # An infinite estimate is shown at the end of its band.
+    table["theta"] = table["theta"].clip(table["theta_low"], table["theta_high"])
+    return (centre + unit * table[["theta", "theta_low", "theta_high"]]).assign(
+        low=table["theta_low"] <= table["floor"], high=table["theta_high"] >= table["ceiling"]
+    )
+
+
+def _parts(graded: Grading) -> Iterator[dict[int, PartResult]]:
+    """For each subscale, by the candidates who took any of it."""
+    if graded.subscores is None:
+        return
+    labels = attribute_values(graded.answers.items, graded.subscores_by)
+    total = graded.persons["sum_score"].to_numpy(float)
+    for name, table in graded.subscores.groupby("subscale", sort=False):
+        sums, points = table[["sum_score", "points"]].to_numpy(float).T
+        bands = part_bands(graded.rule, graded.answers, np.flatnonzero(labels == name), sums, total)
+        yield {k: PartResult(str(name), sums[k], points[k], band) for k, band in bands.items()}
 
 
 def _file_names(ids: list[str]) -> list[str]:

@@ -155,6 +155,15 @@ class LongTest(NamedTuple):
     """Of each item on the factors of the residuals, which do not depend on the metric."""
 
 
+class MarkedForm(NamedTuple):
+    """The form on which a Scale's cuts were set as sums."""
+
+    items: tuple[str, ...]
+    marks: tuple[float, ...]
+    percentages: tuple[float, ...] = ()
+    """Of its points, where the marks were given so."""
+
+
 class Provenance(NamedTuple):
     """What a Scale remembers of how it was made, as plain data. It holds no key and no answer."""
 
@@ -171,6 +180,9 @@ class Provenance(NamedTuple):
     uncalibrated: tuple[Uncalibrated, ...] = ()
     history: tuple[Use, ...] = ()
     long_test: LongTest | None = None
+    marked_form: MarkedForm | None = None
+    settled_leaks: tuple[tuple[str, str], ...] = ()
+    """(item, the sitting in which it seemed leaked), where someone has since set its status."""
 
 
 class Batch(NamedTuple):

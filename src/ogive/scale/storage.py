@@ -18,7 +18,16 @@ from ogive.errors import OgiveError
 from ogive.models.catalogue import family_named
 from ogive.models.custom import Tabulated, tabulate
 from ogive.models.family import Family
-from ogive.scale.entries import Group, Item, LongTest, Passage, Provenance, Uncalibrated, Use
+from ogive.scale.entries import (
+    Group,
+    Item,
+    LongTest,
+    MarkedForm,
+    Passage,
+    Provenance,
+    Uncalibrated,
+    Use,
+)
 
 FORMAT = "ogive-scale"
 FORMAT_VERSION = 3
@@ -236,17 +245,29 @@ def _provenance(content: dict[str, Any]) -> Provenance:
         words = value if isinstance(value, list) else [value]
         if name not in RULES or not all(isinstance(word, str | bool) for word in words):
             raise ValueError(f"{name}={value!r:.40} is no rule of reading")
-    pairs = _each(record, "left_out", list)
     return Provenance(
         rules,
         _typed(record["estimation"], "estimation", dict),
         tuple(_each(record, "samples", str)),
-        tuple((_typed(a, "left_out", str), _typed(b, "left_out", str)) for a, b in pairs),
+        _pairs(record["left_out"], "left_out"),
         tuple(_each(record, "item_groups", str)),
         tuple(map(_uncalibrated, _table(content, "uncalibrated"))),
         tuple(map(_use, _table(content, "history"))),
         _optional(record, "long_test", _long_test),
+        marked_form=_optional(record, "marked_form", _marked_form),
+        settled_leaks=_optional(record, "settled_leaks", _pairs) or (),
     )
+
+
+def _pairs(rows: object, what: str) -> tuple[tuple[str, str], ...]:
+    pairs = (_typed(row, what, list) for row in _typed(rows, what, list))
+    return tuple((_typed(a, what, str), _typed(b, what, str)) for a, b in pairs)
+
+
+def _marked_form(parts: object, what: str) -> MarkedForm:
+    items, marks, percentages = _typed(parts, what, list)
+    names = tuple(_typed(name, what, str) for name in _typed(items, what, list))
+    return MarkedForm(names, _numbers(marks, what), _numbers(percentages, what))
 
 
 def _long_test(pair: Any, what: str) -> LongTest:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.calibration.result import Fit
+from ogive.common.findings import gravest_first
 from ogive.diagnostics.item_findings import Screening, key_analysis
 from ogive.errors import OgiveError, one_of
 from ogive.exams.grading import Grading
@@ -33,6 +34,7 @@ from ogive.output.page import (
     TOO_FEW,
     Chapter,
     Figure,
+    Links,
     Page,
     SideBySide,
     TitledTable,
@@ -55,6 +57,10 @@ _DECISIONS = (
     "are placed too high or too low. Consistency is the share who would get the same level twice, "
     "and kappa the part of that which is beyond chance."
 )
+_CHANGES = (
+    "This report names no one, so that it can be passed on. Those whose points or level changed "
+    "are listed in the file that is saved with the results:"
+)
 _DISPLACEMENT = (
     "p also follows who took the sitting. The displacement does not: it is how much harder the "
     "item was than the bank said, in logits. An item that has drifted is renewed."
@@ -63,11 +69,11 @@ _DISPLACEMENT = (
 
 def sum_scores(graded: Grading, form: str | None) -> Chart:
     """Rare scores share a bar, so that no one's own score shows."""
-    forms = {own.name: own for own in sorted(graded.rule.forms, key=lambda f: -len(f.persons))}
+    forms = {each.name: each for each in sorted(graded.rule.forms, key=lambda f: -len(f.persons))}
     if not forms:
         raise OgiveError("The candidates took no common form, so their sums cannot be compared.")
     taken = forms[next(iter(forms)) if form is None else one_of(form, forms, "form")]
-    cuts = graded.cuts[graded.cuts["form"] == taken.name]
+    cuts = graded.cuts_on(taken)
     sums = graded.persons["sum_score"].to_numpy()[taken.persons].round().astype(int).clip(min=0)
     points = round(cuts["points"].iloc[0])
     width = points // _MOST_BINS + 1
@@ -134,8 +140,8 @@ def grading_page(graded: Grading, command: str | None) -> Page:
         sizes = shares.groupby("group")["n"].sum()
         small = {*sizes.index[sizes < FEWEST_PEOPLE]}
         shares = shares[~shares["group"].isin(small)]
-    levels = shares.drop_duplicates("level")[["level", "n", "share"]].to_numpy()
-    results = ", ".join(f"{level} {share:.0%} ({n:,})" for level, n, share in levels)
+    levels = shares.drop_duplicates("level")[["level", "n"]].to_numpy()
+    highest = f"By the highest level reached: {', '.join(f'{name} {n:,}' for name, n in levels)}."
     findings, (high, low) = (
         shareable(graded.findings, small),
         graded.decisions[["too_high", "too_low"]].iloc[0],
@@ -145,26 +151,37 @@ def grading_page(graded: Grading, command: str | None) -> Page:
         f"of their true ability, {high:.0%} a higher one and {low:.0%} a lower one. On a second "
         f"such test, {graded.consistency:.0%} would get the same level."
     )
-    cuts, decisions, *parts = as_blocks(graded.grounds())
+    (cuts, decisions, *parts), questions = as_blocks(graded.grounds()), graded.questions
     if graded.answers.head_counts.sum() < FEWEST_PEOPLE:
         return Page("Grading", graded.headline(), [TOO_FEW], [Chapter("Cuts", [cuts, _CUTS])])
-    return Page(
+    page = Page(
         title="Grading",
         subtitle=graded.headline(),
-        summary=[f"The levels: {results}.", trust],
+        summary=[graded.outcome(), *[highest] * (len(levels) > 2), trust],
         before_items=[
             Chapter("Scores and cuts", [SideBySide([*_figures(graded)]), cuts, _CUTS]),
             Chapter("Levels", [TitledTable("", shares), *withheld(len(small))]),
             Chapter("Decisions", [decisions, _DECISIONS]),
             *([Chapter("Subscores", parts)] if parts else []),
+            *(
+                [Chapter("Questions", [TitledTable("", questions)])]
+                if questions is not None
+                else []
+            ),
         ],
     ).telling(findings, command)
+    # There is no table of items to show the findings about those.
+    return page._replace(alarms=gravest_first(f for f in findings if f.severity != "note"))
 
 
 def regrading_page(result: Regrading, command: str | None) -> Page:
     page, (headline, *others) = grading_page(result.after, command), result.overview()
-    chapters = [Chapter("What changes", as_blocks(others)), *page.before_items]
-    summary = page.summary if TOO_FEW in page.summary else [str(headline), *page.summary]
+    if TOO_FEW in page.summary:
+        summary = [TOO_FEW, *result.corrections()]
+    else:
+        summary = [str(headline), *page.summary]
+    listed = Links(_CHANGES, {"changes.csv": "changes.csv"})
+    chapters = [Chapter("What changes", [listed, *as_blocks(others)]), *page.before_items]
     return page._replace(title="Regrading", summary=summary, before_items=chapters)
 
 

@@ -1,0 +1,71 @@
+"""A corrected key, a dropped item or credit for all, without an item sheet."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.common.names import Names
+from ogive.data.read import read
+from ogive.data.request.sheet import parse_keys
+from ogive.data.responses import CREDIT_ALL, DROPPED, STATUS, Responses, merged
+from ogive.errors import OgiveError, listing
+
+Keys = Mapping[str, str | Sequence[str]]
+ItemNames = str | Sequence[str]
+
+
+class Amendments(NamedTuple):
+    rekey: Keys | None = None
+    drop: ItemNames | None = None
+    credit: ItemNames | None = None
+
+    def applied_to(self, data: Responses) -> Responses:
+        if not any(self):
+            return data
+        if not isinstance(keys := self.rekey or {}, Mapping):
+            raise OgiveError(f"rekey is {keys!r:.60}. Give each item's new key: {{'Q7': 'B'}}.")
+        names, items = Names("item", data.item_names), list(data.items)
+        rekeyed = [data.item_names.index(names.one(name)) for name in keys]
+        for position, key in zip(rekeyed, parse_keys(keys), strict=True):
+            _refuse_unusable(data, position, key)
+            items[position] = items[position]._replace(key=key)
+        seen = set(rekeyed)
+        for status, selectors in (DROPPED, self.drop), (CREDIT_ALL, self.credit):
+            for position in names.select(selectors) if selectors else ():
+                item = items[position]
+                if position in seen:
+                    raise OgiveError(f"{item.name} is amended twice. Rekey, drop or credit it.")
+                seen.add(position)
+                attributes = merged(item.attributes, ((STATUS, status),))
+                items[position] = item._replace(attributes=attributes)
+
+        def marked(version: Responses) -> Responses:
+            return _marked_again(replace(version, items=tuple(items)), rekeyed)
+
+        return read(replace(marked(data), scoring=data.scoring and marked(data.scoring)))
+
+
+def _refuse_unusable(data: Responses, position: int, key: tuple[str, ...]) -> None:
+    item = data.items[position]
+    if data.choices is None or not item.key or item.name in data.set_aside:
+        raise OgiveError(
+            f"{item.name} was not marked from chosen options, so it cannot get another key. Give "
+            "the file of chosen options with its key; or drop the item, or give credit for it."
+        )
+    if not key or set(key).difference(data.choices.labels):
+        raise OgiveError(
+            f"The new key of {item.name} is {'/'.join(key)!r}, and the options that were chosen "
+            f"are {listing(sorted(data.choices.labels))}. Give one, or several as in B/C."
+        )
+
+
+def _marked_again(data: Responses, positions: Sequence[int]) -> Responses:
+    scores = data.scores.copy()
+    for position in positions:
+        assert data.choices is not None
+        key, answers = data.items[position].key, data.item_index == position
+        right = [code for code, label in enumerate(data.choices.labels) if label in key]
+        scores[answers] = np.isin(data.choices.chosen[answers], right)
+    return replace(data, scores=scores)

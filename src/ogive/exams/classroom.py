@@ -1,0 +1,75 @@
+"""Grading a class from its answers alone: reading, the model, and the questions to look at."""
+
+import numpy as np
+import pandas as pd
+
+from ogive.calibration.fit import fit
+from ogive.data.keywords import ReadingKeywords
+from ogive.data.read import read
+from ogive.data.responses import Responses
+from ogive.design.booklets import booklets_in
+from ogive.diagnostics.item_analysis import ItemAnalysis
+from ogive.errors import OgiveError
+from ogive.scale import Scale
+
+# With fewer, the answers say too little of single slopes.
+_FEWEST_FOR_SLOPES = 200
+# So many of the class, who lack the same few questions, may not have been given them.
+_SHARE_OF_A_FORM, _FEWEST_ON_A_FORM, _FEWEST_LACKING = 0.2, 5, 2
+_FEW_RIGHT = 0.15
+
+
+def read_class(source: object, reading: ReadingKeywords) -> Responses:
+    """A class sits one test, so that a blank earns nothing, unless the blanks suggest several."""
+    if reading.get("blank") or isinstance(source, Responses):
+        return read(source, **reading)
+    unasked: ReadingKeywords = {**reading, "blank": "not-administered"}
+    skipped: ReadingKeywords = {**reading, "blank": "omitted"}
+    answered = read(source, **unasked)
+    lengths = answered.n_answers[answered.n_answers > 0]
+    forms = booklets_in(answered, fewest=max(_FEWEST_ON_A_FORM, _SHARE_OF_A_FORM * len(lengths)))
+    asked = len(np.unique(answered.item_index))
+    if (lengths == asked).all():
+        return answered
+    if np.median(lengths) < asked / 2 or any(
+        asked - len(f.items) >= _FEWEST_LACKING for f in forms
+    ):
+        raise OgiveError(
+            "So many left the same questions blank, or most of them, that they may not have been "
+            "given those. Say whether a blank earns no points (blank='omitted', --blank omitted), "
+            "or is a question that was not asked (--blank not-administered)."
+        )
+    return read(source, **skipped)
+
+
+def calibrated(responses: Responses) -> Scale:
+    """Without guessing, under which a low pass mark would stand for no ability."""
+    is_large = responses.head_counts.sum() >= _FEWEST_FOR_SLOPES
+    return fit(responses, "2PL" if is_large else "Rasch").scale
+
+
+def names_of(responses: Responses) -> pd.DataFrame:
+    """The columns of text that tell most people apart, other than the ID."""
+    columns, id_header = responses.person_columns, getattr(responses.ids, "name", None)
+    return columns[
+        [
+            header
+            for header, cells in columns.items()
+            if header != id_header
+            and cells.dtype.kind == "O"
+            and cells.nunique() > cells.count() / 2
+        ]
+    ]
+
+
+def questions_table(analysis: ItemAnalysis) -> pd.DataFrame:
+    """question, key, percent_right and look: why it needs one, in everyday words."""
+    items = analysis.items.query("n > 0").set_index("item")
+    look = pd.Series("", items.index, object)
+    look[items["p"] < _FEW_RIGHT] = "hardly anyone got it right"
+    look[items["flag"]] = "good students did worse than weak ones"
+    for finding in (finding for finding in analysis.findings if finding.code == "wrong-key"):
+        look[[*finding.items]] = finding.details
+    percent = (100 * items["p"]).round().astype(int)
+    table = pd.DataFrame({"key": items["key"], "percent_right": percent, "look": look})
+    return table.dropna(axis=1, how="all").rename_axis("question").reset_index()
