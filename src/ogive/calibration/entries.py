@@ -14,7 +14,9 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.graph import connected_sets
 from ogive.common.names import EVERY, Names
 from ogive.data.responses import ONE_GROUP, SCORED, WITHDRAWN, ItemInfo
+from ogive.data.worth import worth_of
 from ogive.errors import OgiveError, listing
+from ogive.models.many_marks import MANY_MARKS
 from ogive.scale import Item, Scale
 from ogive.scale.entries import FIRST_SITTING, Use
 
@@ -94,7 +96,7 @@ def entries_to_fit(totals: Totals, settings: Settings) -> Entries:
             "are scored items."
         )
     categories = np.zeros(len(listed), np.int64)
-    categories[index] = _categories(totals.answers.sum(axis=0)).clip(min=2)
+    categories[index] = _categories_to_fit(totals, settings)
     if settings.anchors is not None:
         _follow_anchors(listed, _categories(answers) * kept, categories, settings.anchors)
     rows = [row for row in np.flatnonzero(~kept) if listed[row].info.status not in WITHDRAWN]
@@ -202,6 +204,18 @@ def _varies(answers: Floats) -> Mask:
 
 def _categories(answers: Floats) -> Integers:
     return ((answers > 0) * np.arange(1, answers.shape[1] + 1)).max(axis=1)
+
+
+def _categories_to_fit(totals: Totals, settings: Settings) -> Integers:
+    """Up to an item's points, where a curve or the prior can place a score that no one got."""
+    categories = _categories(totals.answers.sum(axis=0)).clip(min=2)
+    # Scores that are 0/1 throughout were recoded before, whatever points the sheet gives.
+    for k, info in enumerate(totals.items if categories.max() > 2 else ()):
+        top = len(worth_of(info)) or info.points or 0
+        is_binary = categories[k] == 2 and (info.key or info.model or info.type == "MC")
+        if not (is_binary or info.full_credit) and (top >= MANY_MARKS or settings.prior == AUTO):
+            categories[k] = max(categories[k], top + 1)
+    return categories
 
 
 def _why_not(answers: Floats) -> str:

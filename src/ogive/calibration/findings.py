@@ -139,12 +139,20 @@ def _item_findings(fit: Estimates, remedy: str) -> Iterator[Finding]:
         "The item stays in the test and its sum score, and the prior alone limits its difficulty.",
         "note",
     )
+    lacks_lower, lacks_top = _unused_scores(fit) & estimated & (used > 1)
     yield about(
         "unused-score",
         "unused score",
-        estimated & (used > 1) & (used < model.entries.categories),
+        lacks_lower,
         "No one got one of its scores, so the answers do not determine its steps. Unless that is "
-        "chance, merge the scores so that they run 0, 1, 2, … without a gap.",
+        "chance, give it the model SGPCM or SPCM, whose steps lie on a curve.",
+    )
+    yield about(
+        "unused-top",
+        "no one got full marks",
+        lacks_top & ~lacks_lower,
+        "It keeps its points, but the answers do not determine its last step.",
+        "note",
     )
     for name, bound, rows in bound_hits(fit):
         if bound == "0":
@@ -157,6 +165,19 @@ def _item_findings(fit: Estimates, remedy: str) -> Iterator[Finding]:
                 "The data do not determine this value, so read the curve and not the number. "
                 f"Use {remedy} or more people.",
             )
+
+
+def _unused_scores(fit: Estimates) -> Mask:
+    """Whether each entry has a step that no answer determines: among its scores, and above them."""
+    model = fit.specification
+    unused = np.zeros((2, model.n_items), bool)
+    for family, rows in model.families:
+        if family.has_free_steps:
+            seen = model.entries.answers[rows, : family.categories] > 0
+            # Shared thresholds are determined by any item that has the score.
+            seen |= seen.any(axis=0) & family.parameters[-1].common
+            unused[:, rows] = (seen[:, 1:] & ~seen[:, :-1]).any(axis=1), ~seen[:, -1]
+    return unused
 
 
 def _group_findings(fit: Estimates) -> Iterator[Finding]:

@@ -43,8 +43,9 @@ def fit(data: Any, model: "str | Family" = "2PL", **keywords: Unpack[FitKeywords
 
     Args:
         data: Responses, or anything that `ogive.read` takes, with its keywords.
-        model: Rasch, 1PL, 2PL, 3PL, 4PL, R4PL, 4PGL, 3PLRH, PCM, GPCM, GRM, RSM or a `Curve`.
-            Guessing models leave CR items 2PL, and the item sheet's `model` column comes first.
+        model: Rasch, 1PL, 2PL, 3PL, 4PL, R4PL, 4PGL, 3PLRH, PCM, GPCM, GRM, RSM, SPCM, SGPCM
+            or a `Curve`. Guessing models leave CR items 2PL, and the item sheet's `model` column
+            comes first.
         options: The number of options of items for which the sheet gives none.
         chance: The 4PGL's chance of a lucky guess, if it is not 1 / options.
         anchors: A Scale, its file or an item table. Its items keep their parameters and set the

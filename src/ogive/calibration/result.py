@@ -190,9 +190,11 @@ class Fit(Estimates, Result):
         table = self.scale.items.filter(
             [n for n in shown if n not in ("intercept", "origin", "unit")]
         )
+        table = self._without_implied_steps(table)
         yield "Items", table.loc[:, (table.notna() & (table != 0)).any()]
         if (errors := self.errors) is not None:
-            known = errors.items.filter(regex="^(?!intercept_)").dropna(axis=1, how="all")
+            known = self._without_implied_steps(errors.items.filter(regex="^(?!intercept_)"))
+            known = known.dropna(axis=1, how="all")
             on_bounds = self.n_parameters < self.n_free
             if on_bounds and errors.settings.interval_kind != "bootstrap":
                 yield _NEAR_BOUNDS
@@ -202,6 +204,12 @@ class Fit(Estimates, Result):
             yield "Passages", passages.dropna(axis=1, how="all")
         if self.estimates_groups:
             yield InFull("Groups", self.groups)
+
+    def _without_implied_steps(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Twenty steps that follow from three parameters would fill the screen."""
+        is_free = np.array([item.family.has_free_steps for item in self.scale.entries])
+        steps = table.filter(regex=r"^step\d")
+        return table.assign(**{str(name): cells.where(is_free) for name, cells in steps.items()})
 
 
 def _interleaved(estimates: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:

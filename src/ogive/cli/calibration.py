@@ -26,7 +26,7 @@ def fit(
 
     Args:
         responses: The file of responses, or several to join by item name.
-        model: Rasch, 1PL, 2PL, 3PL, 4PL, R4PL, 4PGL, 3PLRH, PCM, GPCM, GRM or RSM.
+        model: Rasch, 1PL, 2PL, 3PL, 4PL, R4PL, 4PGL, 3PLRH, PCM, GPCM, GRM, RSM, SPCM or SGPCM.
     """
     from ogive.calibration.calibrator import calibrating
     from ogive.diagnostics.item_findings import key_analysis, wrong_keys

@@ -9,13 +9,19 @@ from ogive.errors import OgiveError, listing, one_of
 from ogive.models import logistic
 from ogive.models.family import Family
 from ogive.models.heterogeneity import Heterogeneous
+from ogive.models.many_marks import MANY_MARKS, SmoothPartialCredit, SmoothRaschPartialCredit
 from ogive.models.partial_credit import Graded, PartialCredit, RaschPartialCredit
 from ogive.models.rating_scale import RatingScale
 
 _BINARY = {family.name: family for family in (*logistic.FAMILIES, Heterogeneous())}
 _POLYTOMOUS: dict[str, Any] = {
-    kind.name: kind for kind in (PartialCredit, RaschPartialCredit, Graded, RatingScale)
+    kind.name: kind
+    for kind in (
+        *(PartialCredit, RaschPartialCredit, Graded, RatingScale),
+        *(SmoothPartialCredit, SmoothRaschPartialCredit),
+    )
 }
+_SMOOTH = {"GPCM": "SGPCM", "PCM": "SPCM"}
 
 MODEL_NAMES = (*_BINARY, *_POLYTOMOUS)
 
@@ -44,19 +50,25 @@ def family_for(model: str | Family, item_type: str | None, categories: int) -> F
     """The family that an item gets when a whole test is fitted with `model`.
 
     Guessing models and users' curves leave constructed-response items to the 2PL, and items with
-    several points to the GPCM.
+    several points to the GPCM. A model for binary items leaves those with many marks to the SGPCM.
     """
     binary = model if isinstance(model, Family) else family_named(model)
     if categories > 2:
-        return family_named(binary.polytomous if binary is model else model_name(model), categories)
+        if binary is not model and model_name(model) in _POLYTOMOUS:
+            return family_named(model_name(model), categories)
+        name = binary.polytomous
+        return family_named(
+            _SMOOTH.get(name, name) if categories > MANY_MARKS else name, categories
+        )
     return family_named("2PL") if item_type == "CR" and binary.has_several_peaks else binary
 
 
 def model_giving(sizes: Counter[Family]) -> str | Family:
     """The model of a test that has so many items of each family."""
-    # Any model gives the 2PL and the GPCM to items that its own curve does not suit.
-    own = (family for family, _ in sizes.most_common() if family.name not in ("2PL", "GPCM"))
-    family = next(own, family_named("2PL"))
+    # Any model gives these to items that its own curve does not suit.
+    telling = (f for f, _ in sizes.most_common() if f.name not in ("2PL", "GPCM", "SGPCM"))
+    family = next(telling, family_named("2PL"))
+    family = family_named("Rasch") if family.name == "SPCM" else family
     return family.name if family.name in MODEL_NAMES else family
 
 

@@ -59,6 +59,8 @@ class Family(ABC):
     """The model that takes over for items with several points, if this one is for binary items."""
     nested: tuple[str, ...] = ()
     """The largest models that are special cases of this one."""
+    has_free_steps: bool = True
+    """Each score has a parameter, which only those who got that score can determine."""
     has_several_peaks: bool = False
     """The likelihood of an item can have local maxima, so `restarts` are worth trying."""
     sum_limit: tuple[str, str, float] | None = None

@@ -56,7 +56,7 @@ class PartialCredit(Polytomous):
     """The GPCM (Muraki, 1992): P(k) / P(k − 1) = exp(slope·(θ − step k))."""
 
     name, binary = "GPCM", "2PL"
-    nested: tuple[str, ...] = ("PCM",)
+    nested: tuple[str, ...] = ("PCM", "SGPCM")
     equation = "P(k) / P(k − 1) = exp(slope·(θ − step k))"
     slope = replace(SLOPE, start=1.0)
 
@@ -101,7 +101,7 @@ class RaschPartialCredit(PartialCredit):
     """The PCM (Masters, 1982): the GPCM with a slope of 1."""
 
     name, binary = "PCM", "Rasch"
-    nested: tuple[str, ...] = ("RSM",)
+    nested: tuple[str, ...] = ("RSM", "SPCM")
     equation = "P(k) / P(k − 1) = exp(θ − step k)"
     slope = replace(SLOPE, start=1.0, fixed=True)
 

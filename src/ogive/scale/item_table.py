@@ -27,7 +27,7 @@ from ogive.scale.parameter_table import ParameterTable
 
 PARAMETERS = (
     *("slope", "difficulty", "intercept", "guess", "slip"),
-    *("guessers", "chance", "asymmetry", "origin"),
+    *("guessers", "chance", "asymmetry", "origin", "spacing"),
 )
 
 _OTHER_MODEL_NAMES = {"GR": "GRM", "GRADED": "GRM", "GPC": "GPCM", "PC": "PCM"}
@@ -164,6 +164,7 @@ def _families(table: ParameterTable, curves: CurveColumns, given: Columns) -> It
     has = {name: filled(column, 0.0) != 0.0 for name, column in given.items()}
     rules = {
         "GRM": (points > 1) & curves.graded,
+        "SGPCM": ~np.isnan(given["spacing"]),
         "Rasch": np.isnan(given["slope"]).all(),
         "GPCM": points > 1,
         "3PLRH": ~np.isnan(given["asymmetry"]),
@@ -185,7 +186,7 @@ def _families(table: ParameterTable, curves: CurveColumns, given: Columns) -> It
 
 def _check_complete(family: Family, values: Floats, names: Any) -> None:
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
-        lacking = re.sub(r"^(intercept|gap)\d+", "step", family.value_names[column])
+        lacking = re.sub(r"^(intercept|gap)\d+|spacing", "step", family.value_names[column])
         lacking = {"intercept": "difficulty", "chance": "chance or options"}.get(lacking, lacking)
         raise OgiveError(
             f"Item {names[row]} ({family.name}) lacks a finite {lacking}. "
@@ -200,6 +201,9 @@ def _check_agreement(family: Family, implied: Columns, given: Columns, names: An
     room: dict[str, Any] = {"intercept": line, "difficulty": line / np.maximum(slope, 1e-9)}
     if "guessers" in implied:
         room |= dict.fromkeys(("guess", "slip", "guessers"), 3 * _ROUNDING)
+    if "spacing" in implied:
+        room |= {name: 4 * _ROUNDING for name in implied if name.startswith("step")}
+        room["spacing"] = _ROUNDING * (1.0 + slope + np.abs(implied["spacing"]) / (slope + 1e-9))
     # A chance without guessers, or an origin without asymmetry, says nothing.
     for name in (name for name in given if name not in ("chance", "origin")):
         expected = implied.get(name, np.zeros(len(names)))
