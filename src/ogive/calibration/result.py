@@ -9,7 +9,6 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ogive import __version__
 from ogive.calibration.error_keywords import ErrorKeywords
 from ogive.calibration.errors import (
     METHODS,
@@ -24,6 +23,7 @@ from ogive.calibration.findings import QUIET, data_findings, model_findings
 from ogive.common.display import InFull, Section
 from ogive.common.findings import Finding, gravest_first
 from ogive.common.results import Result
+from ogive.common.version import __version__
 from ogive.engine.covariance.estimates import MOST_DENSE_PARAMETERS
 from ogive.errors import OgiveError
 from ogive.models import ability

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import NoReturn
 
-from ogive import __version__
+from ogive.common.version import __version__
 from ogive.errors import OgiveError
 
 # Each command's name, and the module and function behind it.

@@ -10,12 +10,12 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from ogive import __version__
 from ogive.common.display import InFull, Section
 from ogive.common.files import paths_among
 from ogive.common.findings import Finding, findings_table, gravest_first
 from ogive.common.results import ResultWithFindings
 from ogive.common.signatures import spelt_out
+from ogive.common.version import __version__
 from ogive.common.workbook import Workbook
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.read import read_for

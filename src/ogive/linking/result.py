@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from ogive import __version__
 from ogive.common.display import Section
 from ogive.common.findings import Finding, gravest_first
 from ogive.common.results import ResultWithFindings, stacked
+from ogive.common.version import __version__
 from ogive.errors import OgiveError, listing
 from ogive.linking.anchors import merged
 from ogive.scale import Scale

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from ogive import __version__
 from ogive.common.files import REPORT_START, FilePath, refuse_to_replace, write_text
 from ogive.common.results import count_as_part
+from ogive.common.version import __version__
 from ogive.errors import OgiveError
 from ogive.output import svg, tables
 from ogive.output.chart import (
