@@ -165,8 +165,11 @@ def test_several_groups_with_their_own_booklets():
     )
     scale = truth(["i2", "i9"], groups=groups, difficulty=0.7)
     data = ogive.simulate(scale, dict(zip("asbc", sizes, strict=True)), booklets=booklets, seed=9)
-    result = ogive.dif(ogive.fit(data), alpha=0.01)
-    found = result.table.loc[result.table["flag"], ["item", "group", "reference"]]
+    shown = ["item", "group", "reference"]
+    found = ogive.dif(fit := ogive.fit(data), alpha=0.01).table.query("flag")[shown]
+    assert found.values.tolist()[0] == ["i2", "c", "consensus"]
+    result = ogive.dif(fit, reference="a", alpha=0.01)
+    found = result.table.query("flag")[shown]
     assert found.values.tolist() == [["i2", "c", "a"], ["i9", "c", "b"]]
     assert result.table.loc[result.table["group"] == "s", "p"].isna().all()
     assert "16 comparisons have under 20 people" in repr(result)

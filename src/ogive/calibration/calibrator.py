@@ -14,19 +14,24 @@ import numpy as np
 from ogive.calibration.constraints import Constraints, equal_sets
 from ogive.calibration.drift import drifting_anchors
 from ogive.calibration.entries import entries_to_fit
+from ogive.calibration.linking import anchor_means, linking_of
 from ogive.calibration.model import Metric, Model, specify
+from ogive.calibration.newcomers import with_newcomers
 from ogive.calibration.passages import passages_to_model
 from ogive.calibration.priors import RIDGED, pose, with_best_ridge
 from ogive.calibration.result import Fit
 from ogive.calibration.settings import AUTO, Settings
 from ogive.calibration.source import LocalSource, Source
 from ogive.common.arrays import Floats, Mask
+from ogive.common.findings import Finding
 from ogive.common.names import EVERY
 from ogive.common.progress import progress
 from ogive.data.read import read_to_calibrate
 from ogive.engine.likelihood import Likelihood
 from ogive.engine.solve import evaluate, solve
 from ogive.errors import ConvergenceWarning, OgiveError, listing
+from ogive.linking.agreement import check_agreement
+from ogive.linking.identity import refuse_other_items
 from ogive.models.catalogue import family_named, is_built_in, model_name
 from ogive.models.family import Family
 
@@ -41,7 +46,12 @@ class Calibrator:
     """Prepares the responses once, and remembers each fit."""
 
     def __init__(self, source: Source, settings: Settings) -> None:
+        if isinstance(source, LocalSource):
+            data, settings = with_newcomers(source.data, settings)
+            source = LocalSource(data)
         self.totals, self.settings = source.totals, settings
+        if settings.anchors is not None:
+            refuse_other_items(settings.anchors, self.totals.items)
         self.entries = entries_to_fit(self.totals, settings)
         self.sample, self.data = source.prepare(self.entries.recoding, settings.senate)
         self.entries = self.entries.in_passages(
@@ -54,6 +64,7 @@ class Calibrator:
         self._fits: dict[Choice, Fit] = {}
         # The first fit decides, so that all models of a comparison have the same anchors.
         self._drifting: Mask | None = None
+        self._doubts: tuple[Finding, ...] = ()
 
     @cached_property
     def _without_passages(self) -> "Calibrator":
@@ -90,6 +101,7 @@ class Calibrator:
                 fit = self._no_worse_than_nested(key, self._fit(key, advance), advance)
             if self.entries.passages:
                 fit = replace(fit, independent=self._without_passages.fit(key).scale)
+            fit = _with_linking(fit, self._doubts)
             fit.counts  # noqa: B018 (while any cluster still holds the responses)
             self._fits[key] = fit
         return self._fits[key]
@@ -120,15 +132,19 @@ class Calibrator:
         elif self.settings.ridge == AUTO:
             model = with_best_ridge(model, self.sample, advance)
         fit = self._solved(model, start, advance)
-        if self._drifting is None and model.anchored.any() and not self.settings.keep_drifting:
-            anchors = model.anchored
-            for _ in range(_MOST_PURIFICATIONS):
+        if self._drifting is None and model.anchored.any():
+            anchors, means = model.anchored, anchor_means(fit)
+            check = partial(check_agreement, means, "these answers", self.settings.allow_mismatch)
+            # A refusal need not wait for the search for drift.
+            check()
+            for _ in range(0 if self.settings.keep_drifting else _MOST_PURIFICATIONS):
                 fewer = model.releasing(drifting_anchors(fit))
                 left = fewer.anchored.sum()
                 if left == model.anchored.sum() or 2 * left <= anchors.sum():
                     break
                 model, fit = fewer, self._solved(fewer, fit.solution.values, advance)
             self._drifting = anchors & ~model.anchored
+            self._doubts = tuple(check(means.names[self._drifting[anchors]].tolist()))
         return fit
 
     def _solved(self, model: Model, start: Floats, advance: Callable[[], None]) -> Fit:
@@ -224,6 +240,12 @@ def warned(result: Fit) -> Fit:
         if finding.code == "not-converged":
             warnings.warn(str(finding), ConvergenceWarning, stacklevel=3)
     return result
+
+
+def _with_linking(fit: Fit, doubts: tuple[Finding, ...]) -> Fit:
+    if (linking := linking_of(fit)) is None and not doubts:
+        return fit
+    return replace(fit, doubts=doubts, linking=linking)
 
 
 def _standardised(fit: Fit) -> Fit:

@@ -15,6 +15,7 @@ from ogive.calibration.residuals import long_test
 from ogive.calibration.settings import AUTO
 from ogive.calibration.source import Totals
 from ogive.common.arrays import Floats, Mask
+from ogive.common.findings import Finding
 from ogive.data.responses import WITHDRAWN, Responses
 from ogive.engine.grid import Grid
 from ogive.engine.likelihood import Likelihood
@@ -24,7 +25,7 @@ from ogive.engine.shard import Counts
 from ogive.engine.solve import Solution, Stop, solve
 from ogive.errors import OgiveError
 from ogive.scale import Group, Provenance, Scale
-from ogive.scale.entries import FIRST_SITTING, Uncalibrated, Use
+from ogive.scale.entries import FIRST_SITTING, Linking, Uncalibrated, Use
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,6 +40,9 @@ class Estimates:
     """The Scale, where it was not estimated here."""
     independent: Scale | None = None
     """Where passages have effects: the Scale that the same answers gave without any."""
+    doubts: tuple[Finding, ...] = ()
+    """Where the anchors describe the answers poorly."""
+    linking: Linking | None = None
 
     @property
     def model(self) -> str:
@@ -186,6 +190,13 @@ class Estimates:
         return float(replace(penalty, floating=None).at(self.solution.values).height.sum())
 
     @property
+    def link_error(self) -> float:
+        """In θ: how far other anchors would move the mean. Without anchors, how far other common
+        items would move the last group from the first. NaN where there is no link."""
+        linking = self.scale.provenance.linking
+        return math.nan if linking is None else linking.of_trend
+
+    @property
     def n_free(self) -> int:
         """The estimated parameters, with those that ended at 0."""
         return int(self._estimated.sum())
@@ -284,4 +295,5 @@ class Estimates:
             item_groups if {*item_groups} != {*self.totals.group_names} else (),
             withdrawn,
             (*model.entries.uses(), *(Use(FIRST_SITTING, *item[:2]) for item in withdrawn)),
+            linking=self.linking,
         )

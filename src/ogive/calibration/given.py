@@ -34,7 +34,8 @@ def examine(
     if isinstance(source, Fit) and data is None and not reading and calibrated is not False:
         source.data  # noqa: B018 (refuses responses that stayed on a cluster)
         return source
-    scale, responses = answers_for(source, data, reading)
+    # Diagnostics are how one finds out what is wrong, so a mismatch only warns.
+    scale, responses = answers_for(source, data, {"allow_mismatch": True, **reading})
     is_own = isinstance(source, Fit) and data is None
     return on_data(
         scale, scale.align(responses), is_own or None if calibrated is None else calibrated

@@ -22,6 +22,7 @@ class Settings:
     chance: float | None = None
     anchors: Scale | None = None
     keep_drifting: bool = False
+    allow_mismatch: bool = False
     fixed: Mapping[str, Any] | None = None
     equal: str | Sequence[str] | Mapping[str, Any] | None = None
     freed: str | Sequence[str] | Mapping[str, Any] | None = None

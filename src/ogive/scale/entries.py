@@ -1,5 +1,6 @@
 """The entries of a Scale."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -164,6 +165,27 @@ class MarkedForm(NamedTuple):
     """Of its points, where the marks were given so."""
 
 
+class Linking(NamedTuple):
+    """What the choice of common items leaves uncertain, in θ, by a jackknife over passages."""
+
+    error: float | None
+    """Of the population's mean against the earlier Scale, if there is one."""
+    df: float
+    pulls: Mapping[str, tuple[float, ...]] = {}
+    """Of a joint fit: how each passage moves each group. The error of a difference between two
+    groups is the distance between their pulls."""
+
+    @property
+    def of_trend(self) -> float:
+        """The `error`; or else that of the last group against the first."""
+        rows = [*self.pulls.values()]
+        return math.dist(rows[0], rows[-1]) if self.error is None else self.error
+
+    def rescaled(self, unit: float) -> "Linking":
+        pulls = {group: tuple(unit * pull for pull in row) for group, row in self.pulls.items()}
+        return Linking(self.error and unit * self.error, self.df, pulls)
+
+
 class Provenance(NamedTuple):
     """What a Scale remembers of how it was made, as plain data. It holds no key and no answer."""
 
@@ -180,6 +202,7 @@ class Provenance(NamedTuple):
     uncalibrated: tuple[Uncalibrated, ...] = ()
     history: tuple[Use, ...] = ()
     long_test: LongTest | None = None
+    linking: Linking | None = None
     marked_form: MarkedForm | None = None
     settled_leaks: tuple[tuple[str, str], ...] = ()
     """(item, the sitting in which it seemed leaked), where someone has since set its status."""

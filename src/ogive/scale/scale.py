@@ -530,7 +530,9 @@ class Scale(Printable):
         if reporting is not None:
             reporting = reporting[0] - reporting[1] * origin / unit, reporting[1] / unit
         cuts = tuple((level, unit * theta + origin) for level, theta in self.cuts)
-        return Scale(tuple(entries), tuple(populations), self.provenance, reporting, cuts)
+        linking = self.provenance.linking
+        provenance = self.provenance._replace(linking=linking and linking.rescaled(unit))
+        return Scale(tuple(entries), tuple(populations), provenance, reporting, cuts)
 
     @cached_property
     def rules(self) -> ScaleRules:

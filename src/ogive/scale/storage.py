@@ -21,6 +21,7 @@ from ogive.models.family import Family
 from ogive.scale.entries import (
     Group,
     Item,
+    Linking,
     LongTest,
     MarkedForm,
     Passage,
@@ -254,6 +255,7 @@ def _provenance(content: dict[str, Any]) -> Provenance:
         tuple(map(_uncalibrated, _table(content, "uncalibrated"))),
         tuple(map(_use, _table(content, "history"))),
         _optional(record, "long_test", _long_test),
+        _optional(record, "linking", _linking),
         marked_form=_optional(record, "marked_form", _marked_form),
         settled_leaks=_optional(record, "settled_leaks", _pairs) or (),
     )
@@ -268,6 +270,14 @@ def _marked_form(parts: object, what: str) -> MarkedForm:
     items, marks, percentages = _typed(parts, what, list)
     names = tuple(_typed(name, what, str) for name in _typed(items, what, list))
     return MarkedForm(names, _numbers(marks, what), _numbers(percentages, what))
+
+
+def _linking(parts: Any, what: str) -> Linking:
+    error, df, by_group = _typed(parts, what, list)
+    pulls = {group: _numbers(row, what) for group, row in _typed(by_group, what, dict).items()}
+    if len({*map(len, pulls.values())}) > 1 or (error is None and not pulls):
+        raise ValueError(f"{what} is not an error, its degrees of freedom and each group's pulls")
+    return Linking(error and _number(error, what, 0.0), _number(df, what, 1.0), pulls)
 
 
 def _long_test(pair: Any, what: str) -> LongTest:

@@ -40,7 +40,7 @@ class Contrasts(NamedTuple):
     @classmethod
     def of(cls, curves: Derivatives, own: GroupScores) -> "Contrasts":
         comparisons = curves.comparisons
-        to_own, _, values, variance = _contrast_weights(comparisons, own)
+        to_own, _, values, variance = _contrast_weights(curves, own)
         variance *= np.asarray(comparisons.design_effects)[..., None, None]
         contrasts = cls(comparisons, values, variance, to_own @ own.information @ _moves(curves))
         if (freed := curves.versions.freed).any():
@@ -55,11 +55,15 @@ class Contrasts(NamedTuple):
         by_kind = (np.einsum("gia,kia->kgi", cells, of_kind) for cells in by_slot)
         return Tests(*(np.where(tested, cells, np.nan) for cells in by_kind))
 
-    def recentred(self, tested: Mask) -> "Contrasts":
-        """Each group's origin moved to where the closest majority of its items would have it."""
+    def shifts(self) -> Floats:
+        """Groups × items: the move of the group's origin that each item asks for."""
         along = self.loadings[..., :1]
         weights = along.mT @ inverse(self.variance)
-        shifts = ((weights @ self.values) / (weights @ along + 1e-9))[..., 0, 0]
+        return ((weights @ self.values) / (weights @ along + 1e-9))[..., 0, 0]
+
+    def recentred(self, tested: Mask) -> "Contrasts":
+        """Each group's origin moved to where the closest majority of its items would have it."""
+        along, shifts = self.loadings[..., :1], self.shifts()
         origins = np.array(
             [_densest_half(own[mask]) for own, mask in zip(shifts, tested, strict=True)]
         )
@@ -72,10 +76,9 @@ class Contrasts(NamedTuple):
         return self.loadings @ inverse(precision)[:, None] @ self.loadings.mT
 
 
-def _contrast_weights(comparisons: Comparisons, own: GroupScores) -> tuple[Floats, ...]:
+def _contrast_weights(curves: Derivatives, own: GroupScores) -> tuple[Floats, ...]:
     """What a group's and its reference's scores are multiplied by; the contrast; its variance."""
-    items = np.arange(own.scores.shape[1])
-    other = GroupScores(*(sums[comparisons.references, items] for sums in own))
+    other = curves.of_others(own)
     # These weights make the contrast blind to an error in the parameters that both share.
     both = inverse(own.information + other.information)
     to_own, to_other = other.information @ both, own.information @ both
@@ -136,7 +139,7 @@ def design_effects(curves: Derivatives, design: SurveyDesign) -> Floats:
     comparisons, data = curves.comparisons, curves.versions.fit.weighted_data
     each = np.zeros((len(data.scores), comparisons.columns.shape[1]))
     own = curves.evidence(curves.versions.shared, each)
-    to_own, to_other, _, variance = _contrast_weights(comparisons, own)
+    to_own, to_other, _, variance = _contrast_weights(curves, own)
     sizes, vectors = np.linalg.eigh(variance)
     real = sizes > 1e-9 * sizes[..., -1:]
     whiten = vectors.mT / np.sqrt(np.where(real, sizes, np.inf))[..., None]
@@ -159,19 +162,18 @@ def design_effects(curves: Derivatives, design: SurveyDesign) -> Floats:
         _, units, changes = design.totals(rows, values.reshape(-1, len(rows)))
         return units, changes.reshape(*values.shape[:2], -1)
 
+    every, standard = [*map(totals, range(len(variance)))], comparisons.standard[..., None, None]
+    units = np.unique(np.concatenate([units for units, _ in every]))
+    of_standard = np.zeros((*variance.shape[1:3], len(units)))
+    for (its_units, changes), counts in zip(every, standard, strict=True):
+        of_standard[..., np.searchsorted(units, its_units)] += changes * counts
     effects = np.ones(variance.shape[:2])
-    of_references = {other: totals(other) for other in np.unique(comparisons.references)}
     for group in np.flatnonzero(comparisons.compared.any(axis=1)).tolist():
-        units, changes = totals(group)
-        for other, (its_units, its_changes) in of_references.items():
-            if not (some := comparisons.compared[group] & (comparisons.references == other)).any():
-                continue
-            both = np.union1d(units, its_units)
-            contrast = np.zeros((some.sum(), changes.shape[1], len(both)))
-            contrast[..., np.searchsorted(both, units)] = to_own[group, some] @ changes[some]
-            contrast[..., np.searchsorted(both, its_units)] -= (
-                to_other[group, some] @ its_changes[some]
-            )
-            found = design.variance(both, whiten[group, some] @ contrast).sum(axis=1)
-            effects[group, some] = found / real[group, some].sum(axis=1).clip(1)
+        (its_units, changes), some = every[group], comparisons.compared[group]
+        contrast = -to_other[group, some] @ of_standard[some]
+        # A group is no part of the consensus that it is held against.
+        weights = (to_own[group] + to_other[group] * standard[group])[some]
+        contrast[..., np.searchsorted(units, its_units)] += weights @ changes[some]
+        found = design.variance(units, whiten[group, some] @ contrast).sum(axis=1)
+        effects[group, some] = found / real[group, some].sum(axis=1).clip(1)
     return np.fmax(effects, 1.0)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.calibration.given import examine, without_anchors
+from ogive.calibration.linking import linking_of
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Mask
 from ogive.common.names import Names, as_list
@@ -22,6 +23,7 @@ from ogive.design.recognition import (
 )
 from ogive.diagnostics.dif.contrasts import Contrasts, Tests, design_effects
 from ogive.diagnostics.dif.evidence import Derivatives
+from ogive.diagnostics.dif.freeing import splits_groups, with_freed
 from ogive.diagnostics.dif.result import MAGNITUDES, Dif, comparison_table, estimate_table
 from ogive.diagnostics.dif.versions import Comparisons
 from ogive.diagnostics.significance import level
@@ -29,8 +31,9 @@ from ogive.errors import OgiveError, listing
 
 FEWEST_PERSONS = 20
 
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 10
 _SETTLED = 0.02
+_NEAR_THE_WORST = 0.6
 
 
 @spelt_out(**DESIGN_DEFAULTS)
@@ -43,7 +46,7 @@ def dif(
     alpha: float = 0.05,
     **reading: Unpack[DesignAndReadingKeywords],
 ) -> Dif:
-    """Test whether each item has the same parameters in each group as in the reference group.
+    """Test whether each item has the same parameters in each group as in the others.
 
         ogive.dif(ogive.fit("responses.csv", group="country")).table
 
@@ -54,7 +57,8 @@ def dif(
         model: A fit with groups; or a Scale, its file or an item table, with `data`.
         data: Anything that `ogive.read` takes with the keywords `reading`. Without it, `group=`
             may still name another column by which to split a fit's own persons.
-        reference: The group that the others are held against. By default the first.
+        reference: The group that the others are held against. By default the first of two; and
+            of three or more, the consensus of those that do not differ.
         parameters: Test only these, such as "difficulty", "slope" or "guess".
         invariant: Items that are known to have no DIF, by name, type or pattern. They alone then
             put the groups on one scale.
@@ -63,6 +67,8 @@ def dif(
             design, as in `estimate`. IEA's and PISA's columns are found.
     """
     alpha, reference, sampling = level(alpha), reading.pop("reference", None), take_design(reading)
+    if data is not None:
+        reading.setdefault("allow_mismatch", False)
     fit = examine(model, data, reading)
     # Items can be compared without weights, as populations cannot be described.
     weighted, weight = with_usual_weight(fit.data, insist=False)
@@ -70,6 +76,9 @@ def dif(
         fit = examine(model, data, {**reading, "weight": weight})
     comparisons = _comparisons(fit, reference, parameters)
     tested = _large_enough(comparisons)
+    if invariant is not None and comparisons.by_consensus.any():
+        comparisons = _against_middle_groups(comparisons, tested, invariant)
+        tested = _large_enough(comparisons)
     columns = DesignColumns(weight, **sampling)
     columns = columns.completed(fit.data.person_columns, [fit.data.groups], directions=2)
     design = columns.design(fit.data, weight=None)
@@ -95,7 +104,23 @@ def dif(
     notes += map(str, columns.findings(design))
     if is_weight_open(fit.data) and (question := about_other_weights(fit.data.person_columns)):
         notes.append(question)
-    return Dif(table, estimate_table(comparisons, curves.versions, scale), scale, tuple(notes))
+    estimates, old = estimate_table(comparisons, curves.versions, scale), fit.scale
+    if splits := splits_groups(fit, comparisons):
+        notes.append(
+            f"The versions of {listing(old.varying)} cut across these groups, and one Scale cannot "
+            "hold both kinds. Do not score with this one, which has lost them and any anchors."
+        )
+    if (old.varying or fit.anchored.any()) and not splits:
+        scale = with_freed(fit, comparisons, curves.versions.freed)
+    else:
+        linking = linking_of(curves.versions.fit)
+        provenance = scale.provenance._replace(
+            uncalibrated=old.provenance.uncalibrated,
+            history=old.provenance.history,
+            linking=linking and linking.rescaled(comparisons.metric[0]),
+        )
+        scale = replace(scale, provenance=provenance, reporting=old.reporting, cuts=old.cuts)
+    return Dif(table, estimates, scale, tuple(notes))
 
 
 def _comparisons(fit: Fit, reference: object, parameters: Any) -> Comparisons:
@@ -105,16 +130,16 @@ def _comparisons(fit: Fit, reference: object, parameters: Any) -> Comparisons:
             f"DIF compares groups, and there is only one: {names[0]}. "
             "Name the column of groups with group= (--group)."
         )
-    position = 0 if reference is None else names.index(fit.scale.population(reference).name)
+    position = 0 if len(names) == 2 else None
+    if reference is not None:
+        position = names.index(fit.scale.population(reference).name)
     asked = [*map(str, as_list(parameters))] if parameters else None
     return Comparisons(*without_anchors(fit), position, asked)
 
 
 def _large_enough(comparisons: Comparisons) -> Mask:
-    enough = comparisons.sizes >= FEWEST_PERSONS
-    tested = (
-        comparisons.compared & enough & enough[comparisons.references, np.arange(enough.shape[1])]
-    )
+    others = comparisons.of_others(comparisons.sizes, np.zeros_like(comparisons.compared))
+    tested = comparisons.compared & (np.minimum(comparisons.sizes, others) >= FEWEST_PERSONS)
     if not tested.any():
         raise OgiveError(
             f"No item was answered by {FEWEST_PERSONS} people in the reference group and in "
@@ -139,6 +164,17 @@ def _invariant(comparisons: Comparisons, selectors: str | Sequence[str]) -> Mask
     return chosen
 
 
+def _against_middle_groups(
+    comparisons: Comparisons, tested: Mask, invariant: str | Sequence[str]
+) -> Comparisons:
+    """Where all other items are free, none is shared. The median group is then the consensus."""
+    contrasts = _tested(comparisons, np.zeros_like(tested))[1]
+    shifts = contrasts.recentred(tested & _invariant(comparisons, invariant)).shifts()
+    order = np.argsort(np.where(tested, shifts, np.inf), axis=0)
+    middle = order[(tested.sum(axis=0) - 1).clip(0) // 2, np.arange(order.shape[1])]
+    return replace(comparisons, reference=middle)
+
+
 def _tested(comparisons: Comparisons, freed: Mask) -> tuple[Derivatives, Contrasts]:
     curves = Derivatives(comparisons, comparisons.fit(freed))
     return curves, Contrasts.of(curves, curves.shared_evidence)
@@ -149,24 +185,30 @@ def _purified(
 ) -> tuple[Derivatives, Contrasts]:
     """Free the flagged items and test all again, until the flags settle."""
     curves, contrasts = _tested(comparisons, np.zeros_like(tested))
-    if not _to_free(contrasts, tested, alpha).any():
+    if not _to_free(contrasts, tested, alpha, freed := curves.versions.freed).any():
         return curves, contrasts
     # At first the items with DIF pull the group along, and can make all others look biased.
-    freed = _to_free(contrasts.recentred(tested), tested, alpha)
+    freed = _to_free(contrasts.recentred(tested), tested, alpha, freed)
     for _ in range(_MOST_ROUNDS):
         curves, contrasts = _tested(comparisons, freed)
-        before, freed = freed, _to_free(contrasts, tested, alpha)
+        before, freed = freed, _to_free(contrasts, tested, alpha, freed)
         advance()
         if (before != freed).sum() <= _SETTLED * freed.sum():
             break
     return curves, contrasts
 
 
-def _to_free(contrasts: Contrasts, tested: Mask, alpha: float) -> Mask:
+def _to_free(contrasts: Contrasts, tested: Mask, alpha: float, freed: Mask) -> Mask:
     """The flagged items, but for the half of each group's items that differs least."""
     joint = contrasts.tests(tested).joint()
     ranks = np.argsort(np.argsort(joint.df[0] - joint.chi2[0], axis=1), axis=1)
-    return (joint.q()[0] <= alpha) & (ranks < tested.sum(axis=1, keepdims=True) // 2)
+    flagged = (joint.q()[0] <= alpha) & (ranks < tested.sum(axis=1, keepdims=True) // 2)
+    # A deviant group makes the rest of its consensus look biased, so the worst leave it first.
+    chi2, comparisons = np.where(flagged, joint.chi2[0], 0.0), contrasts.comparisons
+    chi2 *= freed | (chi2 >= _NEAR_THE_WORST * (chi2 * ~freed).max(axis=0))
+    places = np.argsort(np.argsort(-chi2, axis=0), axis=0)
+    leaves = (chi2 > 0) & (places < (comparisons.sizes > 0).sum(axis=0) // 2)
+    return np.where(comparisons.by_consensus, leaves, flagged)
 
 
 def _kind_by_kind(curves: Derivatives, tests: Tests, advance: Callable[[], None]) -> Tests:
@@ -186,8 +228,11 @@ def _notes(
 ) -> Iterator[str]:
     comparisons, flags = curves.comparisons, table[table["flag"]]
     names, notable = comparisons.scale.group_names, (flags["magnitude"] != MAGNITUDES[0]).sum()
+    against = "the consensus of the groups"
+    if isinstance(comparisons.reference, int):
+        against = names[comparisons.reference]
     yield (
-        f"DIF in {listing(comparisons.kinds)} against {names[comparisons.reference]}: "
+        f"DIF in {listing(comparisons.kinds)} against {against}: "
         f"{len(flags):,} of {tested.sum():,} tests are flagged at a false discovery rate of "
         f"{alpha:.3g}, and {notable:,} of those are moderate or large."
     )

@@ -85,6 +85,11 @@ class Derivatives:
         """With the parameters that the groups share in it."""
         return self.evidence(self.versions.shared)
 
+    def of_others(self, sums: GroupScores) -> GroupScores:
+        """Of the reference, or of the consensus, that each group is held against."""
+        freed = self.versions.freed
+        return GroupScores(*(self.comparisons.of_others(cells, freed) for cells in sums))
+
     def evidence(self, at: Integers, each: Floats = _NOT_KEPT) -> GroupScores:
         """With the parameters of the entries `at`, groups × items, in the item under test.
 

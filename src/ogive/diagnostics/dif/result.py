@@ -16,6 +16,7 @@ from ogive.diagnostics.dif.evidence import Derivatives
 from ogive.diagnostics.dif.versions import Comparisons, Versions
 from ogive.scale import Scale
 
+CONSENSUS = "consensus"
 MAGNITUDES = ("negligible", "moderate", "large")
 _SHOWN = ["item", "group", "q", "signed", "difficulty_shift", "magnitude", "differs_in"]
 _LIMITS_IN_DELTA = (1.0, 1.5)
@@ -28,7 +29,7 @@ class Dif(Result):
     """Which items work differently in which groups, and by how much."""
 
     table: pd.DataFrame
-    """A row for each item in each group other than the reference."""
+    """A row for each item in each group that is held against a reference or the consensus."""
     parameters: pd.DataFrame
     """item, group, parameter, reference, focal, difference: the estimates of the freed items."""
     scale: Scale
@@ -65,6 +66,7 @@ def comparison_table(
     names, flag = np.array(comparisons.scale.group_names, object), joint.q()[0] <= alpha
     sizes = (1 + np.digitize(effects.pop("unsigned_delta"), _LIMITS_IN_DELTA)) * flag
     differs = (by_kind.q() <= alpha) & flag
+    references = np.where(comparisons.by_consensus, CONSENSUS, names[comparisons.references])
     cells = {
         "n": comparisons.sizes.round().astype(int),
         **{"chi2": joint.chi2[0], "df": joint.df[0], "p": joint.p()[0], "q": joint.q()[0]},
@@ -77,7 +79,7 @@ def comparison_table(
         {
             "item": np.array(comparisons.names, object)[items],
             "group": names[groups],
-            "reference": names[comparisons.references[items]],
+            "reference": references[items],
             **{name: values[groups, items] for name, values in cells.items()},
             "differs_in": [
                 ", ".join(compress(comparisons.kinds, row)) for row in differs[:, groups, items].T
@@ -114,19 +116,19 @@ def _effect_sizes(curves: Derivatives) -> dict[str, Floats]:
 
     A freed item has its own estimates. Any other curve takes one step to the group's own maximum.
     """
-    entries, references = curves.versions.entries, curves.comparisons.references
+    entries, others = curves.versions.entries, curves.of_others(curves.shared_evidence).steps()
     steps, items = curves.own_evidence.steps(), np.arange(entries.shape[1])
     points = np.arange(curves.table.shape[2], dtype=float)
     expected = np.einsum("erkq,k->erq", curves.table, points)
     spread = np.einsum("ekq,k->eq", curves.table[:, 0], points**2) - expected[:, 0] ** 2
 
-    def curve(group: int | Integers) -> Floats:
-        own = expected[entries[group, items]]
-        return own[:, 0] + np.einsum("ia,iaq->iq", steps[group, items], own[:, 1:])
+    def curve(rows: Integers, step: Floats) -> Floats:
+        return expected[rows, 0] + np.einsum("ia,iaq->iq", step, expected[rows, 1:])
 
-    reference, sizes = curve(references), []
+    sizes = []
     for group, weights in enumerate(curves.weights):
-        gap, ends = curve(group) - reference, (entries[group], items)
+        ends = entries[group], items
+        gap = curve(entries[group], steps[group]) - curve(items, others[group])
         rise = np.gradient(sum(expected[end, 0] for end in ends) / 2, curves.grid.spacing, axis=1)
         # The variance of the score under the curve halfway between the two.
         variance = (

@@ -47,7 +47,8 @@ class Comparisons:
     """At its maximum, without anchors, and on the engine's metric."""
     metric: tuple[float, float]
     """The unit and origin of that metric, to the user."""
-    reference: int
+    reference: int | Integers | None
+    """A group, or one for each item; None for the consensus of the other groups."""
     parameters: Sequence[str] | None
     design_effects: Floats | float = 1.0
     """Groups × items: what the sample's design multiplies each test's variance by."""
@@ -73,12 +74,30 @@ class Comparisons:
     @cached_property
     def references(self) -> Integers:
         """For each item, the reference group; where that lacks it, the largest that has it."""
-        return np.where(self.sizes[self.reference] > 0, self.reference, self.sizes.argmax(axis=0))
+        by_name = np.argsort(self.base.data.group_names)
+        largest = by_name[self.sizes[by_name].argmax(axis=0)]
+        asked = largest if self.reference is None else self.reference
+        return np.where(self.sizes[asked, np.arange(len(largest))] > 0, asked, largest)
+
+    @cached_property
+    def by_consensus(self) -> Mask:
+        """The items on which each group is held against the others. That takes three groups."""
+        return ((self.sizes > 0).sum(axis=0) > 2) & (self.reference is None)
+
+    @cached_property
+    def standard(self) -> Mask:
+        """Groups × items: those that the others are held against, unless they are freed."""
+        return (np.arange(len(self.sizes))[:, None] == self.references) | self.by_consensus
+
+    def of_others(self, sums: Floats, freed: Mask) -> Floats:
+        """From groups × items × …, the total of those that each group is held against."""
+        counted = (sums.T * (self.standard & ~freed).T).T
+        return counted.sum(axis=0) - counted
 
     @cached_property
     def compared(self) -> Mask:
         """Groups × items: those that are held against the item's reference."""
-        is_focal = np.arange(len(self.sizes))[:, None] != self.references
+        is_focal = ~self.standard | self.by_consensus
         return is_focal & (self.sizes > 0) & (self.kind_of_cell != NOT_TESTED).any(axis=1)
 
     @cached_property

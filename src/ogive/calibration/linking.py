@@ -1,0 +1,46 @@
+"""How a fit's anchors agree with the answers, and the linking error that its common items leave."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from ogive.calibration.estimates import Estimates
+from ogive.common.arrays import Floats
+from ogive.linking.agreement import ItemMeans
+from ogive.linking.error import between_groups, to_anchors
+from ogive.scale.entries import Linking
+from ogive.scoring.checking import item_means
+
+# More persons hardly change a linking error, and more groups are schools, not cycles.
+_MOST_PERSONS, _MOST_GROUPS = 5000, 200
+
+
+def anchor_means(fit: Estimates) -> ItemMeans:
+    """Of all groups together. The E-step has them, also on a cluster."""
+    counts = fit.counts.items
+    observed = counts.sum(axis=2) @ np.arange(counts.shape[1])
+    means = ItemMeans.of(fit.scale.conditional, fit.grid.nodes, counts.sum(axis=1), observed)
+    return means.take(fit.anchored)
+
+
+def linking_of(fit: Estimates) -> Linking | None:
+    scale, earlier, joint = fit.scale, None, None
+    if fit.anchored.any():
+        earlier = to_anchors([*compress(scale.entries, fit.anchored)], *anchor_means(fit).shifts())
+    if 1 < len(scale.populations) <= _MOST_GROUPS and fit.local_data is not None:
+        joint = between_groups(scale.entries, scale.group_names, *group_shifts(fit))
+    return earlier._replace(pulls=joint.pulls) if earlier and joint else earlier or joint
+
+
+def group_shifts(fit: Estimates) -> tuple[Floats, Floats]:
+    """`ItemMeans.shifts` as groups × entries."""
+    data, rng, found = fit.weighted_data, np.random.default_rng(0), []
+    for position, group in enumerate(fit.scale.populations):
+        members = np.flatnonzero((data.groups == position) & (data.case_weights > 0))
+        rows = np.sort(rng.permutation(members)[:_MOST_PERSONS])
+        weights = data.case_weights[rows] * (len(members) / max(len(rows), 1))
+        scale = replace(fit.scale, populations=(group,))
+        found.append(item_means(scale, data.take(rows), weights, exact=True).shifts())
+    shifts, precisions = np.swapaxes(found, 0, 1)
+    return shifts, precisions

@@ -1,0 +1,60 @@
+"""The linking error of a fit: how far another choice of common items would move its groups.
+
+Item i makes group g look abler by shift[g, i] = (the group's move) + (the item's own) + drift. The
+fit is, to first order, the weighted least squares of that table. So its jackknife needs no refit.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ogive.common.arrays import Floats
+from ogive.linking.constants import Passages, solved, sums_by
+from ogive.scale import Item
+from ogive.scale.entries import Linking
+
+
+def to_anchors(anchors: Sequence[Item], shifts: Floats, precisions: Floats) -> Linking | None:
+    """Of one population against the anchors' own Scale, which counts as a group without shifts."""
+    found = _pulls(anchors, np.outer([0, 1], shifts), np.outer([1, 1], precisions))
+    return found and Linking(float(np.linalg.norm(found[0][1])), found[1])
+
+
+def between_groups(
+    items: Sequence[Item], groups: Sequence[str], shifts: Floats, precisions: Floats
+) -> Linking | None:
+    """From groups × items."""
+    if (found := _pulls(items, shifts, precisions)) is None:
+        return None
+    return Linking(None, found[1], dict(zip(groups, map(tuple, found[0].tolist()), strict=True)))
+
+
+def degrees_of_freedom(weights: Floats) -> float:
+    """Of a jackknife over passages with these weights. Unequal ones are worth fewer."""
+    return max(float(weights.sum() ** 2 / (weights @ weights)) - 1.0, 1.0)
+
+
+def _pulls(items: Sequence[Item], shifts: Floats, weights: Floats) -> tuple[Floats, float] | None:
+    """Groups × passages, and the degrees of freedom; None if a group hangs on one passage."""
+    common = np.flatnonzero((weights > 0).sum(axis=0) > 1)
+    if len(common) < 2:
+        return None
+    items, shifts, weights = [items[k] for k in common], shifts.T[common], weights.T[common]
+    passages = Passages.of(items)
+    passages = passages if passages.size > 1 else Passages.of(items, "item")
+    owners, shares = passages.of_each(i.name for i in items), weights / weights.sum(1)[:, None]
+    # The items' own moves are eliminated, and the first group is held.
+    sides = sums_by(owners, weights * (shifts - (shares * shifts).sum(axis=1, keepdims=True)))
+    normals = np.array(
+        [
+            np.diag(weights[k].sum(0)) - weights[k].T @ shares[k]
+            for k in np.unique(owners)[:, None] == owners
+        ]
+    )
+    moves = solved((normals.sum(axis=0) - normals)[:, 1:, 1:], (sides.sum(axis=0) - sides)[:, 1:])
+    if not np.isfinite(moves).all():
+        return None
+    pulls = (moves - moves.mean(axis=0)) * (1 - 1 / passages.size) ** 0.5
+    return np.pad(pulls.T, ((1, 0), (0, 0))), degrees_of_freedom(
+        np.trace(normals, axis1=1, axis2=2)
+    )
