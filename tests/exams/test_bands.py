@@ -30,7 +30,8 @@ def sitting(items, theta, seed=1):
 
 
 def every_sum(items):
-    return pd.DataFrame(np.tri(len(items) + 1, len(items), -1, int), columns=[*items["item"]])
+    easiest_first = [*items.sort_values("difficulty")["item"]]
+    return pd.DataFrame(np.tri(len(items) + 1, len(items), -1, int), columns=easiest_first)
 
 
 @pytest.mark.parametrize("guess", [0.0, 0.25])

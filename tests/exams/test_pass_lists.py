@@ -88,11 +88,11 @@ def test_dropping_items_lowers_a_mark_by_their_worth_and_keeps_a_percentage():
 @pytest.mark.parametrize("seed", range(24))
 def test_whoever_dominates_another_item_by_item_has_no_lower_level(seed):
     rng, data = np.random.default_rng(seed), scores(seed, 60)
-    scale = ogive.fit(data).scale
     for row in range(rng.choice([1, 2, 6, 25])):
         skipped = np.arange(24) >= 14 if seed % 2 else rng.random(24) < 0.3
         data.iloc[59 - row] = data.iloc[row].mask(skipped, 0.0)
         data.iloc[row] = data.iloc[row].mask(skipped)
+    scale = ogive.fit(data).scale
     with pytest.raises(OgiveError, match="blank='omitted'"):
         ogive.grade(scale, data, "55%")
     found, points = levels(ogive.grade(scale, data, "55%", blank="omitted")), data.fillna(0).values

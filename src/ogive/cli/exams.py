@@ -133,6 +133,7 @@ def update(
     /,
     *,
     sitting: str | None = None,
+    release: list[str] | None = None,
     model: str | None = None,
     r: Literal["rit", "rir", "rbis", "rbis_rest"] | None = None,
     modelling: Modelling = Modelling(),
@@ -147,6 +148,7 @@ def update(
         bank: A saved scale or an item table.
         responses: One or more files of responses, or one table of p and r.
         sitting: Its name in the bank's history. By default the next number.
+        release: Items that seemed leaked, and that new tests may use all the same.
         model: That of the new items. By default the bank's.
         r: For p and r: the kind of correlation, where the column does not say.
     """
@@ -156,7 +158,7 @@ def update(
     asked = {k: v for k, v in modelling.keywords().items() if k not in usual or v != usual[k]}
     keywords: dict[str, Any] = asked | reading.keywords() | ({"r": r} if r else {})
     data = responses[0] if len(responses) == 1 else responses
-    result = update(bank, data, model, sitting=sitting, **keywords)
+    result = update(bank, data, model, sitting=sitting, release=words(release), **keywords)
     output.deliver(result, reading.inputs(responses, bank))
 
 

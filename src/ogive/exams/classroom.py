@@ -11,6 +11,7 @@ from ogive.design.booklets import booklets_in
 from ogive.diagnostics.item_analysis import ItemAnalysis
 from ogive.errors import OgiveError
 from ogive.scale import Scale
+from ogive.scoring.direction import theta_against_sum
 
 # With fewer, the answers say too little of single slopes.
 _FEWEST_FOR_SLOPES = 200
@@ -44,8 +45,11 @@ def read_class(source: object, reading: ReadingKeywords) -> Responses:
 
 def calibrated(responses: Responses) -> Scale:
     """Without guessing, under which a low pass mark would stand for no ability."""
-    is_large = responses.head_counts.sum() >= _FEWEST_FOR_SLOPES
-    return fit(responses, "2PL" if is_large else "Rasch").scale
+    if responses.head_counts.sum() >= _FEWEST_FOR_SLOPES:
+        scale = fit(responses, "2PL").scale
+        if not theta_against_sum(scale):
+            return scale
+    return fit(responses, "Rasch").scale
 
 
 def names_of(responses: Responses) -> pd.DataFrame:

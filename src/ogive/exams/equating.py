@@ -1,5 +1,6 @@
 """The verb `equate`: from the sum score on a form X to that on Y (Kolen and Brennan, 2004)."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -9,9 +10,10 @@ import pandas as pd
 from ogive.common.arrays import Floats
 from ogive.common.names import Names
 from ogive.data.headers import standardised
+from ogive.data.responses import SCORED
 from ogive.data.tables import read_table
 from ogive.design.forms import one_form
-from ogive.errors import OgiveError, one_of
+from ogive.errors import OgiveError, listing, one_of
 from ogive.linking.link import link
 from ogive.linking.result import Link
 from ogive.scale import Item, Scale, as_scale
@@ -76,6 +78,10 @@ def equate(
     if population is not None and method == "true-score":
         raise OgiveError("True scores are equated alike in every population. Use observed-score.")
     new, old = as_scale(form), as_scale(reference)
+    if items is None:
+        _refuse_bank(new, "form", "items= (--pick)")
+    if reference_items is None:
+        _refuse_bank(old, "reference", "reference_items= (--reference-pick)")
     x, y = one_form(new, items, group), one_form(old, reference_items, group)
     if (points := max(form.mark_steps[:, -1].sum() for form in (x, y))) > MOST_POINTS:
         raise OgiveError(
@@ -99,6 +105,19 @@ def equate(
         possible_sums(x),
     )
     return pd.DataFrame({name: cells[possible] for name, cells in columns.items()}, copy=False)
+
+
+def _refuse_bank(scale: Scale, role: str, option: str) -> None:
+    """No one ever took all the items that several sittings have brought together."""
+    scored = {item.name for item in scale.entries if item.status == SCORED}
+    given = {(row.sitting, row.item) for row in scale.provenance.history if row.item in scored}
+    sittings = Counter(sitting for sitting, _ in given)
+    if len(sittings) > 1 and max(sittings.values()) < len(scored):
+        raise OgiveError(
+            f"The {role} is a bank of {len(scored):,} items from the sittings "
+            f"{listing(sorted(sittings))}, and no form that anyone took. Name the items of its "
+            f"form, or give that form's item sheet, with {option}."
+        )
 
 
 def _namesakes(new: Scale, old: Scale) -> dict[str, Item]:

@@ -50,6 +50,7 @@ from ogive.exams.subscores import subscores_by
 from ogive.generate import by_item_name
 from ogive.scale import Scale, as_scale, is_scale
 from ogive.scale.entries import MarkedForm
+from ogive.scale.leaks import leak_findings
 from ogive.scoring.inputs import (
     Reporting,
     aligned,
@@ -59,6 +60,7 @@ from ogive.scoring.inputs import (
     mean_and_sd,
     of_entries,
     person_table,
+    read_answers,
     reported,
 )
 from ogive.scoring.score import sum_scores
@@ -66,6 +68,7 @@ from ogive.scoring.sum_scores import in_marks
 
 # Under a rule on θ, the forms of fewer than this share of the candidates are not listed.
 _RAREST_FORM = 0.001
+_LEAK_COUNTS = "They count here, with their newest curves. To leave one out: drop= (--drop)."
 _ROUNDED = {"up": "rounded up", "nearest": "rounded to the nearest", "down": "rounded down"}
 
 
@@ -295,7 +298,8 @@ def grade_amended(
         if stated is None:
             raise OgiveError("Give the pass mark, such as cuts={'pass': '60%'} (--cuts pass=60%).")
         data, responses = model, amendments.applied_to(read_class(model, reading))
-        scale, responses = answers_for(calibrated(responses), responses, {}, each_person=True)
+        scale = calibrated(responses)
+        responses = read_answers(scale, True, responses)
     else:
         scale, responses = answers_for(model, data, reading, each_person=True)
         responses = amendments.applied_to(responses)
@@ -470,6 +474,8 @@ def _findings(rule: Rule, answers: Responses) -> Iterator[Finding]:
     if absent := np.count_nonzero(answers.n_answers == 0):
         yield Finding("no-answers", f"Without answers, and so without a level: {absent:,}.")
     yield from _reach(rule)
+    scored = {answers.item_names[k] for form in rule.forms for k in form.entries}
+    yield from leak_findings(rule.scale.provenance, scored, _LEAK_COUNTS)
     usual = np.median(answers.n_answers[answers.n_answers > 0]) if len(rule.forms) != 1 else 0
     if short := np.count_nonzero((answers.n_answers > 0) & (answers.n_answers < usual / 2)):
         yield Finding(

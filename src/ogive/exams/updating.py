@@ -38,6 +38,7 @@ from ogive.models.catalogue import model_giving
 from ogive.models.family import Family
 from ogive.scale import Item, Provenance, Scale, as_anchors, load
 from ogive.scale.entries import Use
+from ogive.scale.leaks import leak_findings
 
 # Two sittings are one where this share of the items has p within so many standard errors.
 _SHARE_ALIKE, _ALIKE = 0.75, 0.15
@@ -114,6 +115,7 @@ def update(
     model: str | Family | None = None,
     *,
     sitting: str | None = None,
+    release: str | Sequence[str] | None = None,
     **keywords: Unpack[UpdateKeywords],
 ) -> Update:
     """Add a sitting to a bank: its new items join, and the old ones learn from it.
@@ -125,6 +127,7 @@ def update(
     is that of the new items, by default the bank's. `sitting` is its name in the history.
 
     Anchors that have drifted are estimated anew. The bank keeps its metric, groups and cuts.
+    Those that became easier may have leaked: new tests leave them out, unless you `release` them.
     """
     old = as_anchors(bank)
     if "anchors" in keywords:
@@ -154,12 +157,14 @@ def update(
         with_entries(before, learnt.entries, provenance).after(uses),
         {*before.item_names},
     )
+    grown = with_entries(old, after.entries, after.provenance)
+    grown = grown.released(release) if release else grown
     return Update(
-        with_entries(old, after.entries, after.provenance),
+        grown,
         learnt.anchors,
         tuple(name for name in dict.fromkeys(own.item_names) if name not in known),
         learnt.calibration,
-        tuple(_findings(learnt, before, uses)),
+        (*_findings(learnt, before, uses), *leak_findings(grown.provenance, grown.leaked)),
         (*learnt.calibration.inputs(), *paths_among(bank)),
     )
 

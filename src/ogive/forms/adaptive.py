@@ -34,6 +34,7 @@ from ogive.forms.sessions import (
 from ogive.forms.shares import beyond_calibration, in_parts, pool_and_answers, share_columns
 from ogive.generate import Simulated, abilities_in
 from ogive.scale import Scale, as_scale
+from ogive.scale.leaks import leak_findings
 from ogive.scoring.estimates import estimate
 from ogive.scoring.information import abilities_for
 from ogive.scoring.inputs import indexed_like, person_table
@@ -96,7 +97,7 @@ class Adapted(Result):
             if names := tuple(self.items["item"][self.items["exposure"] > allowed]):
                 advice = "The pool has too few other items for these people, or of their content."
                 found.append(Finding("overexposed", "seen too often", "warning", names, (), advice))
-        return tuple(found)
+        return (*found, *leak_findings(self.scale.provenance, self.scale.leaked))
 
     def sections(self) -> Iterable[Section]:
         yield from gravest_first(self.findings)

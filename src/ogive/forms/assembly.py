@@ -20,12 +20,13 @@ from ogive.design.forms import one_form
 from ogive.errors import OgiveError, one_of, whole_number
 from ogive.exams.grading import cut_table
 from ogive.exams.rules import SUM_SCORE, GivenForm, Rule
-from ogive.forms.blueprint import Blueprint, Requirement
+from ogive.forms.blueprint import Blueprint, Requirement, pool_under
 from ogive.forms.pool import abilities, mean_curves, mean_information
 from ogive.forms.prediction import predict_form
 from ogive.forms.selection import Aim, Program, values_of
 from ogive.forms.totals import TotalScore
 from ogive.scale import Scale, as_scale, is_scale
+from ogive.scale.leaks import leak_findings
 from ogive.scoring.information import score_moments
 from ogive.scoring.sum_scores import in_marks
 
@@ -117,6 +118,8 @@ def assemble(
 ) -> Assembly:
     """Choose `forms` forms of `length` items from a Scale's scored items, or from those in `items`.
 
+    Items that may have leaked are left out, unless the blueprint requires them.
+
     By default the least information at the abilities `at`, or `over` a range, is maximised. `at`
     may name levels; without it, it is the Scale's cuts, or else the mean and an SD either side.
     Other aims are a `target` information for each of `at`; likeness to a `reference` form (names, a
@@ -130,7 +133,7 @@ def assemble(
         "points": {"content": {"Number": 12}}       sums by a value
         "together": "passage"                       sets kept whole; {"passage": 3} for 3 sets
         "enemies": [["A1", "A2"]]                   at most one of each list, or of an attribute
-        "required": ["A3"], "barred": ["B*"]
+        "required": ["A3"], "barred": ["B*"]        a required item may be one that was pretested
         "overlap": 5                                the most that two forms share; by default 0
         "anchors": {"form": last, "count": 10}      items of the last form
 
@@ -138,15 +141,16 @@ def assemble(
     """
     scale, forms = as_scale(model), whole_number(forms, "forms")
     scale = scale if group is None else scale.select(group=group)
-    pool, sources = one_form(scale, items), [model, items, reference, blueprint]
+    sources = [model, items, reference, blueprint]
+    if isinstance(blueprint, str | PathLike):
+        blueprint = _read_blueprint(blueprint)
+    pool = pool_under(blueprint, scale, items)
     for end in as_list(length):
         whole_number(end, "length")
     if not (isinstance(gap, Real) and 0 <= gap < 1 and isinstance(seconds, Real) and seconds > 0):
         raise OgiveError(f"gap is {gap} and seconds is {seconds}. Give 0 ≤ gap < 1, seconds > 0.")
     if forms**2 * len(pool.entries) > _MOST_CHOICES:
         raise OgiveError(f"{forms:,} forms are too many for one search. Assemble a few at a time.")
-    if isinstance(blueprint, str | PathLike):
-        blueprint = _read_blueprint(blueprint)
     if isinstance(blueprint, Mapping) and isinstance(blueprint.get("anchors"), Mapping):
         sources.append(blueprint["anchors"].get("form"))
     if isinstance(target, Mapping) and at is None:
@@ -159,6 +163,9 @@ def assemble(
     requirements = reader.requirements({} if blueprint is None else blueprint, length, forms)
     program, curves = Program(requirements, forms, seconds), item_curves(pool, theta)
     targets, findings = _targets(theta, target, reference), []
+    if left_out := set(scale.leaked) - set(pool.item_names):
+        findings += leak_findings(scale.provenance, left_out)
+    findings += leak_findings(scale.provenance, pool.leaked, "The blueprint requires them.")
     if aim == "share":
         chosen = program.in_turn(TotalScore(pool).gains_for_everyone())
         value = bound = np.nan

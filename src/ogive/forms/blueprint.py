@@ -10,6 +10,7 @@ from scipy import sparse
 from ogive.common.arrays import Floats, Integers
 from ogive.common.names import Names, as_list
 from ogive.data.columns import as_name
+from ogive.data.responses import PRETEST, SCORED
 from ogive.design.forms import one_form
 from ogive.errors import OgiveError, listing, whole_number
 from ogive.forms.pool import ItemTable
@@ -38,6 +39,24 @@ class Requirement(NamedTuple):
             limit = f"at most {self.most:g}" if np.isinf(self.least) else f"at least {self.least:g}"
             return f"{self.name} {limit}"
         return f"{self.name} from {self.least:g} to {self.most:g}"
+
+
+def pool_under(blueprint: object, scale: Scale, items: object) -> Scale:
+    """The scored items that have not leaked; and any pretested or leaked ones that it requires."""
+    asked = (
+        {_KEYS.find(k): v for k, v in blueprint.items()} if isinstance(blueprint, Mapping) else {}
+    )
+    names = Names("item", scale.item_names, [item.type for item in scale.entries])
+    required = {names.names[k] for k in names.select(asked.get("required", ()))}
+    barred = set(scale.leaked) - required
+    pool = one_form(scale, items, any_status=bool(required))
+    pretested = [i.name for i in pool.entries if i.status == PRETEST and i.name in required]
+    pool = one_form(pool.with_status(dict.fromkeys(pretested, SCORED)) if pretested else pool)
+    return (
+        pool.take(k for k, name in enumerate(pool.item_names) if name not in barred)
+        if barred
+        else pool
+    )
 
 
 class Blueprint:
@@ -129,8 +148,8 @@ class Blueprint:
         names = [*dict.fromkeys(self.names.names[k] for k in self.names.select(asked))]
         if lacking := [name for name in names if name not in self.positions]:
             raise OgiveError(
-                f"{listing(lacking)} cannot be required: only scored items of the pool are chosen. "
-                "Change their status or the pool, or add them to the finished form."
+                f"{listing(lacking)} cannot be required: only scored and pretested items "
+                "of the pool are chosen. Change their status or the pool, or add them afterwards."
             )
         return names
 

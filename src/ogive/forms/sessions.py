@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 from scipy.special import ndtri
 
-from ogive.common.arrays import Floats, Integers
+from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.jit import kernel
 from ogive.common.names import Names
 from ogive.errors import OgiveError, listing, one_of, whole_number
@@ -111,6 +111,11 @@ class AdaptiveDesign:
         return Names("item", self.pool.item_names)
 
     @cached_property
+    def is_leaked(self) -> Mask:
+        """These stay in the pool, so that a test that has asked one can go on."""
+        return np.isin(self.pool.item_names, self.pool.leaked)
+
+    @cached_property
     def nodes(self) -> Floats:
         priors = np.array([self.pool.pooled.values])
         return posterior_grid(self.pool, priors, self.rules.length, interpolate=False).nodes
@@ -181,7 +186,7 @@ class Sessions:
             self.states[:, limited] = HELD_BACK * (
                 rng.random((count, len(limited))) > chances[limited]
             )
-        self.states[:, shares[content] == 0] = CLOSED
+        self.states[:, (shares[content] == 0) | design.is_leaked] = CLOSED
         group = design.pool.pooled
         self.theta, self.se = np.full(count, group.mean, float), np.full(count, group.sd, float)
         self._posteriors = np.tile(design.prior, (count, 1))

@@ -205,7 +205,7 @@ class Provenance(NamedTuple):
     linking: Linking | None = None
     marked_form: MarkedForm | None = None
     settled_leaks: tuple[tuple[str, str], ...] = ()
-    """(item, the sitting in which it seemed leaked), where someone has since set its status."""
+    """(item, the sitting in which it seemed leaked), where it has since been released."""
 
 
 class Batch(NamedTuple):

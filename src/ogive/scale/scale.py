@@ -48,6 +48,7 @@ from ogive.scale.entries import (
     passage_names,
     refuse_unnamed,
 )
+from ogive.scale.leaks import leaks_in
 from ogive.scale.storage import read_scale, write_scale
 from ogive.scale.versions import GroupVersions
 
@@ -507,6 +508,19 @@ class Scale(Printable):
         table = pd.DataFrame(self.provenance.history, columns=Use._fields)
         table = table.astype({"p": float, "displacement": float, "renewed": bool})
         return table.assign(n=_counts(table["n"].tolist()))
+
+    @cached_property
+    def leaked(self) -> tuple[str, ...]:
+        """The items that an update found far easier, unless since released or withdrawn."""
+        in_use = set(self.item_names).difference(item.name for item in self.withdrawn)
+        return tuple(name for name in leaks_in(self.provenance) if name in in_use)
+
+    def released(self, items: str | Iterable[str]) -> "Scale":
+        """The Scale in which these `leaked` items may be used again."""
+        made, names = self.provenance, Names("leaked item", self.leaked)
+        sittings, chosen = leaks_in(made), (names.names[k] for k in names.select(items))
+        settled = (*made.settled_leaks, *((name, sittings[name]) for name in chosen))
+        return replace(self, provenance=made._replace(settled_leaks=settled))
 
     def rescaled(self, unit: float, origin: float) -> "Scale":
         """The same items and groups on the scale unit·θ + origin."""

@@ -123,6 +123,7 @@ def assembly_page(result: Assembly, command: str | None) -> Page:
             f"reliability of {extent(made['reliability'])} and a mean score of "
             f"{extent(made['mean'], 1)}.",
             str(aim),
+            *(str(finding) for finding in result.findings if finding.code == "leaked"),
         ],
         before_items=[Chapter("The forms", [SideBySide(figures), *as_blocks(tables)])],
         views=[View("Pool", scale, informative(table), concerns(result.findings, table))],
