@@ -337,7 +337,10 @@ def test_linked_and_merged_scales_remember_and_survive_saving(tmp_path):
     own = new.entries[-1]._replace(group="KOR")
     made = Provenance({"omitted_as": "missing"}, samples=("new",), left_out=(("i25", "KOR"),))
     linked = ogive.link(old, Scale((*new.entries, own), provenance=made))
-    assert codes(linked)["unlike-points"] == ("i09",) and linked.scale.provenance == made
+    assert (
+        codes(linked)["unlike-points"] == ("i09",)
+        and linked.scale.provenance._replace(linking=None) == made
+    )
 
     linked.save(tmp_path)
     bank = ogive.load(tmp_path / "merged.json")

@@ -23,10 +23,13 @@ class BankKeywords(TypedDict, total=False):
     estimator: Literal["weighted", "paper", "covariances", "products", "urry"]
     covariances: Any
     keep_misfits: bool
+    allow_mismatch: bool
     nodes: int | None
 
 
-@spelt_out(guess="type", drop_last=0, estimator="weighted", keep_misfits=False)
+@spelt_out(
+    guess="type", drop_last=0, estimator="weighted", keep_misfits=False, allow_mismatch=False
+)
 def calibrate_bank(statistics: Any, **keywords: Unpack[BankKeywords]) -> "Bank":
     """Put the items of several test forms on one scale, from their p and r alone.
 
@@ -58,9 +61,12 @@ def calibrate_bank(statistics: Any, **keywords: Unpack[BankKeywords]) -> "Bank":
         The covariance of each pair of items, as `ogive stats --pairs` writes it.
     keep_misfits
         Keep in the fit a row that contradicts its item's other sittings.
+    allow_mismatch
+        Go on although the anchors do not describe these p values.
     nodes
         Integrate with this many Gauss-Hermite nodes, as the paper did with 7.
     """
+    from ogive.bank.anchoring import checked
     from ogive.bank.constraints import AnchorItems, Guesses
     from ogive.bank.estimation import ESTIMATORS, BankEstimation
     from ogive.bank.moments import NormalNodes
@@ -92,4 +98,6 @@ def calibrate_bank(statistics: Any, **keywords: Unpack[BankKeywords]) -> "Bank":
     estimation.run(asked["keep_misfits"])
     settings = {**asked, "estimator": name, "r": table.kind, "anchors": int(known.mask.sum())}
     settings["covariances"] = None if covariances is None else "(table)"
-    return summarise(estimation, settings, paths_among(statistics, anchors, covariances))
+    allow_mismatch = bool(settings.pop("allow_mismatch"))
+    bank = summarise(estimation, settings, paths_among(statistics, anchors, covariances))
+    return checked(bank, allow_mismatch) if bank.anchors else bank

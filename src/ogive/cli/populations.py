@@ -107,8 +107,9 @@ class EstimateOptions:
     """The same to regress them on. Numbers are lines, and words are categories."""
     reference: str | None = None
     """The level that the others are compared with. By default the first."""
-    link_error: float | None = None
-    """For a trend: the last --by column holds cycles, linked with this error."""
+    link_error: float | Path | None = None
+    """For a trend by the last --by column: the scale.json of the link or the fit, or a number in
+    the values' unit. By default, the error that the values carry."""
     sampling: Literal["all", "first"] = "all"
     """Take the sampling variance from all the values, or from the first."""
     fewest: int = 30

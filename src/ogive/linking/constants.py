@@ -51,7 +51,8 @@ class Passages(NamedTuple):
         # Scales may label their passages differently, so the earliest label counts.
         labels: dict[str, object] = {item.name: (item.name,) for item in anchors}
         for item in reversed(anchors):
-            labels[item.name] = dict(item.attributes).get(chosen, labels[item.name])
+            label = dict(item.attributes).get(chosen, labels[item.name])
+            labels[item.name] = item.passage.name if item.passage and not column else label
         numbers = {label: k for k, label in enumerate(dict.fromkeys(labels.values()))}
         return cls({name: numbers[label] for name, label in labels.items()}, len(numbers))
 

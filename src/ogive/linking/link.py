@@ -21,10 +21,12 @@ from ogive.linking.agreement import ItemMeans, check_agreement
 from ogive.linking.anchors import Anchors, Pair, held_twice, held_unit, recentred, shared
 from ogive.linking.constants import Constants, Passages, along_chain, usable
 from ogive.linking.drift import FEWEST_ANCHORS
+from ogive.linking.error import degrees_of_freedom
 from ogive.linking.identity import refuse_other_ids
 from ogive.linking.result import Link
 from ogive.linking.weighted import WeightedLink, screen
 from ogive.scale import Scale, as_anchors
+from ogive.scale.entries import Linking
 
 _BY_CURVES, _BY_MOMENTS = ("stocking-lord", "haebara"), ("mean-mean", "mean-sigma")
 _AS_IF_EXACT = 1e6
@@ -89,8 +91,13 @@ def link(
         *_about_anchors(used, unlike, passages, one_passage),
         *_about_drift(table, dropped, keep_drifting, bool(doubts)),
     )
-    summary = _constants_table(used, constants)
-    return Link(method, _moved(named, constants), summary, table, findings, _files(sources))
+    linkings = _linkings(named, used, constants, passages)
+    summary, moved = _constants_table(used, constants, linkings), _moved(named, constants)
+    for name, linking in linkings.items():
+        moved[name] = replace(
+            moved[name], provenance=moved[name].provenance._replace(linking=linking)
+        )
+    return Link(method, moved, summary, table, findings, _files(sources))
 
 
 def _spelled(method: Any) -> str:
@@ -211,8 +218,41 @@ def _moved(scales: Mapping[str, Scale], constants: Mapping[str, Constants]) -> d
     return moved
 
 
+def _linkings(
+    scales: Mapping[str, Scale],
+    used: Mapping[str, Scale],
+    constants: Mapping[str, Constants],
+    passages: Passages,
+) -> dict[str, Linking | None]:
+    """The jackknife's, unless an anchored fit hides its error: its anchors cannot disagree."""
+    reference = next(iter(scales.values()))
+    linkings: dict[str, Linking | None] = {}
+    for name, line in constants.items():
+        scale, sizes = scales[name], np.bincount(passages.of_each(used[name].item_names))
+        found = [Linking(line.error(scale.pooled.mean, 1.0), degrees_of_freedom(sizes))]
+        for one, other, unit in (scale, reference, line.unit), (reference, scale, 1.0):
+            made = one.provenance
+            is_ancestor = {*made.samples[-1:]} & {*other.provenance.samples[:-1]}
+            if made.linking and made.linking.error and not is_ancestor and _is_held(one, other):
+                found.append(made.linking.rescaled(unit))
+        widest = max(found, key=lambda linking: np.nan_to_num(linking.of_trend, nan=-1.0))
+        pulls = scale.provenance.linking and scale.provenance.linking.rescaled(line.unit).pulls
+        linkings[name] = widest._replace(pulls=pulls or {}) if widest.of_trend >= 0 else None
+    return linkings
+
+
+def _is_held(scale: Scale, other: Scale) -> bool:
+    """Whether some of its items took their values from the other, or from a common source."""
+    shares_samples = not {*scale.provenance.samples}.isdisjoint(other.provenance.samples)
+    return shares_samples or not {i.values for i in scale.entries}.isdisjoint(
+        i.values for i in other.entries
+    )
+
+
 def _constants_table(
-    scales: Mapping[str, Scale], constants: Mapping[str, Constants]
+    scales: Mapping[str, Scale],
+    constants: Mapping[str, Constants],
+    linkings: Mapping[str, Linking | None],
 ) -> pd.DataFrame:
     return pd.DataFrame(
         {
@@ -222,7 +262,7 @@ def _constants_table(
             "origin": own.origin,
             "unit_se": own.error(1.0, 0.0),
             "origin_se": own.error(0.0, 1.0),
-            "link_error": own.error(scales[name].pooled.mean, 1.0),
+            "link_error": linking.error if (linking := linkings[name]) else np.nan,
         }
         for name, own in constants.items()
     )

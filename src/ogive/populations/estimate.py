@@ -29,6 +29,7 @@ from ogive.populations.inputs import read_persons
 from ogive.populations.result import PlausibleValues
 from ogive.populations.rubin import combined
 from ogive.populations.statistics import Cell, Statistics
+from ogive.populations.trends import LinkError, link_errors
 
 FEWEST_CLUSTERS = 3
 MOST_CELLS, MOST_TERMS = 20_000, 40
@@ -72,7 +73,7 @@ def estimate(
     correlate: Any = (),
     regress: Any = (),
     reference: Any = None,
-    link_error: float | None = None,
+    link_error: Any = None,
     weight: Any = None,
     frequency: Any = None,
     sampling: str = "all",
@@ -93,7 +94,8 @@ def estimate(
         correlate: Columns, or sets of plausible values, to correlate the values with.
         regress: The same to regress them on. Numbers are lines, and words are categories.
         reference: The level of the last `by` column that the others are compared with.
-        link_error: For a trend: the last `by` column holds cycles, linked with this error.
+        link_error: For a trend: the last `by` column holds cycles, which this link or fit put on
+            one scale. A number is in the values' unit. By default, the error that they carry.
         weight: The column of sampling weights, or "none". IEA's and PISA's are found.
         frequency: The column of how many people each row stands for.
         {design}
@@ -126,9 +128,11 @@ def estimate(
     )
     request.check(sets)
     cells, findings = _cells(table, keys, design)
-    apart = link_error is not None or any(_SAMPLED_APART.fullmatch(plain(k)) for k in keys[-1:])
-    link = _numbers(link_error or (), "link_error", 0, np.inf)
-    bases = _references(keys, cells, reference, link_error is not None)
+    bases, last = _references(keys, cells, reference, link_error is not None), "".join(keys[-1:])
+    scale = drawn.scale if isinstance(drawn, PlausibleValues) else None
+    sd = float(np.nanstd(next(iter(sets.values()))[0]))
+    links, said = link_errors(link_error, scale, table, cells, bases, last, sd)
+    apart, findings = bool(links or _SAMPLED_APART.fullmatch(plain(last))), findings + said
 
     rows, differences = [], []
     for name, y in sets.items():
@@ -140,7 +144,7 @@ def estimate(
             if (base := bases.get(key)) is not None:
                 labels["reference"] = base[-1]
                 differences += [
-                    labels | request.difference(design, *pair, apart, sum(link))
+                    labels | request.difference(design, *pair, apart, links.get(key, LinkError()))
                     for pair in zip(parts, found[base], strict=True)
                 ]
     result, compared = _table(rows), _table(differences, tests=True)
@@ -221,7 +225,7 @@ class _Request(NamedTuple):
         return {"statistic": part.names, **{name: figures[name] for name in _FIGURES}, "n": part.n}
 
     def difference(
-        self, design: SurveyDesign, part: _Part, base: _Part, apart: bool, link: float
+        self, design: SurveyDesign, part: _Part, base: _Part, apart: bool, link: LinkError
     ) -> dict[str, Any]:
         """Samples that were drawn `apart` share nothing, though their zones have the same names."""
         n = part.n + base.n
@@ -231,7 +235,7 @@ class _Request(NamedTuple):
         variance, df = self._sampling(design, both)
         if apart:
             variance = sum(self._sampling(design, own)[0] for own in (part.found, base.found))
-        figures = combined(both.values.T, variance + (link * both.slopes) ** 2, df)
+        figures = combined(both.values.T, variance, df, (link.size * both.slopes) ** 2, link.df)
         return {"statistic": part.names, **{name: figures[name] for name in _FIGURES}, "n": n}
 
     def _sampling(self, design: SurveyDesign, found: Statistics) -> tuple[Any, float]:

@@ -25,6 +25,7 @@ from ogive.populations.inputs import WHOLE_SCALE, random_units, subscale_entries
 from ogive.populations.reporting import solved_reporting
 from ogive.populations.result import PlausibleValues
 from ogive.populations.rubin import rubin
+from ogive.populations.trends import link_columns
 from ogive.scale import Scale
 from ogive.scoring.inputs import (
     Prior,
@@ -154,8 +155,12 @@ def plausible_values(
     stems = [""] if subscales is None else [f"{name}_" for name in parts]
     coefficients, variances, correlations = _reported(tables, centre, unit)
     conditions = [*_roles(given, "group"), *(own.name for own in chosen)]
+    values = _values(answers, carried, dict(zip(stems, draws, strict=True)))
+    links = link_columns(
+        scale, unit, pd.Categorical.from_codes(answers.groups, answers.group_names)
+    )
     return PlausibleValues(
-        indexed_like(data, _values(answers, carried, dict(zip(stems, draws, strict=True)))),
+        indexed_like(data, values.assign(**links) if links else values),
         means[WHOLE_SCALE] if subscales is None else stacked(means, "subscale"),
         coefficients,
         variances,
@@ -187,7 +192,9 @@ def _check_target(target: Any, reporting: Reporting, groups: Any, weights: str) 
 
 
 def _refuse_to_replace_the_scale(scale: Scale) -> None:
-    if not (scale.reporting or scale.provenance.estimation.get("anchors")):
+    made = scale.provenance
+    is_linked = made.estimation.get("anchors") or (made.linking and made.linking.error is not None)
+    if not (scale.reporting or is_linked):
         return
     remedy = "Leave out target= to stay on it."
     if scale.reporting is None:

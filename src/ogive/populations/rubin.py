@@ -36,8 +36,17 @@ def rubin(estimates: ArrayLike, variances: ArrayLike, df: ArrayLike = np.inf) ->
     )
 
 
-def combined(found: Floats, sampling: Floats, df: ArrayLike) -> dict[str, Floats]:
-    """From values × quantities and their sampling variances. One value has no imputation error."""
+def combined(
+    found: Floats,
+    sampling: Floats,
+    df: ArrayLike,
+    linking: Floats | float = 0.0,
+    linking_df: float = np.inf,
+) -> dict[str, Floats]:
+    """From values × quantities and their sampling variances. One value has no imputation error.
+
+    The variance of `linking`, the sampling of items, joins them by Satterthwaite's rule.
+    """
     from scipy.special import stdtrit
 
     count, complete = len(found), np.asarray(df, dtype=float)
@@ -47,6 +56,10 @@ def combined(found: Floats, sampling: Floats, df: ArrayLike) -> dict[str, Floats
         lost = between / se**2
         observed = complete * (1 - 2 / (complete + 3)) * (1 - lost)
         freedom = 1 / (lost**2 / (count - 1) + 1 / observed) if count > 1 else complete + between
+        if np.any(linking):
+            share, sampling = linking / (se**2 + linking), sampling + linking
+            freedom = 1 / ((1 - share) ** 2 / freedom + share**2 / linking_df)
+            se = np.sqrt(sampling + between)
     margin = np.where(se == 0, 0.0, stdtrit(freedom, 0.975) * se)
     parts = {"sampling_se": np.sqrt(sampling), "imputation_se": np.sqrt(between)}
     limits = {"lower": estimate - margin, "upper": estimate + margin}
