@@ -210,7 +210,7 @@ def _draw_scores(
     scores = np.full(len(data.item_index), _UNDECIDED, np.int8)
     means, sds = scale.group_values[:, :2].T
     nodes = np.linspace((means - 4 * sds).min(), (means + 4 * sds).max(), _CELLS + 1)
-    worth_a_table = len(scores) > 2 * _CELLS * len(scale.entries)
+    worth_a_table = len(scores) > 2 * _CELLS * len(scale.entries) and not scale.has_passage_effects
     table = scale.probabilities(nodes)[:, :-1].cumsum(axis=1) if worth_a_table else None
 
     def draw(task: tuple[tuple[int, int], np.random.Generator]) -> None:
@@ -223,7 +223,15 @@ def _draw_scores(
             _bracket(offsets, entries, cells, table, uniform, run)
         left = np.flatnonzero(run == _UNDECIDED)
         owners = first + np.searchsorted(offsets, left, side="right") - 1
-        run[left] = exact_scores(scale, entries[left], theta[owners], uniform[left])
+        at = theta[owners]
+        if scale.has_passage_effects:
+            pairs = owners * (len(scale.effects) + 1) + scale.passage_index[entries]
+            distinct, which = np.unique(pairs, return_inverse=True)
+            at += (
+                stream.standard_normal(len(distinct))[which]
+                * scale.effect_variances[entries] ** 0.5
+            )
+        run[left] = exact_scores(scale, entries[left], at, uniform[left])
 
     edges = [*np.searchsorted(data.starts, np.arange(0, len(scores), _RUN)), data.n_persons]
     thread_map(draw, list(zip(pairwise(edges), rng.spawn(len(edges) - 1), strict=True)))
@@ -231,6 +239,7 @@ def _draw_scores(
 
 
 def exact_scores(scale: Scale, entries: Integers, theta: Floats, uniform: Floats) -> Integers:
+    """For an item of a passage, `theta` includes the person's effect."""
     scores = np.zeros(len(entries), np.int8)
     for family, positions, values in scale.batches:
         rows = np.full(len(scale.entries), -1)

@@ -14,7 +14,7 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.names import EVERY, Names
 from ogive.data.responses import STATUS, merged
 from ogive.engine.likelihood import GROUP_WIDTH, Part
-from ogive.engine.passages import Passages
+from ogive.engine.passages import PassageMap
 from ogive.errors import OgiveError, listing
 from ogive.models import ability
 from ogive.models.catalogue import family_for, family_named, family_of_its_own, model_name
@@ -68,11 +68,11 @@ class Model:
         return len(self.entries.listed)
 
     @cached_property
-    def passages(self) -> Passages | None:
+    def passages(self) -> PassageMap | None:
         if not self.entries.passages:
             return None
         column = max(len(part.family.value_names) for part in self.families)
-        return Passages(number_passages(self.entries.passages), column)
+        return PassageMap(number_passages(self.entries.passages), column)
 
     def variances_at(self, values: Floats) -> Floats:
         """For each row of values, its passage's variance on the user's metric; else NaN."""

@@ -7,6 +7,9 @@ estimate, lz = W / √Var W (Drasgow, Levine and Williams, 1985), and
 
 (Snijders, 2001; for polytomous items, Sinharay, 2016). At the estimate, −S is Snijders' r₀: 0 for
 ML, the slope of the log prior for MAP, and Warm's J / 2I for WLE.
+
+Within a passage, P is an item's mean curve over the effect γ, and the answers' terms w covary. By
+Hermite's expansion in γ, two of them do so by Σₙ vⁿ/n!·(Σ P⁽ⁿ⁾w)(Σ P⁽ⁿ⁾w), of which n ≤ 2 is kept.
 """
 
 from typing import Any, Unpack
@@ -15,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats
+from ogive.data.responses import Responses
 from ogive.design.keywords import AnswerKeywords
 from ogive.diagnostics.at_ability import add_terms
 from ogive.diagnostics.significance import level
@@ -53,7 +57,10 @@ def person_fit(
     theta, _ = estimate(scale, answers, method)
     sums = np.zeros((answers.n_persons, 5))
     add_terms(scale, answers, theta, _terms, sums, by_person=True)
-    lz, lz_star = _standardised(*sums.T)
+    shared = (
+        _within_passages(scale, answers, theta) if scale.has_passage_effects else np.zeros((3, 1))
+    )
+    lz, lz_star = _standardised(sums, *shared)
     lz[~np.isfinite(theta)] = lz_star[~np.isfinite(theta)] = np.nan
     p = ndtr(lz_star)
     columns = {"theta": theta, "lz": lz, "lz_star": lz_star, "p": p, "flag": p < alpha}
@@ -61,14 +68,18 @@ def person_fit(
 
 
 def _standardised(
-    centred: Floats, score: Floats, variance: Floats, covariance: Floats, information: Floats
+    sums: Floats, of_w: Floats, of_both: Floats, of_s: Floats
 ) -> tuple[Floats, Floats]:
-    """lz* is the part of the log-likelihood that its derivative in θ does not predict."""
+    """lz* is the part of the log-likelihood that its derivative in θ does not predict.
+
+    The last three are what passages add to Var W, Cov(W, S) and Var S.
+    """
+    centred, score, variance, covariance, information = sums.T
     with np.errstate(divide="ignore", invalid="ignore"):
         slope = covariance / information
-        left = variance - slope * covariance
+        left = variance - slope * covariance + of_w - 2 * slope * of_both + slope**2 * of_s
         left[~(left > _LEAST_VARIANCE)] = np.nan
-        return centred / np.sqrt(variance), (centred - slope * score) / np.sqrt(left)
+        return centred / np.sqrt(variance + of_w), (centred - slope * score) / np.sqrt(left)
 
 
 def _terms(scale: Scale, nodes: Floats) -> Floats:
@@ -81,3 +92,26 @@ def _terms(scale: Scale, nodes: Floats) -> Floats:
     moments = (logs * logs, logs * scores, scores * scores)
     expected = ((chances * moment).sum(axis=1, keepdims=True) for moment in moments)
     return np.stack(np.broadcast_arrays(logs, scores, *expected), axis=3)
+
+
+def _within_passages(scale: Scale, answers: Responses, theta: Floats) -> Floats:
+    """3 × persons: what the pairs of their answers to one passage add to the moments of W and S."""
+    terms = np.zeros((len(answers.scores), 4))
+    add_terms(scale, answers, theta, _loadings, terms, by_person=False)
+    persons = np.arange(answers.n_persons).repeat(answers.n_answers)
+    keys = persons * (len(scale.effects) + 1) + scale.passage_index[answers.item_index]
+    blocks = np.unique(keys, return_inverse=True)[1]
+    others = np.column_stack([np.bincount(blocks, term)[blocks] for term in terms.T]) - terms
+    w, s = slice(0, 2), slice(2, 4)
+    products = ((terms[:, a] * others[:, b]).sum(axis=1) for a, b in ((w, w), (w, s), (s, s)))
+    return np.array([np.bincount(persons, each, answers.n_persons) for each in products])
+
+
+def _loadings(scale: Scale, nodes: Floats) -> Floats:
+    """As `_terms`: the first two Hermite coefficients of an item's part of W, and of S."""
+    step, variances = 1e-3 * scale.pooled.sd, scale.effect_variances[:, None, None]
+    (_, below), (_, above) = (curve_slopes(scale, nodes + change) for change in (-step, step))
+    changes = variances**0.5 * (above + below) / 2, variances * (above - below) / (8**0.5 * step)
+    terms = _terms(scale, nodes)
+    columns = [(terms[..., k] * change).sum(axis=1) for k in (0, 1) for change in changes]
+    return np.stack(columns, axis=2)[:, None]

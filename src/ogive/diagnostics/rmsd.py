@@ -13,7 +13,9 @@ from ogive.common.threads import thread_count, thread_map
 from ogive.design.booklets import positions_by_code
 from ogive.engine.grid import Grid
 from ogive.engine.sample import Persons, Sample
-from ogive.engine.shard import Counts, Shard, Tables
+from ogive.engine.shard import Counts, Shard
+from ogive.scale import Scale
+from ogive.scoring.passages import tables_of
 
 Statistic = TypeVar("Statistic")
 
@@ -119,8 +121,8 @@ def together(fit: Fit) -> Observed:
     """The observed curves of all groups as one. The responses may be on a cluster."""
     grid, counts = fit.grid, fit.counts
     model, weights = fit.scale.probabilities(grid.nodes), fit.scale.node_weights(grid.nodes)
-    if grid.interpolated:
-        counts = _expect(fit.sample, grid, model, weights)
+    if grid.interpolated or fit.scale.has_passage_effects:
+        counts = _expect(fit.sample, grid, fit.scale, weights)
     if len(weights) > 1:
         # An entry's nodes are weighted as the groups that answered it are.
         sizes = fit.weighted_sizes()
@@ -134,11 +136,11 @@ def _of_group(fit: Fit, group: int, members: Integers) -> Observed:
     grid = grid.finer() if grid.interpolated else grid
     model, weights = fit.scale.probabilities(grid.nodes), own.node_weights(grid.nodes)[None]
     sample = Sample.of(replace(fit.data.take(members), group_index=None), model.shape[1])
-    return Observed(grid, _expect(sample, grid, model, weights), model, weights)
+    return Observed(grid, _expect(sample, grid, fit.scale, weights), model, weights)
 
 
-def _expect(sample: Persons, grid: Grid, model: Floats, weights: Floats) -> Counts:
-    tables = Tables.of(grid, model, weights)
+def _expect(sample: Persons, grid: Grid, scale: Scale, weights: Floats) -> Counts:
+    tables = tables_of(scale, grid, weights, counts_over_theta=True)
     if not (isinstance(sample, Sample) and grid.interpolated):
         return sample.expect(tables, positive=True)
     # A long test's counts are large, so only those of the shards under way are held.

@@ -23,6 +23,7 @@ from ogive.data.keywords import ReadingKeywords
 from ogive.design.booklets import FEWEST_PERSONS, Booklet, common_booklets
 from ogive.diagnostics.significance import chi_square_p, squared_weights
 from ogive.errors import OgiveError
+from ogive.scoring.passages import Blur, blurs
 from ogive.scoring.sum_scores import sum_score_likelihoods
 
 # The work grows with the square of a booklet's points, so `item_fit` stops earlier.
@@ -91,7 +92,8 @@ def _by_booklet(fit: Fit, most_points: int) -> list[tuple[Booklet, Integers, Flo
         own, items = booklet.persons, booklet.items
         people = np.bincount(data.groups[own], data.head_counts[own], len(weights))
         groups = np.flatnonzero(people >= FEWEST_PERSONS)
-        expected = _joint(model[items], weights[groups], int(points[items].sum()))
+        passages = blurs(fit.scale.take(items), grid.nodes) if fit.scale.effects else []
+        expected = _joint(model[items], passages, weights[groups], int(points[items].sum()))
         observed = _observed(fit, booklet, groups, expected.shape, squares)
         figures = np.zeros((3, len(groups), len(items)))
         figures[0] = people[groups, None]
@@ -105,15 +107,31 @@ def _by_booklet(fit: Fit, most_points: int) -> list[tuple[Booklet, Integers, Flo
     return [found for found in thread_map(examine_one, short) if len(found[1])]
 
 
-def _joint(model: Floats, weights: Floats, points: int) -> Floats:
-    """The probability of each sum score and answer: groups × items × sums × categories."""
+def _joint(model: Floats, passages: list[Blur], weights: Floats, points: int) -> Floats:
+    """The probability of each sum score and answer: groups × items × sums × categories.
+
+    A passage is left out as a whole, and then each of its items within it.
+    """
     n_items, categories, n_nodes = model.shape
+    alone = np.setdiff1d(np.arange(n_items), [k for each in passages for k in each.entries])
+    sums = [sum_score_likelihoods(each.probabilities) @ each.kernel for each in passages]
+    width = max([categories, *map(len, sums)])
+    blocks = np.array([np.pad(t, ((0, width - len(t)), (0, 0))) for t in (*model[alone], *sums)])
     joint = np.zeros((len(weights), n_items, points + categories, categories))
-    for item, others in enumerate(_leaving_one_out(model, np.ones((1, n_nodes)))):
+    outside = _leaving_one_out(blocks, np.ones((1, n_nodes)))
+    for item, others in zip(alone, outside, strict=False):
         for score in range(categories):
             joint[:, item, score : score + len(others), score] = (
                 weights * model[item, score] @ others.T
             )
+    for passage, others in zip(passages, outside, strict=True):
+        inside = _leaving_one_out(passage.probabilities, np.ones((1, len(passage.eta))))
+        for item, curves, rest in zip(passage.entries, passage.probabilities, inside, strict=True):
+            for score, curve in enumerate(curves):
+                for total, chances in enumerate(rest * curve @ passage.kernel, start=score):
+                    joint[:, item, total : total + len(others), score] += (
+                        weights * chances @ others.T
+                    )
     return np.ascontiguousarray(joint[:, :, : points + 1])
 
 

@@ -12,7 +12,7 @@ from ogive.common.jit import kernel
 from ogive.common.threads import thread_map
 from ogive.engine.grid import Grid
 from ogive.engine.parameters import HELD, ParameterMap
-from ogive.engine.passages import Effects, Passages
+from ogive.engine.passages import Effects, PassageMap
 from ogive.engine.penalty import Cost, Penalty
 from ogive.engine.sample import Persons
 from ogive.engine.shard import Counts, Tables
@@ -53,7 +53,7 @@ class Problem:
     """Each item's share of answers in each category: items × categories."""
     penalty: Penalty | None = None
     shrinkage: Shrinkage | None = None
-    passages: Passages | None = None
+    passages: PassageMap | None = None
 
     @property
     def n_items(self) -> int:

@@ -28,7 +28,7 @@ _LONE_ITEMS_A_PATTERN = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Passages:
+class PassageMap:
     """A passage's variance is one more value of each of its items, which they share."""
 
     index: Integers
@@ -58,6 +58,8 @@ class Effects(NamedTuple):
     """Passages × η × θ."""
     derivatives: Floats
     """Of the kernels in their variances."""
+    counts_over_theta: bool = False
+    """Such counts go with an item's mean curve over its passage's effect, and give no gradient."""
 
     @classmethod
     def on(cls, grid: Grid, index: Integers, variances: Floats) -> "Effects":
@@ -68,7 +70,7 @@ class Effects(NamedTuple):
         # Beyond the grid a likelihood is taken to stay as it is at the end.
         tails = both[..., :size].cumsum(axis=2)
         tables[:, :, 0], tables[:, :, -1] = tails[..., ::-1], tails
-        return cls(index, *np.ascontiguousarray(tables))
+        return cls(index, np.ascontiguousarray(tables[0]), np.ascontiguousarray(tables[1]))
 
 
 def _lattice_normal(variances: Floats, size: int) -> tuple[Floats, Floats]:

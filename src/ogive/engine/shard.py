@@ -13,7 +13,7 @@ from ogive.common.arrays import Floats, Integers
 from ogive.engine import posterior
 from ogive.engine.grid import Grid
 from ogive.engine.lanes import WIDTH
-from ogive.engine.passages import Blurred, Effects, by_passage
+from ogive.engine.passages import ALONE, Blurred, Effects, by_passage
 from ogive.engine.patterns import Patterns
 from ogive.engine.scratch import aligned, borrowed
 
@@ -157,6 +157,23 @@ class Shard:
                 logliks = np.log(marginals)
             yield rows, weights, logliks
 
+    def posteriors_by_passage(self, tables: Tables) -> Iterator[tuple[slice, int, Floats]]:
+        """Positive posteriors: of θ, for the items that stand ALONE; then of each θ + γ."""
+        shard = self.under(tables)
+        blurred = shard.blurred(tables)[1] if tables.effects else None
+        for rows, weights, _ in shard.posteriors(tables, positive=True):
+            yield rows, ALONE, weights
+            if blurred:
+                held = shard.patterns.of_persons.select(
+                    np.arange(rows.start, rows.stop) - self.rows.start
+                )
+                owners = np.arange(len(weights)).repeat(np.diff(held.starts))
+                blurred.move_rows_to_eta(masses := weights[owners], held.members)
+                for passage, patterns in enumerate(blurred.rows):
+                    inside = (held.members >= patterns.start) & (held.members < patterns.stop)
+                    weights[owners[inside]] = masses[inside]
+                    yield rows, passage, weights
+
     def _memory(self, grid: Grid, keeps_table: bool = False) -> AbstractContextManager[Floats]:
         size, persons, tile = len(self._all_patterns), len(self.weights), 32
         if size * grid.size > _CACHED_NUMBERS and self.passage_rows is None:
@@ -183,7 +200,7 @@ class Shard:
         start = size if len(memory) > 2 * size else 0
         by_pattern, tile = (memory[:size], memory[start : start + size]), memory[start + size :]
         # With passages the kernel goes from the patterns to the persons and back, and no further.
-        blurred = tables.effects and self.blurred(tables, by_pattern[0])[1]
+        blurred = self.blurred(tables, by_pattern[0])[1] if tables.effects else None
         patterns = self._all_patterns[: 0 if blurred else size]
         space = posterior.Workspace(patterns, *by_pattern, tile, np.empty(len(tile)))
         loglik = posterior.expect(
@@ -199,7 +216,8 @@ class Shard:
         )
         found = Counts(loglik, counts.reshape(tables.items.shape), group_counts)
         if blurred:
-            found = found._replace(variances=blurred.move_to_eta(by_pattern[1]))
+            if not blurred.effects.counts_over_theta:
+                found = found._replace(variances=blurred.move_to_eta(by_pattern[1]))
             posterior.scatter(by_pattern[1], *self.patterns.cells, self._all_patterns, 1, counts)
         return found
 

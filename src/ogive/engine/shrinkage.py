@@ -20,7 +20,7 @@ import numpy as np
 from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import light_kernel
 from ogive.engine.parameters import ParameterMap
-from ogive.engine.passages import Passages
+from ogive.engine.passages import PassageMap
 from ogive.engine.penalty import Penalty, Student, Term
 from ogive.engine.steps import invert_in_place
 
@@ -67,7 +67,7 @@ class UncertainAnchors(NamedTuple):
 class PooledVariances(NamedTuple):
     """The passages' variances are drawn from a normal distribution around their mean."""
 
-    passages: Passages
+    passages: PassageMap
     weights: Floats
     """For each row of values. They add up to 1 over a passage whose variance is estimated."""
     spread: float = 0.25
@@ -83,7 +83,7 @@ class PooledVariances(NamedTuple):
         rows, column = self.passages.first_items, self.passages.column
         rows = rows[self.weights[rows] > 0]
         variances, known = values[rows, column], information[rows, column, column]
-        usual = (0.5 * variances.mean() + 0.05) ** 2
+        usual = (0.7 * variances.mean() + 0.05) ** 2
         squares = len(rows) * variances.var() + _MADE_UP_ITEMS * usual
         seen = (1.0 - 1.0 / len(rows)) * (known / (known + 1.0 / self.spread)).sum()
         return self._replace(spread=float(squares / (seen + _MADE_UP_ITEMS)))

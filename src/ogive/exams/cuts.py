@@ -17,6 +17,7 @@ from ogive.errors import OgiveError
 from ogive.exams.equating import STANDARD_NODES
 from ogive.scale import Scale
 from ogive.scoring.information import score_moments
+from ogive.scoring.passages import blurs, within_covariances
 from ogive.scoring.sum_scores import in_marks, possible_sums
 
 Cuts = tuple[tuple[str, float], ...]
@@ -55,9 +56,10 @@ class SumCurves:
         """On nodes among which are the `cuts`. Without any forms, the whole Scale is one."""
         nodes = np.union1d(scale.pooled.mean + scale.pooled.sd * STANDARD_NODES, cuts)
         moments = np.stack(score_moments(scale.probabilities(nodes), scale.marks), axis=1)
-        sums = np.array(
-            [moments[entries].sum(axis=0) for entries in forms] or [moments.sum(axis=0)]
-        )
+        forms = forms or [np.arange(len(scale.entries))]
+        sums = np.array([moments[entries].sum(axis=0) for entries in forms])
+        if passages := blurs(scale, nodes):
+            sums[:, 1] += [within_covariances(passages, scale.marks, form).sum(0) for form in forms]
         # Rounded, so that a cut that was given as a whole sum comes back as that sum.
         mean = np.maximum.accumulate(sums[:, 0], axis=1).round(6)
         return cls(nodes, mean, np.sqrt(sums[:, 1].clip(0.0)))

@@ -152,8 +152,12 @@ class Rule:
         """Forms × cuts: the standard error of the ability that this rule goes by."""
         if self.name == SUM_SCORE:
             return self.curves.error_at(self.every_form, self.cuts)
-        information = fisher_information(self.scale, self.cuts)
-        return (np.array([information[f.entries].sum(axis=0) for f in self.forms]) + 1e-12) ** -0.5
+        if self.scale.has_passage_effects:
+            tables = [fisher_information(self.scale.take(f.entries), self.cuts) for f in self.forms]
+        else:
+            information = fisher_information(self.scale, self.cuts)
+            tables = [information[form.entries] for form in self.forms]
+        return (np.array([table.sum(axis=0) for table in tables]) + 1e-12) ** -0.5
 
     def decide(self, answers: Responses, rows: Integers | slice = slice(None)) -> Decided:
         """For answers to the forms that the candidates `rows` took."""

@@ -16,6 +16,7 @@ from ogive.errors import OgiveError
 from ogive.scale import Group, Scale, as_scale
 from ogive.scoring.grids import population_nodes
 from ogive.scoring.information import compare_sets
+from ogive.scoring.passages import blurs, within_covariances
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,6 +81,8 @@ def predict_form(
     centred = expected - means[:, None]
     variance, total = (shares * form.marks**2).sum(axis=1) - means**2, centred.sum(axis=0)
     rest, count = (centred * (total - centred)) @ weights, len(means)
+    if passages := blurs(form, theta):
+        rest += within_covariances(passages, form.marks, np.arange(count)) @ weights
     total_variance, p = variance.sum() + rest.sum(), means / form.marks[:, -1]
     if not total_variance > 1e-12:
         raise OgiveError(

@@ -19,8 +19,9 @@ from ogive.data.responses import Responses, item_sets
 from ogive.design.booklets import items_answered
 from ogive.engine.interpolation import Interpolant
 from ogive.scale import Scale
-from ogive.scoring.grids import likelihood_nodes, log_probabilities
+from ogive.scoring.grids import likelihood_nodes
 from ogive.scoring.likelihoods import Likelihoods
+from ogive.scoring.passages import share_information
 from ogive.scoring.populations import Population
 
 METHODS = ("eap", "map", "ml", "wle")
@@ -48,7 +49,6 @@ def estimate(
     if method == "eap":
         return population.moments(likelihoods)
     curve = likelihood_nodes(likelihoods.scale, population.extremes)
-    logs = log_probabilities(likelihoods.scale, curve.nodes)
     weight: Callable[..., Floats] = population.log_densities(curve.nodes)
     terms: list[Floats] = []
     if method == "wle":
@@ -59,8 +59,8 @@ def estimate(
             sums += weight(rows, *totals)
         return curve.peaks(sums, unbounded=method == "ml")
 
-    tables = (np.broadcast_to(term[:, None], logs.shape) for term in terms)
-    theta, se = likelihoods.map(work, 2, logs, *tables)
+    tables = (term[:, None].repeat(likelihoods.scale.most_categories, axis=1) for term in terms)
+    theta, se = likelihoods.map(work, 2, curve.nodes, *tables)
     return theta, se
 
 
@@ -74,6 +74,7 @@ class WarmsWeight:
         ratios = np.divide(above * below, here**2, out=np.ones_like(here), where=matters)
         information = (slopes**2 / (here + 1e-300)).sum(axis=1)
         excess = -(slopes * np.log(ratios)).sum(axis=1) / step**2
+        share_information(scale, curve.nodes, information, excess)
         excess[np.abs(excess).max(axis=1) < 1e-5 * information.max(axis=1) ** 1.5] = 0.0
         # Entries × nodes: I, and J − I′ unless it is 0.
         self._terms = [information, excess] if excess.any() else [information]

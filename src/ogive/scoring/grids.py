@@ -30,12 +30,8 @@ _MOST_HALVINGS = 7
 _RELEVANT_LOG = -25.0
 
 
-def log_probabilities(scale: Scale, theta: Floats) -> Floats:
-    """Entries × categories × abilities, with 0 for the categories that an item lacks."""
-    return _logs(scale.probabilities(theta))
-
-
-def _logs(probabilities: Floats) -> Floats:
+def logs_of(probabilities: Floats) -> Floats:
+    """With 0 for the categories that an item lacks."""
     return np.log(probabilities + (probabilities == 0.0))
 
 
@@ -78,7 +74,7 @@ def likelihood_nodes(scale: Scale, priors: Floats, tolerance: float = 3e-7) -> I
     nodes = centre + unit * np.sinh(np.linspace(-ends, ends, 2 * math.ceil(3.5 * ends) + 1))
 
     def curves(theta: Floats) -> Floats:
-        items = log_probabilities(scale, theta).reshape(-1, len(theta))
+        items = logs_of(scale.conditional.probabilities(theta)).reshape(-1, len(theta))
         return np.vstack([items, ability.log_density(priors, theta)]).T
 
     values = curves(nodes)
@@ -130,7 +126,7 @@ def _extremes(probabilities: Floats, theta: Floats, longest: int) -> tuple[float
 
     That is the largest rises, falls, information and −log P: up to `longest` × 4 × intervals.
     """
-    logs, widths = _logs(probabilities), np.diff(theta)
+    logs, widths = logs_of(probabilities), np.diff(theta)
     changes, spans = np.diff(logs), np.ptp(probabilities, axis=2) + 1e-6
     steepness = 4.0 * ((np.abs(np.diff(probabilities)) / widths).max(axis=2) / spans).max()
     information = 4.0 * np.square(np.diff(np.sqrt(probabilities))).sum(axis=1) / widths**2

@@ -12,6 +12,7 @@ from ogive.common.arrays import Floats
 from ogive.design.forms import for_each_form, one_form
 from ogive.errors import OgiveError
 from ogive.scale import Scale, as_scale
+from ogive.scoring.passages import share_information
 
 STANDARD_ABILITIES = np.arange(-40, 41) / 10
 VARIANCE_FLOOR = 0.01
@@ -28,9 +29,11 @@ def curve_slopes(scale: Scale, theta: Floats) -> tuple[Floats, Floats]:
 
 
 def fisher_information(scale: Scale, theta: Floats) -> Floats:
-    """Entries × abilities."""
+    """Entries × abilities. The items of a passage share what they say together."""
     probabilities, slopes = curve_slopes(scale, theta)
-    return (slopes**2 / (probabilities + 1e-300)).sum(axis=1)
+    information: Floats = (slopes**2 / (probabilities + 1e-300)).sum(axis=1)
+    share_information(scale, theta, information, np.empty(information.shape))
+    return information
 
 
 def score_moments(probabilities: Floats, marks: Floats) -> tuple[Floats, Floats]:

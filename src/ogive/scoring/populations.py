@@ -26,7 +26,7 @@ from ogive.engine.lanes import WIDTH, load, plus, spread, times, total
 from ogive.errors import ConvergenceWarning, listing
 from ogive.models import ability
 from ogive.scale import Group, Scale
-from ogive.scoring.grids import likelihood_nodes, log_probabilities, posterior_grid
+from ogive.scoring.grids import likelihood_nodes, posterior_grid
 from ogive.scoring.inputs import known_priors
 from ogive.scoring.likelihoods import Likelihoods
 
@@ -94,8 +94,8 @@ class Population:
             results[0] = marginals
             return results
 
-        lookup, cells = self._lookup(integrands), likelihoods.scale.probabilities(grid.nodes)
-        return likelihoods.map(work, count + 1, grid.entries(cells), multiply=not grid.interpolated)
+        lookup = self._lookup(integrands)
+        return likelihoods.map(work, count + 1, grid.nodes, multiply=not grid.interpolated)
 
     def log_densities(self, nodes: Floats) -> Callable[[slice], Floats]:
         """For a run of persons, rows to add to their log-likelihoods."""
@@ -188,8 +188,7 @@ def posterior_draws(
     def work(rows: slice, logs: Floats) -> Iterable[Floats]:
         return map(curve.draws, (logs + prior(rows) for prior in priors), shares[:, rows])
 
-    logs = log_probabilities(likelihoods.scale, curve.nodes)
-    return likelihoods.map(work, len(priors), logs, everyone=True)
+    return likelihoods.map(work, len(priors), curve.nodes, everyone=True)
 
 
 def group_distributions(scale: Scale, data: Responses) -> tuple[Group, ...]:

@@ -74,6 +74,6 @@ def _marginal(scale: Scale) -> Iterable[tuple[Any, ...]]:
     for group in (scale.pooled._replace(name=ONE_GROUP), *several):
         version = group.name if group.name in scale.group_names else scale.group_names[0]
         theta, weights = population_nodes(group)
-        information = fisher_information(scale, theta)[[*scale.versions(version).values()]]
+        information = fisher_information(scale.take(scale.versions(version).values()), theta)
         error = weights @ (1.0 / (information.sum(axis=0) + group.sd**-2))
         yield group.name, group.n, 1.0 - error / group.sd**2, error**0.5

@@ -1,7 +1,8 @@
 """From a sum score to an ability.
 
 The likelihood of each sum s follows by adding one item at a time (Lord and Wingersky, 1984; for
-polytomous items, Thissen and others, 1995): L(s | θ) ← Σₖ L(s − k | θ) P(k | θ).
+polytomous items, Thissen and others, 1995): L(s | θ) ← Σₖ L(s − k | θ) P(k | θ). A passage's sum is
+worked out given its effect, averaged over that, and then added as one item (Cai, 2015).
 """
 
 import math
@@ -24,6 +25,7 @@ from ogive.scale import Scale, as_scale
 from ogive.scoring.estimates import METHODS, WarmsWeight
 from ogive.scoring.grids import likelihood_nodes, posterior_grid
 from ogive.scoring.inputs import Prior, Reporting, priors_for, reported, reporting_of
+from ogive.scoring.passages import blurs
 
 MOST_POINTS = 5_000
 
@@ -47,9 +49,17 @@ def sum_score_likelihoods(probabilities: Floats, start: Floats | None = None) ->
 
 def mark_likelihoods(form: Scale, theta: Floats) -> Floats:
     """P(sum score | θ) for every multiple of the form's `mark_unit`."""
-    chances, steps = form.probabilities(theta), form.mark_steps
-    spread = np.zeros((len(steps), steps.max() + 1, len(theta)))
-    for score in range(steps.shape[1]):
+    steps, alone = form.mark_steps, form.effect_variances == 0
+    likelihoods = _of_steps(form.conditional.probabilities(theta)[alone], steps[alone])
+    for passage in blurs(form, theta):
+        within = _of_steps(passage.probabilities, steps[passage.entries]) @ passage.kernel
+        likelihoods = sum_score_likelihoods(within[None], likelihoods)
+    return likelihoods
+
+
+def _of_steps(chances: Floats, steps: Integers) -> Floats:
+    spread = np.zeros((len(steps), steps.max(initial=0) + 1, chances.shape[2]))
+    for score in range(chances.shape[1]):
         spread[np.arange(len(steps)), steps[:, score]] += chances[:, score]
     return sum_score_likelihoods(spread)
 

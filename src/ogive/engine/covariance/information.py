@@ -14,6 +14,7 @@ import numpy as np
 
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.engine.covariance import kernels
+from ogive.engine.covariance.passages import scores_of
 from ogive.engine.covariance.scores import Sampling, ScoreTables, ShardScores
 from ogive.engine.curvature import changes_of_scale
 from ogive.engine.likelihood import Likelihood, Part, Point, add_gradient
@@ -23,6 +24,7 @@ from ogive.engine.shard import Shard
 from ogive.engine.solve import Solution
 
 _DIFFERENCE = 1e-4
+_FORWARD = 1e-7
 _ON_BOUND = 1e-7
 # A fit's grid is good to a fixed error of the log-likelihood, which is lax for a small sample.
 _FEW_ANSWERS = 200_000
@@ -89,11 +91,19 @@ class Information:
         if len(columns := self._group_columns):
             scores[problem.n_items :, 0, columns] = self._group_scores(point.values)
         scores *= self.coefficient[:, None, :, None]
-        return ScoreTables(point.tables, scores, self.index, len(self.inside))
+        return ScoreTables(point.tables, scores, self.index, len(self.inside), problem.passages)
 
     def matrix(self) -> Floats:
         """The observed information of the likelihood alone."""
-        return self.total(_between_answers) + self._collected(self.curve_blocks)
+        matrix = self.total(_between_answers) + self._collected(self.curve_blocks)
+        problem, free = self.solution.problem, self.solution.free
+        # The passages are few, so the rows of their variances come from the exact gradient.
+        variances = problem.passages.variances(problem.parameters.index) if problem.passages else ()
+        for parameter in (k for k in variances if k != HELD and self.inside[k]):
+            moved = self.likelihood.at(free + _FORWARD * (np.arange(len(free)) == parameter))
+            drop = problem.parameters.collect(self.point.slopes - moved.slopes) * self.inside
+            matrix[parameter] = matrix[:, parameter] = drop / _FORWARD
+        return matrix
 
     def penalty_matrix(self) -> Floats:
         """The penalty's exact second derivatives.
@@ -139,7 +149,7 @@ class Information:
         # One shard after another, so that there is one copy of the totals.
         for shard in self.solution.problem.sample.total(lambda shard: [shard], list.__add__):
             own, weights = clusters[shard.rows], shard.weights
-            for run in ShardScores(shard, self.score_tables).runs():
+            for run in scores_of(shard, self.score_tables).runs():
                 targets = weights[run.persons], own[run.persons]
                 kernels.add_totals(*run.arrays, self.index, *targets, totals)
         return totals
@@ -227,7 +237,7 @@ class Information:
             shift, stretch = changes_of_scale(problem, self.solution.values)
             for move, follows in (shift, floating.shifting), (stretch, floating.stretching):
                 if follows.any(axis=1).sum() > 2:
-                    yield move * follows
+                    yield move * (follows != 0)
 
     @property
     def _group_columns(self) -> Integers:
@@ -261,7 +271,7 @@ class Information:
 def _on_scores(
     shard: Shard, tables: ScoreTables, task: Callable[..., Floats], *arguments: object
 ) -> Floats:
-    return task(ShardScores(shard, tables), *arguments)
+    return task(scores_of(shard, tables), *arguments)
 
 
 def _between_answers(scores: ShardScores) -> Floats:

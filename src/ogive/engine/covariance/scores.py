@@ -11,11 +11,12 @@ import numpy as np
 from ogive.common.arrays import Floats, Integers
 from ogive.engine.covariance import kernels
 from ogive.engine.lanes import WIDTH
+from ogive.engine.passages import PassageMap
 from ogive.engine.patterns import Lists, Patterns
 from ogive.engine.scratch import aligned
 from ogive.engine.shard import Shard, Tables
 
-_ANSWERS_AT_ONCE = 2**15
+ANSWERS_AT_ONCE = 2**15
 # How many products a matrix multiplication does in the time of one that is done by itself.
 _MATRIX_SPEED = 30
 
@@ -46,6 +47,7 @@ class ScoreTables:
     index: Integers
     """The free parameter of each row and column; −1 where it is held or on a bound."""
     n_free: int
+    passages: PassageMap | None = None
 
 
 class Run(NamedTuple):
@@ -66,26 +68,38 @@ class ShardScores:
     shard: Shard
     model: ScoreTables
 
-    def runs(self, answers: int = _ANSWERS_AT_ONCE) -> Iterator[Run]:
+    def runs(self, answers: int = ANSWERS_AT_ONCE) -> Iterator[Run]:
         """The persons in runs of about so many answers, with those of one booklet together."""
-        n_items, (n_rows, categories, width, _) = len(self.model.tables.items), self._shape
+        for persons, starts in self._persons(answers):
+            yield Run(persons, starts, *self._scores(persons, starts[-1]))
+
+    def _persons(self, answers: int) -> Iterator[tuple[Integers, Integers]]:
+        n_items, (n_rows, categories) = len(self.model.tables.items), self._shape[:2]
         marks = np.sqrt(np.arange(1.0, n_rows + 1)) * (np.arange(n_rows) < n_items)
         order = np.argsort(self._sums(marks.repeat(categories)), kind="stable")
         starts = np.append(0, self._sums(np.ones(n_rows * categories, np.int64))[order].cumsum())
         edges = np.searchsorted(starts, np.arange(0, starts[-1], answers))
         for first, last in pairwise(sorted({*edges.tolist(), len(order)})):
-            size = starts[last] - starts[first]
-            arrays = np.empty(size, np.uint32), np.empty((size, width))
-            kernels.score_answers(
-                self._posteriors, order[first:last], *self._lists, self._table, categories, *arrays
-            )
-            yield Run(order[first:last], starts[first : last + 1] - starts[first], *arrays)
+            yield order[first:last], starts[first : last + 1] - starts[first]
+
+    def _scores(self, persons: Integers, size: int) -> tuple[Integers, Floats]:
+        return self._means(self._posteriors, persons, self._patterns.of_persons, size)
+
+    def _means(
+        self, masses: Floats, persons: Integers, held: Lists, size: int
+    ) -> tuple[Integers, Floats]:
+        """The row of each of these persons' answers, and its scores summed over their masses."""
+        _, categories, width, _ = self._shape
+        arrays = np.empty(size, np.uint32), np.empty((size, width))
+        lists = (*held, *self._patterns.cells)
+        kernels.score_answers(masses, persons, *lists, self._table, categories, *arrays)
+        return arrays
 
     def products(self, weights: Floats) -> Floats:
         """Σ weight × score × score over the persons, as a matrix over the free parameters."""
         sums = np.zeros((self.model.n_free,) * 2)
         longest = self._sums(np.ones(self._shape[0] * self._shape[1])).max()
-        for run in self.runs(max(_ANSWERS_AT_ONCE, 256 * int(longest))):
+        for run in self.runs(max(ANSWERS_AT_ONCE, 256 * int(longest))):
             self._add_products(run, weights[run.persons], sums)
         return sums + sums.T
 
@@ -106,20 +120,28 @@ class ShardScores:
 
     def pairs(self) -> Floats:
         """Σ weight × E[score × score] over the pairs of different answers of each person."""
-        (person_starts, patterns), (cell_starts, _) = self._patterns
+        masses = aligned(*self._posteriors.shape)
+        np.multiply(self._posteriors, self.shard.weights[:, None], out=masses)
+        return self._pairs(masses, self._patterns.of_persons)
+
+    def _pairs(self, masses: Floats, held: Lists) -> Floats:
+        (person_starts, patterns), cells = held, self._patterns.cells
         n_rows, categories, _, size = self._shape
-        n_patterns, n_cells = len(cell_starts) - 1, n_rows * categories
+        n_patterns, n_cells = len(cells.starts) - 1, n_rows * categories
         by_pattern = np.argsort(patterns.astype(np.min_scalar_type(n_patterns)), kind="stable")
         owners = np.arange(len(person_starts) - 1, dtype=np.uint32).repeat(np.diff(person_starts))
         holder_starts = np.append(0, np.bincount(patterns, minlength=n_patterns).cumsum())
         sums = np.zeros((self.model.n_free,) * 2)
         kernels.add_pairs(
-            np.multiply(
-                self._posteriors,
-                self.shard.weights[:, None],
-                out=aligned(len(person_starts) - 1, size),
+            *(
+                masses,
+                holder_starts,
+                owners[by_pattern],
+                *held,
+                *cells,
+                self._table,
+                self.model.index,
             ),
-            *(holder_starts, owners[by_pattern], *self._lists, self._table, self.model.index),
             *(aligned(n_patterns, size), aligned(n_cells + 1, size)),
             *(np.full((4, max(n_patterns, n_cells) + 1), -1), sums),
         )
