@@ -6,12 +6,15 @@ import pandas as pd
 import pytest
 from helpers import ROOT, run_command
 from numpy.testing import assert_allclose
+from scipy.stats import norm, skewnorm
 
+import ogive
 from ogive import OgiveError, Scale
 from ogive.scale import as_scale
 
 FILES = ROOT / "tests" / "references" / "conventions"
 THETA = np.linspace(-3, 3, 7)
+NODES = np.linspace(-6, 6, 49)
 IFILE = (FILES / "params_winsteps.txt").read_text()
 
 
@@ -56,6 +59,61 @@ def test_flexmirts_groups_and_polytomous_items(tmp_path):
     assert_allclose(scale.groups[["mean", "sd"]], [[0, 1], [0.3, 1.2]])
 
 
+def with_histogram(shares, mean=0.0, variance=1.0):
+    group = [0, "G", 1, 1, 1, 49, 6.0, mean, variance, *(shares / shares.sum())]
+    return "1\tq1\t1\t1\t2\t2\t0.5\t1.0\n" + "\t".join(map(str, group))
+
+
+def test_flexmirts_histogram_gives_the_groups_shape(tmp_path):
+    (group,) = read(tmp_path, with_histogram(norm.pdf(NODES))).populations
+    assert group.values == (0, 1, 0, 0)
+    skewed = skewnorm(4, -0.6, 1.3)
+    scale = read(tmp_path, with_histogram(skewed.pdf(NODES), skewed.mean(), skewed.var()))
+    (group,) = scale.populations
+    assert (group.mean, group.sd) == pytest.approx((skewed.mean(), skewed.std()))
+    # The posterior mean after a wrong answer, under the histogram itself.
+    posterior = skewed.pdf(NODES) / (1 + np.exp(0.5 + NODES))
+    found = ogive.score(scale, pd.DataFrame({"q1": [0, 1]}))["theta"][0]
+    assert found == pytest.approx(posterior @ NODES / posterior.sum(), abs=0.005)
+
+
+def ifile(title, *rows, headers="G NAME"):
+    lines = (f"{k} {row}" for k, row in enumerate(rows, start=1))
+    return "\n".join([title, f";ENTRY MEASURE ST COUNT SCORE MODLSE {headers}", *lines])
+
+
+def test_winsteps_items_of_their_own_grouping_can_be_binary(tmp_path):
+    text = ifile("; ITEM", "-1 1 500 350 .11 0 a", ".9 1 500 150 .10 0 b", "6 0 500 0 1.83 0 c")
+    assert read(tmp_path, text).items["difficulty"].tolist() == [-1, 0.9, 6]
+    text = ifile("; ITEM", "-1 1 500 350 .11 2 a", ".9 1 500 150 .10 1 b", headers="WEIGHT NAME")
+    with pytest.raises(OgiveError, match=r"a have a WEIGHT.*--attributes WEIGHT"):
+        read(tmp_path, text)
+    assert Scale.from_table(tmp_path / "x.txt", attributes="WEIGHT").item_names == ("a", "b")
+
+
+def test_ieas_merged_headers(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        ["Item", None, None, "Slope (ai)", None, "Location (bi)", None, "Step 1 (di1)", None],
+        ["Items released in one year:"],
+        [None, "M01_01", "X1", 1.5, 0.1, 0.2, 0.05],
+        [None, "M01_02", "X2", 0.8, 0.04, 0.6, 0.04],
+    ):
+        book.active.append(row)
+    book.active.merge_cells("A1:C1")
+    book.save(tmp_path / "x.xlsx")
+    items = as_scale(tmp_path / "x.xlsx").items[["item", "slope", "difficulty", "place"]]
+    assert items.round(9).values.tolist() == [
+        ["X1", 2.55, 0.2, "M01_01"],
+        ["X2", 1.36, 0.6, "M01_02"],
+    ]
+    book.active.insert_cols(8)
+    book.active["H3"], book.active["H4"] = 0.25, 0.2
+    book.save(tmp_path / "x.xlsx")
+    with pytest.raises(OgiveError, match="could hold parameters"):
+        as_scale(tmp_path / "x.xlsx")
+
+
 def test_bilog_needs_its_metric_named(tmp_path):
     numbers = "".join(f"{x:10.5f}" for x in (-0.6, 0.1, 1.2, 0.1, 0.5, 0.1, 0.83, 0.1, 0.2, 0.05))
     text = f"A title\n\n   1   2   3\n   2\nMATH 01 TEST0001{numbers}\nMATH0002TEST0001{numbers}\n"
@@ -66,6 +124,8 @@ def test_bilog_needs_its_metric_named(tmp_path):
         assert scale.item_names == ("MATH 01", "MATH0002")
         curve = 0.2 + 0.8 / (1 + np.exp(-factor * 1.2 * (THETA - 0.5)))
         assert_allclose(scale.expected_scores(THETA)[0], curve)
+    with pytest.raises(OgiveError, match="subtests TEST0001, TEST0002"):
+        read(tmp_path, text.replace("2TEST0001", "2TEST0002"), "bilog-normal")
 
 
 def test_winsteps_leaves_out_deleted_items_also_in_a_csv_file(tmp_path):
@@ -108,6 +168,16 @@ def test_ieas_workbook(tmp_path):
     [
         (IFILE.replace("  418.0", " 1418.0"), "Task 2 have several points"),
         (IFILE.replace("    .10 ", "   1.00 "), "USCALE=1"),
+        (ifile("; ITEM", "-1 1 500 350 .11 1 a", ".9 1 500 330 .07 1 b"), "errors, b have several"),
+        (ifile("; ITEM", "-1 1 500 350 .11 0 a", "2 1 500 100 .10 0 b"), "errors, b have several"),
+        (ifile("; PERSON", "1 1 20 6 .5 Ann", headers="NAME"), "file of persons"),
+        (ifile("; KID", "-1 1 9 3 .8 Al", "1 1 9 6 .8 Bo", headers="NAME"), "file of persons"),
+        (with_histogram(norm.pdf(NODES, 2)), "contradicts its mean"),
+        (with_histogram(1.0 * (np.abs(NODES) == 1)), "no smooth distribution"),
+        (with_histogram(norm.pdf(NODES)).rpartition("\t")[0], "a later row does not fit"),
+        ("0\tG\t1\t1\t2\t0\t1\t0.3\n", "neither normal nor"),
+        ("0\tG\t1\t1\t0\t0\t1\t0.3\n", "a later row does not fit"),
+        ("1\tv1\t1\t1\t2\t2\t0.5\t1\n" * 2, "v1 has two rows"),
         (IFILE[:-60], "a later row does not fit"),
         ("1\tv1\t1\t2\t2\t2\t0.5\t1\t1\n", "v1 is multidimensional"),
         ("1\tv1\t1\t1\t3\t3\t0\t1\t0.4\t2\t0\t-1\t0.5\n", "v1 is multidimensional or nominal"),

@@ -88,5 +88,6 @@ def _dispatcher(function: Callable[..., Any], fastmath: set[str] | bool) -> Disp
 
 
 def _is_saved(dispatcher: Dispatcher) -> bool:
-    folder, module = dispatcher.stats.cache_path, dispatcher.__module__.rpartition(".")[2]
-    return bool(folder) and any(Path(folder).glob(f"{module}.{dispatcher.__name__}-*.nbc"))
+    folder, function = dispatcher.stats.cache_path, dispatcher.py_func
+    files = f"{function.__module__.rpartition('.')[2]}.{function.__name__}-*.nbc"
+    return folder is not None and any(Path(folder).glob(files))

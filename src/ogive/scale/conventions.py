@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from ogive.common.arrays import Floats, Mask
-from ogive.data.headers import plain
+from ogive.data.headers import option, plain
 from ogive.errors import OgiveError, listing
 from ogive.models.family import Columns
 from ogive.models.heterogeneity import Heterogeneous
@@ -19,7 +21,7 @@ from ogive.models.partial_credit import Graded, PartialCredit
 from ogive.scale.entries import Item
 from ogive.scale.item_table import PARAMETERS, CurveColumns, filled
 from ogive.scale.parameter_table import ParameterTable
-from ogive.scale.program_files import BILOG, FLEXMIRT, WINSTEPS, ProgramFile
+from ogive.scale.program_files import BILOG, FLEXMIRT, OF_PERSONS, WINSTEPS, ProgramFile
 
 # D, which brings a logistic curve close to a normal ogive.
 NORMAL_FACTOR = 1.7
@@ -244,15 +246,30 @@ def _read_tam(table: ParameterTable) -> CurveColumns:
 
 def _read_winsteps(table: ParameterTable) -> CurveColumns:
     measure, error, n, score, _ = map(table.numbers, ("measure", "error", "n", "score", "status"))
-    if (stepped := score > n).any():
-        raise OgiveError(
-            f"{listing(table.names[stepped], 4)} have several points, and an IFILE lacks their"
-            " steps. Give a table with item, step1, step2, …: each measure plus its thresholds."
-        )
-    # In logits the error is about 1/√(npq).
-    ratios = error * np.sqrt(score * (1 - score / np.maximum(n, 1)))
-    if np.median(filled(ratios, 1.0)) > 3 or np.abs(measure).max() > 30:
+    grouping, share = np.array(table.text("g")), score / np.maximum(n, 1)
+    table.consulted.add("g")
+    # Abler persons score more, and harder items less. Only items have a grouping.
+    if pd.Series(measure).corr(pd.Series(share)) > (0.9 if "g" in table else 0.5):
+        raise OgiveError(OF_PERSONS)
+    # In logits, a binary item's error is at least 1/√(npq), and so at least 2/√n.
+    binary = np.sqrt(np.where((share > 0) & (share < 1), score * (1 - share), np.nan))
+    most_error = np.where(error * n > 0, error + 0.005, np.nan)
+    if np.median(filled(error * binary, 1.0)) > 3 or np.abs(measure).max() > 30:
         raise OgiveError("These measures are not in logits. Write the IFILE with USCALE=1 UMEAN=0.")
+    stepped = (share > 1) | (most_error * np.sqrt(n) < 2)
+    # Grouping 0 gives an item its own steps, if it has any, so there the test is strict.
+    stepped |= most_error * binary < np.where(grouping == "0", 0.98, 0.75)
+    if stepped.any():
+        raise OgiveError(
+            f"By their scores and errors, {listing(table.names[stepped], 4)} have several points,"
+            " and an IFILE lacks their steps. Give a table with item, step1, step2, …: each measure"
+            " plus its thresholds from the SFILE. If they are binary, write it with USCALE=1."
+        )
+    if (weighted := filled(table.numbers("weight"), 1.0) != 1).any():
+        raise OgiveError(
+            f"{listing(table.names[weighted], 4)} have a WEIGHT other than 1, and ogive's abilities"
+            f" count every item once. To accept that, say so ({option('attributes', 'WEIGHT')})."
+        )
     return _binary({"slope": np.full(len(measure), np.nan), "difficulty": measure})
 
 
@@ -265,6 +282,27 @@ def _is_no_heading(table: ParameterTable) -> Mask:
     """IEA's workbooks have headings and notes among the items."""
     rows = ([word for word in row if word] for row in zip(*table.words.values(), strict=True))
     return np.array([len(row) > 1 or " " not in row[0] for row in rows], bool)
+
+
+def _unmerged(table: ParameterTable) -> ParameterTable:
+    """IEA's headers span columns: a parameter and its error, or an item's place and its ID."""
+    spans: dict[str, list[str]] = {}
+    for header in table.words:
+        if spans and header.startswith("Unnamed: "):
+            spans[next(reversed(spans))] += [header] * any(table.text(header))
+        else:
+            spans[header] = []
+    errors, names = [], {}
+    for header, unnamed in spans.items():
+        if plain(header) != "item":
+            errors += unnamed[:1]
+        elif ids := [h for h in unnamed if all(re.fullmatch(r"\S+", w) for w in table.words[h])]:
+            others = (h for h in (header, *unnamed) if h != ids[-1] and any(table.text(h)))
+            errors += [header] * (not any(table.text(header)))
+            names = {h: f"place{k or ''}" for k, h in enumerate(others)} | {ids[-1]: header}
+    return replace(table, words={h: c for h, c in table.words.items() if h not in errors}).renamed(
+        names
+    )
 
 
 class Convention(NamedTuple):
@@ -281,6 +319,8 @@ class Convention(NamedTuple):
     statistics: str = "(?!)"
     """The headers of what the program reports beside its parameters."""
     item_rows: Callable[[ParameterTable], Mask] | None = None
+    tidied: Callable[[ParameterTable], ParameterTable] = lambda table: table
+    """Puts the items' names and parameters under a header each."""
     file: ProgramFile | None = None
 
     def headers_in(self, table: ParameterTable) -> dict[str, str]:
@@ -312,9 +352,12 @@ CONVENTIONS = {
         r"[abc]|d\d+",
         _read_iea,
         _write_iea,
-        {"slopeaj?": "a", "locationbj?": "b", "guessingcj?": "c", r"step(\d)dj?\d?": r"d\1"},
-        signature="slopeaj",
-        statistics=r"unnamed\d+",
+        {
+            **{"slopea[ij]?": "a", "locationb[ij]?": "b", "guessingc[ij]?": "c"},
+            r"step(\d)d[ij]?\d?": r"d\1",
+        },
+        signature="slopea[ij]",
+        tidied=_unmerged,
         item_rows=_is_no_heading,
     ),
     "promis": Convention(r"a|cb\d+", _read_promis, signature="cb1"),
@@ -325,9 +368,9 @@ CONVENTIONS = {
         statistics="m|xsiitem|estguess",
     ),
     "winsteps": Convention(
-        "measure|error|score|status",
+        "measure|error|score|status|weight|g",
         _read_winsteps,
-        aliases={"st": "status", "count": "n", "modlse|realse": "error"},
+        aliases={"st": "status", "count": "n", "modlse|realse": "error", "group(ing)?": "g"},
         signature="inmsq",
         statistics="(?!name$|item$).*",
         item_rows=_has_a_measure,

@@ -87,7 +87,7 @@ def _items(
         kept = convention.item_rows(table)
         table = table.rows(kept)
         declared = {header: list(compress(cells, kept)) for header, cells in declared.items()}
-    table = table.named("item", ITEM_COLUMNS)
+    table = convention.tidied(table).named("item", ITEM_COLUMNS)
     curves = convention.read(table)
     described = table.attributes({*found.values(), *reported, *ITEM_COLUMNS}, declared, own)
     if unread := [header for header, usual in found.items() if usual not in table.consulted]:

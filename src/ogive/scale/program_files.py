@@ -1,17 +1,27 @@
 """Parameter files that are no plain tables, each turned into one."""
 
+import math
 import re
 from collections.abc import Callable
-from functools import partial
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ogive.errors import OgiveError
+from ogive.common.arrays import Floats
+from ogive.errors import OgiveError, listing
+from ogive.models import ability
 
 Tables = tuple[pd.DataFrame, pd.DataFrame | None]
 """The items, and any groups."""
+
+OF_PERSONS = (
+    "This is Winsteps' file of persons (PFILE), or its scale is reversed. Give the file of items"
+    " (IFILE), written with USCALE=1."
+)
+# How far a histogram may lie from its mean and SD, in SDs; and from its curve, in shares of people.
+_MOMENT_ROOM, _SHAPE_ROOM = 0.1, 0.05
 
 
 class ProgramFile(NamedTuple):
@@ -23,18 +33,24 @@ class ProgramFile(NamedTuple):
 
 def _winsteps(lines: list[str]) -> Tables:
     """An IFILE: columns between spaces, the name last. A semicolon marks headers and odd items."""
-    top = next(k for k, line in enumerate(lines) if re.match(r"[; ]*ENTRY\s+MEASURE", line))
-    headers = lines[top].lstrip("; ").split()
+    top = next(k for k, line in enumerate(lines) if re.match(r"[;\s]*ENTRY\s+MEASURE", line))
+    if any(re.match(r"[; ]*PERSON\b", title) for title in lines[:top]):
+        raise OgiveError(OF_PERSONS)
+    headers = lines[top].replace(";", " ").split()
     rows = [line.lstrip("; ").rstrip().split(None, len(headers) - 1) for line in lines[top + 1 :]]
     return pd.DataFrame([dict(zip(headers, row, strict=True)) for row in rows]), None
 
 
-def _fixed_width(row: str, fields: dict[str, tuple[int, int]], lines: list[str]) -> Tables:
-    """From the first line that looks like a `row`."""
-    first = next(k for k, line in enumerate(lines) if re.match(row, line))
-    if any(len(line) < max(end for _, end in fields.values()) for line in lines[first:]):
+def _bilog(lines: list[str]) -> Tables:
+    """A .PAR file: titles and counts, and then fields at fixed places."""
+    rows = [*dropwhile(lambda line: not re.match(_BILOG_ROW, line), lines)]
+    if not all(re.match(_BILOG_ROW, row) for row in rows):
         raise ValueError
-    cells = {name: [line[slice(*span)] for line in lines[first:]] for name, span in fields.items()}
+    if len(subtests := dict.fromkeys(row[8:16].strip() for row in rows)) > 1:
+        raise OgiveError(
+            f"The subtests {listing(subtests)} each have their own scale. Keep the rows of one."
+        )
+    cells = {name: [row[slice(*span)] for row in rows] for name, span in _BILOG_FIELDS.items()}
     return pd.DataFrame(cells), None
 
 
@@ -47,12 +63,14 @@ def _flexmirt(lines: list[str]) -> Tables:
         numbers = list(map(float, cells))
         if dimensions != "1" or is_item not in ("0", "1"):
             raise _beyond_ogive(label)
+        if group in (items.get(label, ()) if is_item == "1" else groups):
+            raise OgiveError(f"{label} has two rows in group {group}. Rename or remove one.")
         if is_item == "1":
             items.setdefault(label, {})[group] = _FLEXMIRT_MODELS[model](label, *numbers)
         else:
-            # An empirical histogram would follow the mean and the variance.
-            mean, variance = numbers[:2]
-            groups[group] = {"group": label, "mean": mean, "sd": np.sqrt(max(variance, 0))}
+            groups[group] = {"group": label, **_distribution(label, model, numbers)}
+    if groups and not all(versions.keys() <= groups.keys() for versions in items.values()):
+        raise ValueError
     rows: list[dict[str, Any]] = []
     for label, versions in items.items():
         first, *others = versions.values()
@@ -63,8 +81,52 @@ def _flexmirt(lines: list[str]) -> Tables:
     return pd.DataFrame(rows), pd.DataFrame(groups.values()) if groups else None
 
 
-def _three_parameters(_: str, *numbers: float) -> dict[str, float]:
-    return dict(zip(("logit(g)", "d", "a1"), numbers[1:], strict=True))
+def _distribution(label: str, kind: str, numbers: list[float]) -> dict[str, float]:
+    """Normal (0): mean, variance. A histogram (1): nodes, last node, mean, variance, shares."""
+    if kind not in ("0", "1"):
+        raise _unreadable_group(label, "is neither normal nor an empirical histogram")
+    mean, variance = numbers if kind == "0" else numbers[2:4]
+    values = {"mean": mean, "sd": math.sqrt(variance)}
+    if kind == "0":
+        return values
+    shares = np.array(numbers[4:])
+    if len(shares) != numbers[0] or shares.min() < 0 or abs(shares.sum() - 1) > 0.01:
+        raise ValueError
+    nodes, shares = np.linspace(-numbers[1], numbers[1], len(shares)), shares / shares.sum()
+    centre = shares @ nodes
+    spread = math.sqrt(shares @ (nodes - centre) ** 2)
+    # The nodes are abilities, or standard scores.
+    off = (max(abs(centre - m), abs(spread - sd)) for m, sd in (values.values(), (0, 1)))
+    if min(off) >= _MOMENT_ROOM * spread:
+        raise _unreadable_group(label, "has a histogram that contradicts its mean and variance")
+    return values | _shape(label, (nodes - centre) / spread, shares)
+
+
+def _shape(label: str, nodes: Floats, shares: Floats) -> dict[str, float]:
+    """Of the smooth distribution that comes closest to a standardised histogram."""
+    from scipy.optimize import least_squares
+
+    def gaps(shape: Floats) -> Floats:
+        return (ability.node_weights(np.array([[0.0, 1.0, *shape]]), nodes)[0] - shares).cumsum()
+
+    bounds = np.array([(p.lower, p.upper) for p in ability.PARAMETERS[2:]]).T
+    found = least_squares(gaps, np.zeros(2), bounds=bounds)
+    if np.abs(found.fun).max() > _SHAPE_ROOM:
+        raise _unreadable_group(label, "has a histogram that no smooth distribution follows")
+    return dict(zip(ability.VALUE_NAMES[2:], found.x.round(3) + 0.0, strict=True))
+
+
+def _unreadable_group(label: str, reason: str) -> OgiveError:
+    return OgiveError(
+        f"Group {label} {reason}. To take it as normal, keep the first four fields of its row, and"
+        " then write 0, its mean and its variance."
+    )
+
+
+def _three_parameters(_: str, categories: float, *numbers: float) -> dict[str, float]:
+    if categories != 2:
+        raise ValueError
+    return dict(zip(("logit(g)", "d", "a1"), numbers, strict=True))
 
 
 def _graded(_: str, categories: float, *numbers: float) -> dict[str, float]:
@@ -101,6 +163,6 @@ _FLEXMIRT_MODELS: dict[str, Callable[..., dict[str, float]]] = {
 _BILOG_ROW = r".{16}([ \d-]{4}\.\d{5}){10}"
 _BILOG_FIELDS = {"item": (0, 8), "a": (36, 46), "b": (56, 66), "c": (96, 106)}
 
-WINSTEPS = ProgramFile(r"(.*\n){0,4}[; ]*ENTRY +MEASURE ", _winsteps)
+WINSTEPS = ProgramFile(r"(.*\n){0,4}[;\s]*ENTRY\s+MEASURE\s", _winsteps)
 FLEXMIRT = ProgramFile(r"[01]\t[^\t]+\t\d+\t\d+\t[0-3]\t", _flexmirt)
-BILOG = ProgramFile(rf"(.*\n){{0,8}}{_BILOG_ROW}", partial(_fixed_width, _BILOG_ROW, _BILOG_FIELDS))
+BILOG = ProgramFile(rf"(.*\n){{0,8}}{_BILOG_ROW}", _bilog)
