@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ogive.diagnostics.item_fit import observed_curves as observed_curves
     from ogive.diagnostics.item_statistics import item_statistics as item_statistics
     from ogive.diagnostics.local_dependence import local_dependence as local_dependence
+    from ogive.diagnostics.overall.dimensions import dimensions as dimensions
+    from ogive.diagnostics.overall.model_fit import model_fit as model_fit
     from ogive.diagnostics.person_fit import person_fit as person_fit
     from ogive.diagnostics.sum_score_fit import sum_score_fit as sum_score_fit
     from ogive.errors import OgiveError as OgiveError

@@ -1,0 +1,1 @@
+"""Whether the model as a whole fits: M2, and the number of dimensions."""

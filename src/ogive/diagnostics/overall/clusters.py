@@ -1,0 +1,235 @@
+"""Clusters of items that share more than ability, and what they do to the reliability.
+
+The items' correlations S are taken as the model's plus those of the residuals, which holds for
+booklets and adaptive tests too. With one dimension S is a product kᵢkⱼ. The items are split in two
+so that S − kkᵀ is largest within the parts, as DETECT asks (Zhang and Stout, 1999), and each part
+is split again (Newman, 2006). A split stands if what either half of the people shows holds in the
+other.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.calibration.result import Fit
+from ogive.common.arrays import Floats, Integers
+from ogive.common.findings import Finding
+from ogive.data.responses import Responses
+from ogive.diagnostics.significance import efficiency
+from ogive.generate import by_item_name
+from ogive.scoring.estimates import estimate
+from ogive.scoring.reliability import reliability_of
+
+HARM = 0.02
+"""Of reliability, from which clusters are a finding."""
+
+_CONFIRMED = 3.0
+# Parts whose abilities correlate more than this are one, however many people tell them apart.
+_ALIKE = 0.95
+_QUICK_ITEMS, _QUICK_ANSWERS = 120, 120_000
+_FEWEST_ITEMS, _FEWEST_PERSONS = 3, 500
+_STEPS = 25
+
+
+class Shared(NamedTuple):
+    """What some clusters have in common."""
+
+    correlation: float
+    """Between their abilities, on average."""
+    share: float
+    """Of the variance that the model takes for ability."""
+
+
+class Structure:
+    """Of the most answered items, in a random sample of the people where they are many."""
+
+    def __init__(self, fit: Fit, most_items: int, most_answers: int) -> None:
+        rng, data, scale = np.random.default_rng(0), fit.weighted_data, fit.scale
+        names, columns = np.unique(scale.item_names, return_inverse=True)
+        sizes = np.bincount(columns, [entry.n or 0 for entry in scale.entries])
+        kept = np.isin(columns, np.lexsort((rng.random(len(names)), -sizes))[:most_items])
+        rows = np.flatnonzero(data.head_counts)
+        # The more pairs a person leaves out, the more answers are needed.
+        count = most_answers * kept.sum() / (len(data.scores) / len(rows) * kept.mean()) ** 2
+        count = max(int(count), _FEWEST_PERSONS)
+        data = data.take(np.sort(rng.permutation(rows)[:count])) if count < len(rows) else data
+        self.is_whole = bool(kept.all())
+
+        theta, se = estimate(scale, data, "eap", scale.group_values)
+        self.reliability = float(reliability_of(data, theta, se)["reliability"].iloc[0])
+        self.scale = scale if self.is_whole else scale.take(np.flatnonzero(kept).tolist())
+        items = [data.items[entry] for entry in np.flatnonzero(kept)]
+        self.data = data.recoded(np.where(kept, kept.cumsum() - 1, -1), items)
+        self.answers = by_item_name(self.data)
+        self._correlate(np.nan_to_num(theta), rng)
+
+    def _correlate(self, theta: Floats, rng: np.random.Generator) -> None:
+        scale, data, answers = self.scale, self.data, self.answers
+        z = np.linspace(-5.0, 5.0, 201)
+        nodes = scale.pooled.mean + scale.pooled.sd * z
+        curves, shares = scale.expected_scores(nodes), scale.pooled.node_weights(nodes)
+        places = np.interp(theta, nodes, np.arange(len(z))).round().astype(int)
+        expected = curves[data.item_index, places.repeat(data.n_answers)]
+        given = as_matrix(answers, np.ones(len(expected)))
+        residuals = as_matrix(answers, data.scores - expected)
+        weights = data.case_weights * efficiency(data)
+        totals = weights @ given + 1e-9
+        residuals -= given * (weights @ residuals / totals)
+        entry = {name: position for position, name in enumerate(scale.item_names)}
+        loadings = (curves @ (shares * z))[[entry[name] for name in answers.item_names]]
+        unique = weights @ residuals**2 / totals + 1e-9
+        sds = np.sqrt(unique + loadings**2)
+
+        if data.frequencies is None:
+            first = rng.permutation(data.n_persons) % 2
+        else:
+            heads = np.ceil(data.head_counts).astype(int)
+            first = rng.binomial(heads, 0.5) / heads.clip(min=1)
+        halves = weights * first, weights * (1 - first)
+        self.people = (given.T * weights) @ given
+        self.weights = self.people - np.diag(self.people.diagonal())
+        self.unique, common = unique / sds**2, np.outer(loadings / sds, loadings / sds)
+        both = np.array([(residuals.T * half) @ residuals for half in halves])
+        both = both / (self.people / 2 + 1e-9) / np.outer(sds, sds)
+        # Residuals from an estimated ability lean against the loadings, whatever the model.
+        lean = (self.weights * both * common).sum((1, 2)) / (
+            (self.weights * common**2).sum() + 1e-9
+        )
+        both += (1 - lean)[:, None, None] * common
+        whole = both.mean(axis=0)
+        # Reversed items are turned, by their closest neighbours above all.
+        self.signs = _sides(self.weights * whole * np.abs(whole))
+        self.halves = both * np.outer(self.signs, self.signs)
+        self.correlations = self.halves.mean(axis=0)
+
+    @cached_property
+    def clusters(self) -> Integers:
+        """For each of the items of `answers`, from 0 in the order of their first items."""
+        return self._labels(self.correlations)
+
+    @cached_property
+    def shared_by_clusters(self) -> Shared:
+        """Found in one half of the people and measured in the other: clusters fit noise too."""
+        if not self.clusters.any():
+            return Shared(1.0, 1.0)
+        crossed = zip(map(self._labels, self.halves), self.halves[::-1], strict=True)
+        return Shared(*np.mean([self.shared(*pair) for pair in crossed], axis=0))
+
+    def shared(
+        self, labels: Integers, correlations: Floats, items: Integers | None = None
+    ) -> Shared:
+        """As if each cluster's ability were a loading times a general one, plus a specific one."""
+        block = (slice(None),) if items is None else np.ix_(items, items)
+        correlations, weights = correlations[block], self.weights[block]
+        member = np.eye(labels.max() + 1)[labels]
+        factor = member * _one_factor(correlations, weights)[:, None]
+        found, expected = member.T @ (weights * correlations) @ member, factor.T @ weights @ factor
+        # A cluster without a pair of its own shows no ability of its own.
+        is_seen = (found.diagonal() > 0) & (expected.diagonal() > 0)
+        sds = np.sqrt(
+            np.divide(found.diagonal(), expected.diagonal(), np.ones(len(found)), where=is_seen)
+        )
+        between = ~np.eye(len(found), dtype=bool)
+        found, expected = found * between, expected * np.outer(sds, sds) * between
+        if not expected.any():
+            return Shared(1.0, 1.0)
+        # Two clusters leave the loadings open. The smaller goes first, which finds the least harm.
+        general = np.ones(len(found))
+        for cluster in np.tile(factor.sum(axis=0).argsort(), _STEPS):
+            loading = found[cluster].sum() / (expected[cluster] @ general + 1e-12)
+            general[cluster] = min(max(loading, 0.0), 1.0) if is_seen[cluster] else 1.0
+        variance = (factor * sds).T @ self.people[block] @ (factor * sds)
+        common, specific = general @ variance @ general, variance.diagonal() @ (1 - general**2)
+        return Shared(min(found.sum() / expected.sum(), 1.0), common / (common + specific))
+
+    def findings(self) -> Iterator[Finding]:
+        correlation, share = self.shared_by_clusters
+        if self.reliability * (1 - share) >= HARM:
+            yield Finding(
+                "several-dimensions",
+                f"The items measure more than one thing: they fall into {self.clusters.max() + 1} "
+                f"clusters, whose abilities correlate about {correlation:.2f}. The reliability of "
+                f"what they share is about {self.reliability * share:.2f}, not "
+                f"{self.reliability:.2f}.",
+                "warning",
+                advice="ogive.dimensions (ogive dependence) lists the clusters. If they are "
+                "passages or topics of one ability, give them as passages= (--passages "
+                "clusters.csv). If they are different traits, fit each on its own.",
+            )
+
+    def _labels(self, correlations: Floats) -> Integers:
+        labels = np.zeros(len(correlations), int)
+        for number, members in enumerate(self._parts(np.arange(len(labels)), correlations)):
+            labels[members] = number
+        # An early split may have left an item on the wrong side.
+        excess = _excess(correlations, self.weights)
+        for _ in range(3 if labels.any() else 0):
+            member = np.eye(labels.max() + 1)[labels]
+            labels = (excess @ member / (self.weights @ member + self.weights.max())).argmax(axis=1)
+        _, firsts, labels = np.unique(labels, return_index=True, return_inverse=True)
+        return firsts.argsort().argsort()[labels]
+
+    def _parts(self, items: Integers, correlations: Floats) -> Iterator[Integers]:
+        block = np.ix_(items, items)
+        if len(items) >= 2 * _FEWEST_ITEMS and self._is_divided(items):
+            side = _sides(_excess(correlations[block], self.weights[block])) > 0
+            is_large = min(side.sum(), (~side).sum()) >= _FEWEST_ITEMS
+            if is_large and self.shared(side * 1, correlations, items).correlation < _ALIKE:
+                yield from self._parts(items[side], correlations)
+                yield from self._parts(items[~side], correlations)
+                return
+        yield items
+
+    def _is_divided(self, items: Integers) -> bool:
+        block, z = np.ix_(items, items), 0.0
+        excess = [_excess(half[block], self.weights[block]) for half in self.halves]
+        for found, tried in (excess, excess[::-1]):
+            contrast = (sides := _sides(found)) - sides.mean()
+            noise = contrast**2 * self.unique[items]
+            z += (
+                contrast
+                @ tried
+                @ contrast
+                / (4 * noise @ self.weights[block] @ noise + 1e-9) ** 0.5
+            )
+        return z / 2 > _CONFIRMED
+
+
+def several_dimensions(fit: Fit) -> tuple[Finding, ...]:
+    """The finding of `dimensions`, from so few answers that every fit can afford it."""
+    if fit.local_data is None:
+        return ()
+    return tuple(Structure(fit, _QUICK_ITEMS, _QUICK_ANSWERS).findings())
+
+
+def as_matrix(data: Responses, cells: Floats) -> Floats:
+    """Persons × items from a cell for each answer, with 0 where there is none."""
+    matrix = np.zeros((data.n_persons, data.n_items))
+    matrix[np.arange(data.n_persons).repeat(data.n_answers), data.item_index] = cells
+    return matrix
+
+
+def _one_factor(correlations: Floats, weights: Floats) -> Floats:
+    """The k whose products have the same weighted sum as the correlations, for each item."""
+    sums = np.maximum((weights * correlations).sum(axis=1), 1e-3 * weights.sum(axis=1))
+    loadings = np.ones(len(sums))
+    for _ in range(_STEPS):
+        loadings = np.sqrt(loadings * sums / (weights @ loadings + 1e-12))
+    return loadings
+
+
+def _excess(correlations: Floats, weights: Floats) -> Floats:
+    loadings = _one_factor(correlations, weights)
+    return weights * (correlations - np.outer(loadings, loadings))
+
+
+def _sides(matrix: Floats) -> Floats:
+    """The signs s at a peak of sᵀ·matrix·s, from those of the first eigenvector. No diagonal."""
+    signs = np.where(np.linalg.eigh(matrix)[1][:, -1] > 0, 1.0, -1.0)
+    pull = matrix @ signs
+    while (signs * pull)[worst := (signs * pull).argmin()] < -1e-9:
+        signs[worst] *= -1
+        pull += 2 * signs[worst] * matrix[worst]
+    return signs
