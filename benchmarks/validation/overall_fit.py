@@ -55,6 +55,13 @@ def usual(rng, persons=1000, items=20, **shape):
     return answers(rng, rng.normal(size=persons), items, **shape)
 
 
+def in_passages(rng, booklets=False):
+    theta = rng.normal(size=(1000, 1)) + rng.normal(size=(1000, 5)) * [0, 0.4, 0.6, 0.8, 1.0]
+    table = answers(rng, theta)
+    sheet = pd.DataFrame({"item": table.columns, "text": np.arange(20) // 4})
+    return fit(in_booklets(table) if booklets else table, items=sheet, passages="text")
+
+
 DESIGNS = {
     "1,000 × 20, no prior": lambda rng: fit(usual(rng), prior=None),
     "1,000 × 20": lambda rng: fit(usual(rng)),
@@ -70,6 +77,8 @@ DESIGNS = {
     "60 schools, weights": lambda rng: in_schools(rng, weighted=True),
     "equal slopes": lambda rng: fit(usual(rng, spread=0), equal="slope"),
     "3PL, 2,000 × 20": lambda rng: fit(usual(rng, 2000, guess=0.2), "3PL", options=4),
+    "5 passages": in_passages,
+    "5 passages in booklets": lambda rng: in_passages(rng, booklets=True),
     "GRM, 4 scores": lambda rng: fit(usual(rng, 500, 12, points=3), "GRM"),
 }
 
@@ -81,6 +90,16 @@ def m2(datasets=400, designs=DESIGNS):
         rejected, ratio = np.mean([(f.p < 0.05, f.statistic / f.df) for f in found], axis=0)
         rows.append({"design": name, "rejected, %": 100 * rejected, "M2 / df": ratio})
     print_table(f"M2 under the true model, {datasets} datasets", rows)
+
+
+def pairs(datasets=60):
+    rows = []
+    for name, make in DESIGNS.items():
+        tables = (ogive.local_dependence(make(np.random.default_rng(k))) for k in range(datasets))
+        rows.append(
+            {"design": name, "any flag, %": 100 * np.mean([t["flag"].any() for t in tables])}
+        )
+    print_table(f"Q3 under the true model, {datasets} datasets", rows)
 
 
 def traits(rng, persons, count, correlation):
@@ -119,6 +138,6 @@ def dimensions(datasets=20):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (m2, dimensions)}
+    parts = {part.__name__: part for part in (m2, dimensions, pairs)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -88,7 +88,19 @@ def test_only_a_dependent_pair_is_flagged():
     answers.loc[::2, "i15"] = answers["i14"]
     table = ogive.local_dependence(ogive.fit(answers))
     assert table.loc[table["flag"], ["item1", "item2"]].values.tolist() == [["i14", "i15"]]
-    assert table["adjusted"].mean() == pytest.approx(0.0, abs=1e-6)
+    assert table["expected"].mean() == pytest.approx(table["q3"].mean(), abs=0.003)
+
+
+def test_pairs_are_held_against_the_model_and_not_a_fixed_limit():
+    """In a short test Q3 is far below 0, the more so for steep items."""
+    slopes, rng = np.linspace(0.6, 2.5, 6), np.random.default_rng(4)
+    answers = binary_responses(20_000, slopes, np.zeros(6))
+    table = ogive.local_dependence(ogive.fit(answers))
+    assert np.ptp(table["q3"]) > 0.2 and table["adjusted"].abs().max() < 0.025
+    assert not table["flag"].any()
+    answers.iloc[:, 1] = answers.iloc[:, 1].mask(rng.random(20_000) < 0.08, answers.iloc[:, 0])
+    (pair,) = ogive.local_dependence(ogive.fit(answers)).query("flag").itertuples()
+    assert (pair.item1, pair.item2) == tuple(answers.columns[:2]) and pair.adjusted < 0.1
 
 
 def test_too_few_people_give_no_pairs():

@@ -10,6 +10,7 @@ from ogive.common.files import paths_among
 from ogive.common.names import EVERY
 from ogive.errors import OgiveError, one_of
 from ogive.scale import Scale, as_anchors
+from ogive.scale.entries import labels_in
 
 AUTO = "auto"
 
@@ -31,7 +32,7 @@ class Settings:
     distribution: str = "normal"
     senate: bool = False
     max_steps: int | None = None
-    passages: str | None = None
+    passages: str | Mapping[str, str] | None = None
     anchor_files: tuple[Path, ...] = ()
     """Where the anchors were read from. This is no keyword."""
 
@@ -49,7 +50,8 @@ class Settings:
         )
         if isinstance(own["ridge"], bool):
             own["ridge"] = AUTO if own["ridge"] else None
-        passages = own.pop("passages")
+        passages = labels_in(own["passages"]) or own["passages"]
+        del own["passages"]
         if isinstance(passages, str):
             passages = {AUTO: AUTO, "none": None}.get(passages.casefold(), passages)
         given = {name: value for name, value in own.items() if value is not None}
@@ -77,8 +79,8 @@ class Settings:
             (
                 "passages",
                 self.passages,
-                isinstance(self.passages, str),
-                '"auto", None, or the name of a column of the item sheet',
+                isinstance(self.passages, str | Mapping),
+                '"auto", None, a column of the item sheet, or a table of item and cluster',
             ),
             (
                 "ridge",

@@ -3,11 +3,14 @@
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ogive.cli.model_options import Modelling, Uncertainty
 from ogive.cli.options import Reading
 from ogive.cli.output_options import ReportedOutput, command_line
+
+if TYPE_CHECKING:
+    from ogive.design.recognition import DesignColumns
 
 
 def fit(
@@ -30,21 +33,23 @@ def fit(
     """
     from ogive.calibration.calibrator import calibrating
     from ogive.diagnostics.item_findings import key_analysis, wrong_keys
+    from ogive.diagnostics.overall.clusters import several_dimensions
     from ogive.output.topics.review import Review
 
     errors = uncertainty.keywords(modelling.scheduler)
     keywords = {**modelling.keywords(), **uncertainty.sparing(reading).keywords()}
     with calibrating(responses, [model], **keywords) as calibrator:
         result = calibrator.fit(model).with_errors(**errors)
-        keys = tuple(wrong_keys(analysis := key_analysis(result)))
-        review = Review(result := result.annotated(reviewed=keys), analysis)
+        checks = (*wrong_keys(analysis := key_analysis(result)), *several_dimensions(result))
+        result = result.annotated(reviewed=checks)
+        review = Review(result, analysis, _design(uncertainty) if output.report else None)
         # A long test's observed curves take another pass over its answers, which a report makes.
         found = review.pooled_findings if output.report or not result.grid.interpolated else ()
         odd = [finding for finding in found if finding.code in ("flat", "misfit")]
     output.deliver(
         result,
         reading.inputs(responses, modelling.anchors),
-        printed=result.annotated(reviewed=(*keys, *odd)),
+        printed=result.annotated(reviewed=(*checks, *odd)),
         reported=review,
         item_findings=lambda: [finding._asdict() for finding in review.findings],
     )
@@ -83,12 +88,19 @@ def compare(
             result = replace(result, fits=fits)
     if uncertainty.design_columns:
         result = replace(result, tests=for_clustered_sample(result.tests))
-    result = replace(result, command=_fit_command(result.best["aic"]))
+    result = replace(result, command=_fit_command(result.best["aic"]), design=_design(uncertainty))
     output.deliver(
         result,
         reading.inputs(responses, modelling.anchors),
         item_findings=lambda: {name: _to_look_at(fit) for name, fit in result.fits.items()},
     )
+
+
+def _design(uncertainty: Uncertainty) -> "DesignColumns":
+    from ogive.design.recognition import DesignColumns
+
+    names = ("cluster", "jackknife", "directions", "fay", "fay_coefficient")
+    return DesignColumns(**{name: getattr(uncertainty, name) for name in names})
 
 
 def _to_look_at(fit: Any) -> list[dict[str, Any]]:

@@ -166,13 +166,15 @@ def dependence(
     responses: list[Path],
     /,
     *,
+    by: str | None = None,
     most: int = 100_000,
     alpha: float = 0.05,
+    sampling: DesignOptions = DesignOptions(),
     examined: Examined = Examined(),
     reading: Reading = Reading(),
     output: Output = Output(),
 ) -> None:
-    """Find pairs of items that share more than ability (Q3), and write local_dependence.csv.
+    """Say whether one dimension is enough: overall fit (M2), clusters of items, and pairs (Q3).
 
     Example: `ogive dependence responses.csv --items items.csv --out review`
 
@@ -180,6 +182,8 @@ def dependence(
     ----------
     responses
         One or more files of responses.
+    by
+        A grouping of the items to judge: a column of the item sheet, or a file of item and cluster.
     most
         List only this many pairs, the highest.
     alpha
@@ -187,14 +191,25 @@ def dependence(
     """
     from ogive.common.results import Summary
     from ogive.diagnostics.local_dependence import local_dependence
+    from ogive.diagnostics.overall.dimensions import dimensions
+    from ogive.diagnostics.overall.model_fit import model_fit
+    from ogive.diagnostics.overall.pairs import OutOfReachError
     from ogive.diagnostics.summaries import about_dependence
 
     data = examined.read(responses, reading)
-    table = local_dependence(*examined.source(data), most=most, alpha=alpha)
-    summary = Summary(
-        [*data.notes, examined.origin, *about_dependence(table)], {"local_dependence.csv": table}
-    )
-    output.deliver(summary, examined.inputs(responses, reading))
+    source = examined.source(data)
+    table = local_dependence(*source, most=most, alpha=alpha)
+    shown, files = [*data.notes, examined.origin], {"local_dependence.csv": table}
+    verbs = (model_fit, asdict(sampling)), (dimensions, {"by": by})
+    for verb, keywords in verbs:
+        try:
+            result = verb(*source, **keywords)
+        except OutOfReachError as reason:
+            shown.append(str(reason))
+        else:
+            shown, files = [*shown, *result.sections()], {**files, **result.files()}
+    summary = Summary([*shown, *about_dependence(table)], files)
+    output.deliver(summary, [*examined.inputs(responses, reading), by])
 
 
 def dif(

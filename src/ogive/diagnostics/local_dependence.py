@@ -1,10 +1,11 @@
 """The verb `local_dependence`: Yen's Q3, the correlation between two items' residuals.
 
-A residual is x − E[x | θ] at the person's posterior mean (Yen, 1984). A pair is tested by Fisher's
-z, against the mean Q3 of all pairs.
+A residual is x − E[x | θ] at the person's posterior mean (Yen, 1984). Q3 is not 0 where the model
+holds, so each pair is held against its Q3 in answers that the model gives for the same people.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -22,13 +23,15 @@ from ogive.diagnostics.at_ability import add_terms
 from ogive.diagnostics.significance import efficiency, level
 from ogive.engine.lanes import WIDTH, load, plus, spread, store, times
 from ogive.errors import whole_number
-from ogive.generate import by_item_name
+from ogive.generate import by_item_name, redraw
 from ogive.scale import Scale
 from ogive.scoring.estimates import estimate
+from ogive.scoring.likelihoods import Likelihoods
+from ogive.scoring.populations import Population, posterior_draws
 
-NOTABLE = 0.2
 FEWEST_PERSONS = 10
 
+_SIMULATED_ANSWERS, _MOST_COPIES = 1_000_000, 8
 _PAIRS_AT_ONCE = 2**21
 _PERSONS_AT_ONCE = 2**13
 
@@ -47,25 +50,40 @@ def local_dependence(
 
         ogive.local_dependence(fit).head()
 
-    The columns are item1, item2, n, q3, adjusted, p and flag. `adjusted` is Q3 less its mean over
-    all pairs, which is negative even where the model holds. A pair is flagged when that is over
-    0.2 and its one-sided `p` is under `alpha` divided by the number of pairs. Only the `most`
-    highest pairs are listed. The other arguments are those of `item_fit`.
+    The columns are item1, item2, n, q3, expected, adjusted, p and flag. `expected` is the pair's Q3
+    in data simulated from the model, and `adjusted` is Q3 less that. A pair is flagged when its
+    one-sided `p` is under `alpha` divided by the number of pairs. Only the `most` highest pairs are
+    listed. The other arguments are those of `item_fit`.
     """
     from scipy.special import ndtr
 
     most, alpha = whole_number(most, "most"), level(alpha)
     fit = examine(model, data, reading)
-    answers = by_item_name(fit.data)
-    (first, second, n, q3), count, mean = _highest_correlations(
-        answers, _residuals(fit.scale, fit.data), most
+    answers, residuals = by_item_name(fit.data), _residuals(fit.scale, fit.data)
+    copies = int(
+        np.clip(_SIMULATED_ANSWERS // (answers.head_counts @ answers.n_answers), 1, _MOST_COPIES)
+    )
+    simulated = _simulated(fit.scale, fit.data, copies)
+    (first, second, n, q3, expected, variance), count = _highest_correlations(
+        answers, residuals, _sums(by_item_name(simulated), _residuals(fit.scale, simulated)), most
     )
     names = np.array(answers.item_names, object)
-    distance = np.arctanh(q3.clip(-1 + 1e-12, 1 - 1e-12)) - np.arctanh(np.clip(mean, -0.999, 0.999))
-    p = ndtr(-distance * np.sqrt((n * efficiency(answers) - 3).clip(min=0.0)))
+    p = ndtr((expected - q3) * np.sqrt(n * efficiency(answers) / variance / (1 + 1 / copies)))
     pairs = {"item1": names[first.astype(int)], "item2": names[second.astype(int)]}
-    figures = {"n": n.round().astype(int), "q3": q3, "adjusted": q3 - mean, "p": p}
-    return pd.DataFrame({**pairs, **figures, "flag": (q3 - mean > NOTABLE) & (p * count < alpha)})
+    figures = {
+        "n": n.round().astype(int),
+        "q3": q3,
+        "expected": expected,
+        "adjusted": q3 - expected,
+    }
+    return pd.DataFrame({**pairs, **figures, "p": p, "flag": p * count < alpha})
+
+
+def _simulated(scale: Scale, data: Responses, copies: int) -> Responses:
+    """At abilities from the persons' posteriors, since those may have decided what was asked."""
+    rng, prior = np.random.default_rng(0), Population(scale.group_values, data.groups)
+    theta = posterior_draws(Likelihoods(scale, data), [prior] * copies, rng)
+    return redraw(scale, data.take(np.tile(np.arange(data.n_persons), copies)), rng, theta.ravel())
 
 
 def _residuals(scale: Scale, data: Responses) -> Singles:
@@ -103,33 +121,55 @@ class _Pairs(NamedTuple):
         np.copyto(r, np.nan, where=(self.n < FEWEST_PERSONS) | (self.first >= self.second))
         return r
 
+    def spread_out(self, cells: Floats, block: range, n_items: int) -> Floats:
+        """The block's items × all items, with 0 where a pair has no finite cell."""
+        table = np.zeros((len(block), n_items), np.float32)
+        table[self.first.astype(int) - block.start, self.second.astype(int)] = cells
+        return np.nan_to_num(table, copy=False, posinf=0.0)
+
+
+def _is_dense(data: Responses) -> bool:
+    return 2 * len(data.scores) > data.n_persons * data.n_items
+
+
+def _sums(data: Responses, cells: Singles) -> Callable[[range], _Pairs]:
+    return (_dense_sums if _is_dense(data) else _sparse_sums)(data, cells)
+
 
 def _highest_correlations(
-    data: Responses, residuals: Singles, most: int
-) -> tuple[Floats, int, float]:
-    """(first, second, n, r) × the highest pairs; the number of all pairs, and their mean."""
-    is_dense = 2 * len(residuals) > data.n_persons * data.n_items
-    sums_of = (_dense_sums if is_dense else _sparse_sums)(data, residuals)
-    size = max(min(_PAIRS_AT_ONCE // data.n_items, data.n_items // (1 if is_dense else 8)), 1)
+    data: Responses, residuals: Singles, simulated: Callable[[range], _Pairs], most: int
+) -> tuple[Floats, int]:
+    """(first, second, n, r, the simulated r, n·Var r) × the highest pairs; and the count of all."""
+    sums_of, weights = _sums(data, residuals), data.weights
+    squares_of = _sums(data if weights is None else replace(data, weights=weights**2), residuals**2)
+    size = max(
+        min(_PAIRS_AT_ONCE // data.n_items, data.n_items // (1 if _is_dense(data) else 8)), 1
+    )
     blocks = [range(data.n_items)[k : k + size] for k in range(0, data.n_items, size)]
-    best, count, total, floor = np.empty((4, 0)), 0, 0.0, -np.inf
+    best, count, floor = np.empty((6, 0)), 0, -np.inf
 
-    def of_block(block: range) -> tuple[Floats, int, float]:
-        pairs = sums_of(block)
+    def of_block(block: range) -> tuple[Floats, int]:
+        pairs, squares, model = sums_of(block), squares_of(block), simulated(block)
         r = pairs.correlations()
         high = np.nonzero(r > floor)
         found = [np.broadcast_to(cells, r.shape)[high] for cells in (*pairs[:3], r)]
-        return np.array(found), int(np.isfinite(r).sum()), float(np.nansum(r, dtype=float))
+        where = found[0].astype(int) - block.start, found[1].astype(int)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # A few people who surprise on two rare items make a high r, and a high variance.
+            variance = squares.xy * squares.weight / (squares.x * squares.y)
+        found += [model.spread_out(model.correlations(), block, data.n_items)[where]]
+        found += [squares.spread_out(variance, block, data.n_items)[where].clip(min=1.0)]
+        return np.array(found), int(np.isfinite(r).sum())
 
     with progress("Correlating residuals", len(blocks)) as advance:
         for start in range(0, len(blocks), thread_count()):
-            for found, pairs, subtotal in thread_map(of_block, blocks[start:][: thread_count()]):
-                best, count, total = np.hstack([best, found]), count + pairs, total + subtotal
+            for found, pairs in thread_map(of_block, blocks[start:][: thread_count()]):
+                best, count = np.hstack([best, found]), count + pairs
                 advance()
             if best.shape[1] > most:
                 best = best[:, np.argpartition(-best[3], most)[:most]]
                 floor = best[3].min()
-    return best[:, np.lexsort((best[1], best[0], -best[3]))], count, total / max(count, 1)
+    return best[:, np.lexsort((best[1], best[0], -best[3]))], count
 
 
 def _dense_sums(data: Responses, residuals: Singles) -> Callable[[range], _Pairs]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ogive.common.display import MOST_ROWS, Section
-from ogive.diagnostics.local_dependence import FEWEST_PERSONS, NOTABLE
+from ogive.diagnostics.local_dependence import FEWEST_PERSONS
 from ogive.diagnostics.significance import q_values
 from ogive.errors import listing
 
@@ -52,9 +52,7 @@ def about_dependence(table: pd.DataFrame) -> Iterator[Section]:
         yield f"No two items were answered by the same {FEWEST_PERSONS} people."
         return
     flagged = int(table["flag"].sum())
-    yield (
-        f"Pairs of items whose Q3 is significant and over {NOTABLE:g} above the mean: {flagged:,}."
-    )
+    yield f"Pairs of items whose Q3 is significantly above what the model gives: {flagged:,}."
     listed = table[table["flag"] | (table.index < _SHOWN)]
     yield "The highest first", listed
 

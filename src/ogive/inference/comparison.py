@@ -23,6 +23,8 @@ from ogive.common.names import as_list
 from ogive.common.results import Result
 from ogive.common.signatures import spelt_out
 from ogive.data.request.options import were_values
+from ogive.design.recognition import DesignColumns
+from ogive.diagnostics.overall.model_fit import ModelFit, fit_test_if_quick
 from ogive.diagnostics.rmsd import together
 from ogive.errors import OgiveError
 from ogive.inference import likelihood_ratio
@@ -31,6 +33,9 @@ from ogive.models.catalogue import model_name
 MODELS = ("2PL", "3PL", "4PGL", "R4PL", "3PLRH")
 NOTABLE_GHP = 0.001
 _UNTYPED = "all"
+_OVERALL = {"m2": "statistic", "m2_df": "df", "m2_p": "p"} | {
+    name: name for name in ("rmsea", "srmsr", "cfi")
+}
 
 
 @spelt_out(distribution="normal", keep_drifting=False, senate=False)
@@ -100,6 +105,13 @@ class Comparison(Result):
     """The keywords of `compare` that are not those of each fit."""
     command: str | None = None
     """The command that calibrates the preferred model, where a command made this."""
+    design: DesignColumns | None = None
+    """The sample's, where a command named it."""
+
+    @cached_property
+    def overall(self) -> Mapping[str, ModelFit | str]:
+        """Each model's `model_fit`, or the reason why it has none."""
+        return {name: fit_test_if_quick(fit, self.design) for name, fit in self.fits.items()}
 
     @cached_property
     def best(self) -> Mapping[str, str]:
@@ -115,7 +127,8 @@ class Comparison(Result):
 
     @property
     def table(self) -> pd.DataFrame:
-        """model, n_parameters, loglik, aic, bic, ghp, delta_ghp, converged, best."""
+        """model, n_parameters, loglik, aic, bic, ghp, delta_ghp, converged, best; and m2, m2_df,
+        m2_p, rmsea, srmsr and cfi from `model_fit`."""
         best, figures = self.best, ("model", "n_parameters", "loglik", "aic", "bic", "ghp")
         table = pd.DataFrame(
             {name: [getattr(fit, name) for fit in self.fits.values()] for name in figures}
@@ -125,7 +138,16 @@ class Comparison(Result):
         table["best"] = [
             " ".join(c.upper() for c in best if best[c] == model) for model in self.fits
         ]
+        for column, figure in _OVERALL.items():
+            table[column] = [getattr(test, figure, np.nan) for test in self.overall.values()]
         return table
+
+    def absolute_fit(self) -> Iterator[Section]:
+        """As it is printed and reported."""
+        if len(table := self.table[["model", *_OVERALL]].dropna()):
+            yield "Absolute fit", table.astype({"m2_df": int})
+        said = ([t] if isinstance(t, str) else map(str, t.findings) for t in self.overall.values())
+        yield from dict.fromkeys(sentence for sentences in said for sentence in sentences)
 
     @property
     def rmsd(self) -> pd.DataFrame:
@@ -221,6 +243,7 @@ class Comparison(Result):
         if len(bounds := self.bounds):
             yield "Estimates on a bound", bounds
         yield "Item fit: RMSD by item type", shown_rmsd(self.rmsd)
+        yield from self.absolute_fit()
         yield from likelihood_ratio.shown(self.tests)
         yield (
             f"{len(self.fits)} models on {first.n_persons:,.0f} persons and "

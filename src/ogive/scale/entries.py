@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.names import Names
 from ogive.data.columns import as_name
+from ogive.data.headers import standardised
 from ogive.data.responses import (
     CREDIT_ALL,
     ONE_GROUP,
@@ -19,10 +22,14 @@ from ogive.data.responses import (
     merged,
     status_in,
 )
+from ogive.data.tables import read_table
 from ogive.data.worth import credit_for
 from ogive.errors import OgiveError, listing
 from ogive.models import ability
 from ogive.models.family import Family
+
+Grouping = str | PathLike[str] | Mapping[str, object] | pd.DataFrame
+"""An attribute's name; or the items' labels, as `dimensions` gives them."""
 
 NAMED_BY_POSITION = ("named_by", "position")
 """The attribute of an item whose table gave it no name."""
@@ -253,8 +260,28 @@ def in_batches(items: Sequence[Item]) -> tuple[Batch, ...]:
     )
 
 
+def labels_in(grouping: object) -> dict[str, str] | None:
+    """Each item's label, from a table of item and cluster, its file or a mapping; else None."""
+    is_file = isinstance(grouping, PathLike) or str(grouping).lower().endswith((".csv", ".xlsx"))
+    if isinstance(grouping, pd.DataFrame) or is_file:
+        columns = {"item": (), "cluster": ("passage", "testlet", "subscale")}
+        table = read_table(grouping, text=["item"])
+        table = standardised(table, columns, columns, "table of clusters").dropna(subset="cluster")
+        grouping = dict(zip(table["item"], table["cluster"], strict=True))
+    if not isinstance(grouping, Mapping):
+        return None
+    return {as_name(item): as_name(label) for item, label in grouping.items()}
+
+
 def attribute_values(items: Sequence[Item | ItemInfo], attribute: object) -> np.ndarray:
-    """Each item's value of an attribute or of its `type`, as text: empty where it has none."""
+    """Each item's value of an attribute, its `type` or a Grouping, as text: empty for none."""
+    if (labels := labels_in(attribute)) is not None:
+        found = Names("item", labels).match([item.name for item in items])
+        if not any(found):
+            raise OgiveError(
+                f"The clusters are of other items: {listing(labels)}. Check the names."
+            )
+        return np.array([labels[name] if name else "" for name in found], object)
     described = [({"type": i.type} if i.type else {}) | dict(i.attributes) for i in items]
     name = Names("item attribute", (name for own in described for name in own)).one(attribute)
     return np.array([as_name(own.get(name, "")) for own in described], object)

@@ -78,7 +78,8 @@ class Structure:
         totals = weights @ given + 1e-9
         residuals -= given * (weights @ residuals / totals)
         entry = {name: position for position, name in enumerate(scale.item_names)}
-        loadings = (curves @ (shares * z))[[entry[name] for name in answers.item_names]]
+        entries = [entry[name] for name in answers.item_names]
+        loadings = (curves @ (shares * z))[entries]
         unique = weights @ residuals**2 / totals + 1e-9
         sds = np.sqrt(unique + loadings**2)
 
@@ -89,7 +90,10 @@ class Structure:
             first = rng.binomial(heads, 0.5) / heads.clip(min=1)
         halves = weights * first, weights * (1 - first)
         self.people = (given.T * weights) @ given
-        self.weights = self.people - np.diag(self.people.diagonal())
+        # What the items of a modelled passage share is allowed for already.
+        passages = scale.passage_index[entries]
+        together = (passages[:, None] == passages) & (passages >= 0)
+        self.weights = np.where(together | np.eye(len(entries), dtype=bool), 0.0, self.people)
         self.unique, common = unique / sds**2, np.outer(loadings / sds, loadings / sds)
         both = np.array([(residuals.T * half) @ residuals for half in halves])
         both = both / (self.people / 2 + 1e-9) / np.outer(sds, sds)

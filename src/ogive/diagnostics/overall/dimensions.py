@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ogive.calibration.given import examine
+from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats, Integers
 from ogive.common.display import InFull, Section
 from ogive.common.findings import Finding
@@ -19,14 +20,14 @@ from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
 from ogive.diagnostics.local_dependence import FEWEST_PERSONS
 from ogive.diagnostics.overall.clusters import HARM, Structure, as_matrix
-from ogive.diagnostics.overall.pairs import pair_sums
-from ogive.errors import OgiveError, seed_or_any
+from ogive.diagnostics.overall.pairs import OutOfReachError, pair_sums
+from ogive.errors import seed_or_any
 from ogive.generate import by_item_name, redraw
 from ogive.scale import Scale
-from ogive.scale.entries import attribute_values
+from ogive.scale.entries import Grouping, attribute_values
 from ogive.scoring.estimates import estimate
 
-MOST_ITEMS, _MOST_ANSWERS = 1000, 500_000
+_MOST_ITEMS, _MOST_ANSWERS = 1000, 500_000
 _SIMULATIONS, _OF_DETECT = 20, 4
 _SDS_BY_CHANCE = 3.0
 _MOST_EIGENVALUES = 12
@@ -93,7 +94,7 @@ def dimensions(
     model: Any,
     data: Any = None,
     *,
-    by: str | Mapping[str, object] | pd.DataFrame | None = None,
+    by: Grouping | None = None,
     seed: int = 0,
     **reading: Unpack[ReadingKeywords],
 ) -> Dimensions:
@@ -101,16 +102,22 @@ def dimensions(
 
         ogive.dimensions(fit, by="content").groupings
 
-    The result has `n`, `eigenvalues` and `clusters`; those can be given as `passages=` to `fit`, or
-    as `subscales=` to `grade`. `by` is a grouping to judge beside them: a column of the item sheet,
-    or a table of item and cluster. `seed` is that of the simulated data. The other arguments are
-    those of `item_fit`.
+    The result has `n`, `eigenvalues` and `clusters`, which can be given as `passages=` or
+    `subscales=`. `by` is a grouping to judge beside them: a column of the item sheet, or a table of
+    item and cluster. `seed` is that of the simulated data. Other arguments are as in `item_fit`.
     """
-    fit, rng = examine(model, data, reading), np.random.default_rng(seed_or_any(seed))
-    structure = Structure(fit, MOST_ITEMS, _MOST_ANSWERS)
+    return dimensions_of(examine(model, data, reading), by, seed_or_any(seed))
+
+
+def dimensions_of(
+    fit: Fit, by: Grouping | None = None, seed: int = 0, most_items: int = _MOST_ITEMS
+) -> Dimensions:
+    structure, rng = Structure(fit, most_items, _MOST_ANSWERS), np.random.default_rng(seed)
     scale, answers, clusters = structure.scale, structure.answers, structure.clusters
     if np.count_nonzero(structure.weights >= FEWEST_PERSONS / 2) < 6:
-        raise OgiveError("Dimensions need three items or more that ten people answered together.")
+        raise OutOfReachError(
+            "Dimensions need three items or more that ten people answered together."
+        )
     groupings, shared = {"clusters": clusters}, [structure.shared_by_clusters]
     if by is not None:
         named = dict(zip(scale.item_names, attribute_values(scale.entries, by), strict=True))
@@ -131,7 +138,7 @@ def dimensions(
     limit = mean + _SDS_BY_CHANCE * np.std(simulated, axis=0, ddof=1)
     n = min(1 + int(np.cumprod((observed > limit)[1:]).sum()), int(clusters.max()) + 1)
     correlations, shares = np.array(shared).T
-    part = Finding("some-items", f"These are the {MOST_ITEMS:,} items with the most answers.")
+    part = Finding("some-items", f"These are the {most_items:,} items with the most answers.")
     eigenvalues = {"observed": observed, "simulated": mean, "limit": limit}
     judged = {
         "grouping": [*groupings],

@@ -29,17 +29,17 @@ from ogive.design.keywords import DESIGN_DEFAULTS, DesignAndReadingKeywords, tak
 from ogive.design.recognition import DesignColumns
 from ogive.design.survey import SurveyDesign
 from ogive.diagnostics.overall.moments import Moments
+from ogive.diagnostics.overall.pairs import OutOfReachError
+from ogive.diagnostics.rmsd import together
 from ogive.diagnostics.significance import chi_square_p, squared_weights
-from ogive.engine.parameters import HELD
 from ogive.errors import OgiveError
 from ogive.scoring.estimates import estimate
 
-FIGURES = ("statistic", "df", "p", "rmsea", "rmsea_low", "rmsea_high", "srmsr", "cfi")
 MOST_PAIRS = 2_500_000
 
-_TOLERANCE = 1e-7
+_TOLERANCE, _ROUGHLY = 1e-7, 1e-4
 _MOST_STEPS = 1000
-_MOST_DEVIATIONS = 20
+_POOLS = 20
 # What a command spends unasked on one product Ξv: about 20 ms.
 _WORK_UNASKED = 100_000_000
 _CLOSE, _ADEQUATE = 0.05, 0.089
@@ -102,11 +102,21 @@ def model_fit(
     return fit_test(examine(model, data, keywords), columns)
 
 
+def fit_test_if_quick(fit: Fit, columns: DesignColumns | None = None) -> ModelFit | str:
+    """For tables and reports: the test, or a sentence that says why there is none."""
+    if fit.local_data is None:
+        return "M2 needs the responses, which stayed on the cluster."
+    try:
+        return fit_test(fit, columns or DesignColumns(), asked=False)
+    except OgiveError as refusal:
+        return str(refusal)
+
+
 def fit_test(fit: Fit, columns: DesignColumns, asked: bool = True) -> ModelFit:
     """Unless it was `asked` for, one that would take long is refused too."""
     data, counts = fit.data, (fit.sizes > 0).sum(axis=1)
     if (pairs := int((counts * (counts - 1) // 2).sum())) > MOST_PAIRS:
-        raise OgiveError(
+        raise OutOfReachError(
             f"M2 takes up to {MOST_PAIRS:,} pairs of items in all groups, and here are {pairs:,}. "
             "Fit a part of the items, or of the groups."
         )
@@ -117,17 +127,25 @@ def fit_test(fit: Fit, columns: DesignColumns, asked: bool = True) -> ModelFit:
     columns = replace(columns, weight=data.weights)
     columns = columns.completed(data.person_columns, [data.groups], directions=2)
     design = columns.design(fit.weighted_data, weight=None)
-    solves = 1 + _MOST_DEVIATIONS * columns.names_a_method
-    if not asked and solves * sum(group.work for group in groups) > _WORK_UNASKED:
-        raise OgiveError("M2 would take long here. ogive.model_fit (ogive dependence) gives it.")
+    # Fay's replicates all vary the same units, so they cannot be pooled.
+    pools = design.replicates.size if design.replicates and columns.fay else _POOLS
+    work = (1 + pools * columns.names_a_method) * sum(group.work for group in groups)
+    if not asked and work > _WORK_UNASKED:
+        raise OutOfReachError(
+            "M2 would take long here. ogive.model_fit (ogive dependence) gives it."
+        )
     form = _QuadraticForm(fit, groups)
     statistic, df, effect = form.at([group.residuals() for group in groups]), form.df, 1.0
     findings = [*_given_by_ability(fit)]
     if columns.names_a_method:
-        deviations = ([g.residuals(w[g.rows]) for g in groups] for w in _deviations(fit, design))
-        effect = sum(map(form.at, deviations)) / df
+        weights = _deviations(fit, design, pools)
+        deviations = ([g.residuals(each[g.rows]) for g in groups] for each in weights)
+        effect = sum(form.at(each, _ROUGHLY) for each in deviations) / df
         statistic /= effect
         findings += replace(columns, weight=data.settings.get("weight")).findings(design)
+    elif fit.is_penalised:
+        # Shrunk curves expect more noise than their own sample has, by a few persons' worth.
+        statistic /= min(float(np.nanmean(together(fit).mean_squares()[0])), 1.0) ** 2
     each = zip(*(group.correlations() for group in groups), strict=True)
     observed, expected, people = map(np.concatenate, each)
     people /= effect
@@ -147,7 +165,9 @@ def fit_test(fit: Fit, columns: DesignColumns, asked: bool = True) -> ModelFit:
 class _QuadraticForm:
     def __init__(self, fit: Fit, groups: list[Moments]) -> None:
         self.groups, parameters = groups, fit.solution.problem.parameters
-        cells = np.flatnonzero(parameters.index != HELD)
+        # An estimate on a bound cannot explain what lies beyond it, so it counts as held.
+        inside = (parameters.lower < fit.solution.free) & (fit.solution.free < parameters.upper)
+        cells = np.flatnonzero(np.append(inside, False)[parameters.index])
         to_free = sparse.csr_array(
             (parameters.coefficient.flat[cells], (cells, parameters.index.flat[cells])),
             (parameters.index.size, parameters.n_free),
@@ -162,18 +182,18 @@ class _QuadraticForm:
         self.slopes, self.root = slopes[:, kept], np.triu(root[:rank, :rank]) * sizes[kept]
         self.transposed, self.df = self.slopes.T, int(len(self.precision) - rank)
         if self.df < 1 or not any(len(group.pairs[0]) for group in groups):
-            raise OgiveError(
+            raise OutOfReachError(
                 f"M2 needs more moments than parameters, and here are {len(self.precision):,} for "
                 f"{parameters.n_free:,}. Use more items that ten people share, or a smaller model."
             )
 
-    def at(self, residuals: list[Floats]) -> float:
+    def at(self, residuals: list[Floats], tolerance: float = _TOLERANCE) -> float:
         left = self._projected(np.concatenate(residuals))
         ends = np.cumsum([group.size for group in self.groups])[:-1]
         direction, total = self.precision * left, 0.0
         size = left @ direction
         for _ in range(_MOST_STEPS):
-            if size <= _TOLERANCE * (total + 1e-9):
+            if size <= tolerance * (total + 1e-9):
                 return float(total)
             parts = zip(self.groups, np.split(direction, ends), strict=True)
             change = np.concatenate([group.times(part) for group, part in parts])
@@ -181,7 +201,7 @@ class _QuadraticForm:
             left, total = self._projected(left - step * change), total + step * size
             size, before = left @ (self.precision * left), size
             direction = self.precision * left + size / before * direction
-        raise OgiveError(
+        raise OutOfReachError(
             "M2 cannot be found, as the model makes some pairs of answers all but impossible. "
             'Leave out the items whose estimates are at a limit, or fit with prior="auto".'
         )
@@ -193,17 +213,23 @@ class _QuadraticForm:
         return residuals - self.slopes @ change
 
 
-def _deviations(fit: Fit, design: SurveyDesign) -> Iterator[Floats]:
-    """Weights whose totals t have Σ ttᵀ near the design's covariance. Units are pooled."""
+def _deviations(fit: Fit, design: SurveyDesign, count: int) -> Iterator[Floats]:
+    """Weights whose totals t have Σ ttᵀ near the design's covariance, from `count` pools."""
     weights, rng = fit.weighted_data.case_weights, np.random.default_rng(0)
-    if design.replicates is not None:
-        scale = design.replicates.factor**0.5 * weights.sum() / design.case_weights.sum()
-        for replicate in design.replicate_weights():
-            yield scale * (replicate - design.weights) * design.frequencies
+    if (replicates := design.replicates) is not None:
+        scale = replicates.factor**0.5 * weights.sum() / design.case_weights.sum()
+        for pool in range(min(count, replicates.size)):
+            members = range(pool, replicates.size, count)
+            changes = (
+                rng.choice([-1, 1]) * (replicates.weights(k) - design.weights) for k in members
+            )
+            yield scale * design.frequencies * sum(changes)
         return
     units = np.arange(len(weights)) if design.clusters is None else design.clusters
-    count = units.max() + 1
-    pools, signs = rng.permutation(count) % _MOST_DEVIATIONS, rng.choice([-1.0, 1.0], count)
+    pools, signs = (
+        rng.permutation(units.max() + 1) % count,
+        rng.choice([-1.0, 1.0], units.max() + 1),
+    )
     for pool in range(pools.max() + 1):
         yield weights * design.unit_deviations((signs * (pools == pool))[:, None])[units, 0]
 

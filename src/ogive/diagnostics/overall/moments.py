@@ -10,13 +10,18 @@ model's means, each summed with the weights of those who gave these answers.
 and Ξv is its covariance with each of them. Given ability, xᵢ − μᵢ = dᵢ + εᵢ with independent εᵢ of
 variance sᵢ, so f is the sum of three uncorrelated parts: Σ Vᵢⱼεᵢεⱼ; Σ (Uᵢ + aᵢεᵢ) with a = Vd; and
 its conditional mean h. People who answered the same items share the work.
+
+With passages, "ability" is θ and every passage's effect. e and Δ involve one passage at a time and
+are exact; the last two parts of Ξ are averaged over stratified draws of the effects.
 """
 
 import math
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats, Integers
@@ -26,6 +31,7 @@ from ogive.data.responses import item_sets
 from ogive.diagnostics.local_dependence import FEWEST_PERSONS
 from ogive.diagnostics.overall.pairs import pair_sums
 from ogive.diagnostics.significance import squared_weights
+from ogive.engine.passages import ALONE
 from ogive.models import ability
 from ogive.scale import Group
 from ogive.scoring.grids import population_nodes
@@ -33,6 +39,7 @@ from ogive.scoring.grids import population_nodes
 # Ξ needs fewer digits than the means do. Its nodes are this far apart, in SDs and in logits.
 _SPACING, _LOGITS = 0.6, 1.3
 _RAREST_SCORE = 1e-8
+_EFFECTS, _DRAWS = np.linspace(-6.0, 6.0, 25), 256
 
 
 class Moments:
@@ -51,13 +58,15 @@ class Moments:
 
         self.values = fit.solution.problem.group_values(fit.solution.values)[group : group + 1]
         self.nodes, self.shares = population_nodes(Group.of("", self.values[0].tolist(), 0))
-        self.chances, self.slopes = self._curves()
+        self._tabulate()
         self.points = np.arange(self.chances.shape[1])
-        self.margins = self.chances @ self.shares
+        self.margins = self._mean(self.chances) @ self.shares
         self.means = self.margins @ self.points
-        self.centred = self.points @ self.chances - self.means[:, None]
-        self.covariances = (self.centred * self.shares) @ self.centred.T
+        self.centred = self._score(self.chances) - self.means[:, None, None]
+        self.covariances = self._joint(self.centred, self.centred, self.shares)
         self.variances = self.margins @ self.points**2 - self.means**2
+        second = np.einsum("ikhq,k->ihq", self.chances, self.points**2)
+        self.noise = (second - self._score(self.chances) ** 2).clip(min=0.0)
 
         self.set_index = item_sets(self.data, np.arange(len(rows)))
         self.sets = self.data.take(np.unique(self.set_index, return_index=True)[1])
@@ -97,17 +106,28 @@ class Moments:
         items, (first, second) = self.scores[0], self.pairs
         shape, problem = self.fit.solution.values.shape, self.fit.solution.problem
         cells, columns = [], []
-        for column, slopes in enumerate(self.slopes):
-            joint = ((self.points @ slopes) * self.shares) @ self.centred.T
+        changes = [
+            (column, slopes, self._joint(self._score(slopes), self.centred, self.shares))
+            for column, slopes in enumerate(self.slopes)
+        ]
+        if problem.passages is not None:
+            # The derivative of a normal density in its variance. A passage's pair has it but once.
+            bend = _EFFECTS**2 - self.effect_shares @ _EFFECTS**2
+            bend = (bend / (2 * self.effect_variances[:, None]))[..., None]
+            joint = self._joint(self.centred * bend, self.centred, self.shares) / (
+                1 + self.together
+            )
+            changes += [(problem.passages.column, self.chances * bend[:, None], joint)]
+        for column, slopes, joint in changes:
             # An item's own indicators go with the pairs in which it comes first.
-            cells += [self._joined(slopes @ self.shares, joint)]
+            cells += [self._joined(self._mean(slopes) @ self.shares, joint)]
             cells += [self._joined(0 * self.margins, joint.T)]
             owners = (np.append(items, partner) for partner in (first, second))
             columns += [self.entries[owner] * shape[1] + column for owner in owners]
-        free = problem.free_group_columns
-        for column in free:
+        for column in problem.free_group_columns:
             change = self.shares * ability.scores(self.values, self.nodes, column[None])[0, 0]
-            cells += [self._joined(self.chances @ change, (self.centred * change) @ self.centred.T)]
+            joint = self._joint(self.centred, self.centred, change)
+            cells += [self._joined(self._mean(self.chances) @ change, joint)]
             columns += [np.full(self.size, (problem.n_items + self.group) * shape[1] + column)]
         totals = np.append(self.totals[items, items], self.totals[self.pairs])
         starts = np.arange(self.size + 1) * len(cells)
@@ -116,11 +136,10 @@ class Moments:
 
     def diagonal(self) -> Floats:
         """Of Ξ."""
-        weights, _, centred, variances = self._conditional
-        squares = variances + centred**2
+        squares = self.noise + self.centred**2
         return self._joined(
             self.squares.diagonal()[:, None] * self.margins * (1 - self.margins),
-            self.squares * (_mean_products(weights, squares) - self.covariances**2),
+            self.squares * (self._joint(squares, squares, self.shares) - self.covariances**2),
         )
 
     def times(self, vector: Floats) -> Floats:
@@ -147,14 +166,14 @@ class Moments:
             + linear[..., None] * with_score
             + common[..., None] * (chances - self.margins)
         )
-        of_pairs = products + products.T + paired * self._noise
+        of_pairs = products + products.T + paired * self._of_noise
         return self._joined(of_scores.sum(axis=(0, 1)), of_pairs)
 
     @property
     def work(self) -> int:
         """About the multiplications in Ξv."""
         lengths = self.sets.n_answers[self._tasks[0]]
-        return int(np.square(lengths).sum() * self._conditional[0].shape[1])
+        return int(np.square(lengths).sum() * len(self._conditional[0]))
 
     @cached_property
     def _observed(self) -> tuple[Floats, Floats]:
@@ -170,48 +189,78 @@ class Moments:
         ones = np.ones(self.margins.shape)
         return pair_sums(self.sets, ones, np.bincount(self.set_index, weights))
 
-    def _curves(self) -> tuple[Floats, Floats]:
-        """Items × scores × nodes, and the derivatives of that in each parameter."""
+    def _tabulate(self) -> None:
+        """`chances`, items × scores × effects × nodes, and their `slopes` in each parameter."""
         problem, values = self.fit.solution.problem, self.fit.solution.values
+        index, variances, effects = np.full(problem.n_items, ALONE), np.zeros(len(values)), [0.0]
+        if problem.passages is not None:
+            index, effects = problem.passages.index, _EFFECTS.tolist()
+            variances[problem.passages.items] = values[
+                problem.passages.items, problem.passages.column
+            ]
+        variances = variances.clip(min=1e-7)
         width = max(len(part.family.parameters) for part in problem.parts)
-        table = np.zeros((1 + width, *problem.proportions.shape, len(self.nodes)))
-        for part in problem.parts:
-            chances, slopes = part.family.evaluate(part.values(values), self.nodes)
-            table[0, part.items, : chances.shape[1]] = chances
-            table[1 : 1 + slopes.shape[1], part.items, 1 : chances.shape[1]] = slopes.swapaxes(0, 1)
-        return table[0, self.entries], table[1:, self.entries]
+        table = np.zeros((1 + width, *problem.proportions.shape, len(effects), len(self.nodes)))
+        for (family, items), (h, effect) in product(problem.parts, enumerate(effects)):
+            eta = self.nodes + effect * np.sqrt(variances[items, None]) if effect else self.nodes
+            chances, slopes = family.evaluate(values[items, : len(family.value_names)], eta)
+            table[0, items, : family.categories, h] = chances
+            table[1 : 1 + slopes.shape[1], items, 1 : family.categories, h] = slopes
+        self.chances, self.slopes = table[0, self.entries], table[1:, self.entries]
+        self.passages, self.effect_variances = index[self.entries], variances[self.entries]
+        self.together = (self.passages[:, None] == self.passages) & (self.passages != ALONE)
+        self.effect_shares = softmax(-np.square(effects) / 2)
+
+    def _mean(self, table: Floats) -> Floats:
+        """Over the passages' effects."""
+        return self.effect_shares @ table
+
+    def _score(self, table: Floats) -> Floats:
+        return np.einsum("ikhq,k->ihq", table, self.points)
+
+    def _joint(self, first: Floats, second: Floats, shares: Floats) -> Floats:
+        """Items × items: the mean of the product of two tables."""
+        means = (self._mean(first) * shares) @ self._mean(second).T
+        for passage in set(self.passages.tolist()) - {ALONE}:
+            items = np.flatnonzero(self.passages == passage)
+            weighted = first[items] * np.outer(self.effect_shares, shares)
+            means[np.ix_(items, items)] = np.tensordot(weighted, second[items], ([1, 2], [1, 2]))
+        return means
 
     @cached_property
     def _conditional(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """Blocks × nodes of abilities: their weights, and each item's chances, d and s."""
+        """The weights of some nodes; and by draw, node and item, the chances, d and s."""
         step = self.nodes[1] - self.nodes[0]
-        steepest = 4 * np.abs(np.diff(self.chances.cumsum(axis=1))).max() + 1e-9
+        steepest = 4 * np.abs(np.diff(self._mean(self.chances).cumsum(axis=1))).max() + 1e-9
         every = max(int(min(_SPACING * self.values[0, 1] / step, _LOGITS / steepest)), 1)
-        every = 1 if self.values[0, 2:].any() else every
-        chances = np.ascontiguousarray(self.chances[..., ::every].transpose(2, 0, 1))[None]
-        weights, means = self.shares[None, ::every], chances @ self.points
-        variances = (chances @ self.points**2 - means**2).clip(min=0.0)
-        return weights / weights.sum(), chances, means - self.means, variances
+        nodes = np.arange(0, len(self.nodes), 1 if self.values[0, 2:].any() else every)
+        draws = _DRAWS if self.together.any() else 1
+        strata = np.searchsorted(self.effect_shares.cumsum(), (np.arange(draws) + 0.5) / draws)
+        effects = np.tile(strata[:, None, None], (1, len(nodes), self.passages.max() + 2))
+        effects = np.random.default_rng(0).permuted(effects, axis=0)[..., self.passages]
+        items, where = np.arange(len(self.entries)), (effects, nodes[:, None])
+        tables = (
+            self.chances[items, :, *where],
+            self.centred[items, *where],
+            self.noise[items, *where],
+        )
+        return self.shares[nodes] / self.shares[nodes].sum(), *map(np.ascontiguousarray, tables)
 
     @cached_property
     def _tasks(self) -> tuple[Integers, Integers, Floats]:
-        """A set of items, a block of abilities, and the squared weights that they stand for."""
-        sets = np.arange(self.sets.n_persons)
-        return sets, np.zeros_like(sets), self.set_squares
+        """A set of items, a draw, and the squared weights that they stand for."""
+        draws = len(self._conditional[1])
+        counts = np.ceil(draws * self.set_squares / self.set_squares.sum() - 1e-9).astype(int)
+        sets = np.arange(len(counts)).repeat(counts)
+        return sets, np.arange(len(sets)) % draws, self.set_squares[sets] / counts[sets]
 
     @cached_property
-    def _noise(self) -> Floats:
+    def _of_noise(self) -> Floats:
         """The variance of the sums of εᵢεⱼ."""
-        weights, _, _, variances = self._conditional
-        return self.squares * _mean_products(weights, variances)
+        return self.squares * self._joint(self.noise, self.noise, self.shares)
 
     def _joined(self, of_scores: Floats, of_pairs: Floats) -> Floats:
         return np.append(of_scores[self.scores], of_pairs[self.pairs])
-
-
-def _mean_products(weights: Floats, table: Floats) -> Floats:
-    rows = table.reshape(weights.size, -1)
-    return (rows.T * weights.ravel() / len(weights)) @ rows
 
 
 @kernel
@@ -219,7 +268,7 @@ def _add_sets(
     starts: Integers,
     item_index: Integers,
     sets: Integers,
-    blocks: Integers,
+    draws: Integers,
     squares: Floats,
     weights: Floats,
     centred: Floats,
@@ -232,9 +281,9 @@ def _add_sets(
     sums: Floats,
 ) -> None:
     """Add half of each pair's covariance with f to `products`; and 1, a and h to the `sums`."""
-    nodes = weights.shape[1]
+    nodes = len(weights)
     for task in range(len(sets)):
-        items, block = item_index[starts[sets[task]] : starts[sets[task] + 1]], blocks[task]
+        items, draw = item_index[starts[sets[task]] : starts[sets[task] + 1]], draws[task]
         size, expected, mean_of_h = len(items), 0.0, 0.0
         v, d = np.empty((size, size)), np.empty((nodes, size))
         for i in range(size):
@@ -242,20 +291,20 @@ def _add_sets(
                 v[i, j] = paired[items[i], items[j]]
                 expected += v[i, j] * covariances[items[i], items[j]] / 2
             for node in range(nodes):
-                d[node, i] = centred[block, node, items[i]]
+                d[node, i] = centred[draw, node, items[i]]
         a = np.dot(d, v)
         for node in range(nodes):
-            h, weight = -expected, squares[task] * weights[block, node]
+            h, weight = -expected, squares[task] * weights[node]
             for i in range(size):
-                h += single_mean[block, node, items[i]] + a[node, i] * d[node, i] / 2
+                h += single_mean[draw, node, items[i]] + a[node, i] * d[node, i] / 2
             mean_of_h += weight * h
             for i in range(size):
                 item = items[i]
-                sums[0, block, node, item] += weight
-                sums[1, block, node, item] += weight * a[node, i]
-                sums[2, block, node, item] += weight * h
-                with_score = single_with_score[block, node, item]
-                with_score += a[node, i] * variances[block, node, item]
+                sums[0, draw, node, item] += weight
+                sums[1, draw, node, item] += weight * a[node, i]
+                sums[2, draw, node, item] += weight * h
+                with_score = single_with_score[draw, node, item]
+                with_score += a[node, i] * variances[draw, node, item]
                 a[node, i] = weight * (with_score + h * d[node, i] / 2)
         v = np.dot(a.T, d)
         for i in range(size):

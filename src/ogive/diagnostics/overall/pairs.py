@@ -5,8 +5,13 @@ import numpy as np
 from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import kernel
 from ogive.data.responses import Responses
+from ogive.errors import OgiveError
 
 _PERSONS_AT_ONCE = 512
+
+
+class OutOfReachError(OgiveError):
+    """These responses have too few pairs of items for a check, or too many. Others still apply."""
 
 
 def pair_sums(data: Responses, table: Floats, weights: Floats) -> Floats:

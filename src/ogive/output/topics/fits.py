@@ -7,6 +7,7 @@ from typing import Any
 from ogive.calibration.errors import METHODS
 from ogive.calibration.result import Fit
 from ogive.diagnostics.item_findings import key_analysis
+from ogive.diagnostics.overall.model_fit import ModelFit, fit_test_if_quick
 from ogive.errors import listing
 from ogive.inference import likelihood_ratio
 from ogive.inference.comparison import (
@@ -34,7 +35,7 @@ from ogive.output.page import (
     to_look_at,
     withheld,
 )
-from ogive.output.topics import items, scales
+from ogive.output.topics import dimensions, items, scales
 from ogive.output.topics.review import Review
 
 _MOST_DIFFERENT = 10
@@ -44,8 +45,9 @@ def fit_page(fit: Fit, command: str | None) -> Page:
     return review_page(Review.of(fit, key_analysis(fit), command), command)
 
 
-def review_page(review: Review, command: str | None) -> Page:
+def review_page(review: Review, command: str | None, test: ModelFit | str | None = None) -> Page:
     fit = review.fit
+    overall = dimensions.chapter(test or fit_test_if_quick(fit, review.design), review.dimensions)
     criteria = (
         f"The log-likelihood is {fit.loglik:.2f}, with {counted(fit.n_parameters, 'parameter')}. "
         f"AIC is {fit.aic:.1f}, BIC {fit.bic:.1f} and GHP {fit.ghp:.4f}."
@@ -56,7 +58,11 @@ def review_page(review: Review, command: str | None) -> Page:
         subtitle=_sample(fit),
         alarms=review.alarms,
         summary=[to_look_at(review.view), _reliability(review), *_set_aside(review)],
-        before_items=[Chapter("The test", [SideBySide([*_figures(review)])]), *_groups(review)],
+        before_items=[
+            Chapter("The test", [SideBySide([*_figures(review)])]),
+            overall,
+            *_groups(review),
+        ],
         views=[review.view],
         about_items=_about_items(fit, [review]),
         after_items=[
@@ -92,6 +98,7 @@ def comparison_page(result: Comparison, command: str | None) -> Page:
         before_items=[
             _criteria(result, reviews, files),
             Chapter("The test", figures),
+            dimensions.chapter(result.overall[fit.model], best.dimensions),
             *_groups(best),
         ],
         views=[_with_distances(review.view, result) for review in reviews.values()],
@@ -102,7 +109,10 @@ def comparison_page(result: Comparison, command: str | None) -> Page:
             _data(best),
             _repeating("compare", fit, own_settings, command),
         ],
-        parts={file: review_page(reviews[model], command) for model, file in files.items()},
+        parts={
+            file: review_page(reviews[model], command, result.overall[model])
+            for model, file in files.items()
+        },
     )
 
 
@@ -155,9 +165,11 @@ def _reliability(review: Review) -> str:
         return "Reliability is not known here, as the responses stayed on the cluster."
     share, se = review.reliability[["reliability", "se"]].iloc[0]
     figure = f"{share:.2f}" if share < 0.995 else "over 0.99"
+    found = () if isinstance(review.dimensions, str) else review.dimensions.findings
+    doubt = "".join(f" {f.message}" for f in found if f.severity == "warning")
     return (
         f"Reliability is {figure}: a person's ability is measured with a standard error of "
-        f"about {se:#.2g}, where abilities have an SD of {review.fit.scale.pooled.sd:.2f}."
+        f"about {se:#.2g}, where abilities have an SD of {review.fit.scale.pooled.sd:.2f}.{doubt}"
     )
 
 
@@ -189,6 +201,7 @@ def _criteria(
         most = result.differences.nlargest(_MOST_DIFFERENT, "distance")
         most = most.drop(columns="group", errors="ignore")
         blocks.append(TitledTable("Where the models differ most", most, note))
+    blocks += as_blocks(result.absolute_fit())
     blocks += as_blocks(likelihood_ratio.shown(result.tests))
     blocks.append(TitledTable("RMSD by item type", shown_rmsd(result.rmsd)))
     return Chapter("Which model", blocks)

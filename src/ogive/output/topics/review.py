@@ -10,7 +10,10 @@ import pandas as pd
 from ogive.calibration.findings import data_findings, model_findings
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats
+from ogive.design.recognition import DesignColumns
 from ogive.diagnostics.item_findings import Screening
+from ogive.diagnostics.overall.dimensions import Dimensions, dimensions_of
+from ogive.diagnostics.overall.pairs import OutOfReachError
 from ogive.output.chart import FEWEST_PEOPLE
 from ogive.output.page import View, concerns, informative
 from ogive.output.topics import evidence
@@ -19,10 +22,14 @@ from ogive.scoring.reliability import reliability
 _MOST_BANDS, _PEOPLE_TO_A_BAND = 10, 40
 # Beyond these, standard errors would take much longer than the rest of the report.
 _MOST_PARAMETERS, _MOST_ANSWERS = 3000, 5_000_000
+_MOST_ITEMS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Review(Screening):
+    design: DesignColumns | None = None
+    """The sample's, where a command named it."""
+
     @classmethod
     def of(cls, fit: Fit, analysis: Any, command: str | None) -> "Review":
         """With standard errors where they are cheap. A command has them, or was told not to."""
@@ -69,6 +76,16 @@ class Review(Screening):
     @cached_property
     def reliability(self) -> pd.DataFrame | None:
         return reliability(self.fit) if self.fit.local_data is not None else None
+
+    @cached_property
+    def dimensions(self) -> Dimensions | str:
+        """Or the reason why they are not known."""
+        if self.fit.local_data is None:
+            return "Its dimensions are not known here, as the responses stayed on the cluster."
+        try:
+            return dimensions_of(self.fit, most_items=_MOST_ITEMS)
+        except OutOfReachError as reason:
+            return str(reason)
 
     @property
     def alarms(self) -> list[str]:
