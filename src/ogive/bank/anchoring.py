@@ -21,7 +21,6 @@ def checked(bank: Bank, allow_mismatch: bool) -> Bank:
         observed[position[item]] += n * p
     means, used = ItemMeans.of(anchors, theta, takers, observed), {*rows.query("used")["item"]}
     doubts = check_agreement(means, "these p values", allow_mismatch, {*bank.anchors} - used)
-    shifts, precisions = means.shifts()
-    linking = to_anchors(anchors.entries, shifts, precisions * [n in used for n in bank.anchors])
+    linking = to_anchors(anchors.entries, means, np.array([n in used for n in bank.anchors]))
     scale = replace(scale, provenance=scale.provenance._replace(linking=linking))
     return replace(bank, scale=scale, findings=(*doubts, *bank.findings))

@@ -1,7 +1,6 @@
 """How a fit's anchors agree with the answers, and the linking error that its common items leave."""
 
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from ogive.calibration.estimates import Estimates
 from ogive.common.arrays import Floats
 from ogive.linking.agreement import ItemMeans
 from ogive.linking.error import between_groups, to_anchors
+from ogive.scale import Scale
 from ogive.scale.entries import Linking
 from ogive.scoring.checking import item_means
 
@@ -17,17 +17,24 @@ _MOST_PERSONS, _MOST_GROUPS = 5000, 200
 
 
 def anchor_means(fit: Estimates) -> ItemMeans:
-    """Of all groups together. The E-step has them, also on a cluster."""
-    counts = fit.counts.items
+    """Of all groups together, and of drifting anchors too. Even a cluster's E-step has them."""
+    rows, published = _published(fit)
+    counts = fit.counts.items[rows]
     observed = counts.sum(axis=2) @ np.arange(counts.shape[1])
-    means = ItemMeans.of(fit.scale.conditional, fit.grid.nodes, counts.sum(axis=1), observed)
-    return means.take(fit.anchored)
+    return ItemMeans.of(published.conditional, fit.grid.nodes, counts.sum(axis=1), observed)
+
+
+def _published(fit: Estimates) -> tuple[list[int], Scale]:
+    anchors = {k: entry.anchor for k, entry in enumerate(fit.entries.listed) if entry.anchor}
+    items = (fit.scale.entries[k]._replace(values=a.values, n=a.n) for k, a in anchors.items())
+    return [*anchors], Scale(tuple(items), fit.scale.populations)
 
 
 def linking_of(fit: Estimates) -> Linking | None:
     scale, earlier, joint = fit.scale, None, None
     if fit.anchored.any():
-        earlier = to_anchors([*compress(scale.entries, fit.anchored)], *anchor_means(fit).shifts())
+        rows, published = _published(fit)
+        earlier = to_anchors(published.entries, anchor_means(fit), fit.anchored[rows])
     if 1 < len(scale.populations) <= _MOST_GROUPS and fit.local_data is not None:
         joint = between_groups(scale.entries, scale.group_names, *group_shifts(fit))
     return earlier._replace(pulls=joint.pulls) if earlier and joint else earlier or joint

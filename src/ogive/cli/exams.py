@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from ogive.cli.model_options import Modelling
-from ogive.cli.options import Reading, names_or_file, with_lists, words
+from ogive.cli.options import Reading, ReadingForScale, names_or_file, with_lists, words
 from ogive.cli.output_options import Output, ReportedOutput
 from ogive.errors import OgiveError
 
@@ -80,7 +80,7 @@ def grade(
     /,
     *,
     grading: GradingOptions = GradingOptions(),
-    reading: Reading = Reading(),
+    reading: ReadingForScale = ReadingForScale(),
     output: PagesOutput = PagesOutput(),
 ) -> None:
     """Give each candidate a level, and each form its raw cuts.
@@ -106,7 +106,7 @@ def regrade(
     corrected: Path | None = None,
     keep: Literal["mark", "standard"] | None = None,
     grading: GradingOptions = GradingOptions(),
-    reading: Reading = Reading(),
+    reading: ReadingForScale = ReadingForScale(),
     output: PagesOutput = PagesOutput(),
 ) -> None:
     """Show whose score and level change after a key is corrected or an item dropped.

@@ -17,13 +17,13 @@ from ogive.common.results import ResultWithFindings
 from ogive.common.signatures import spelt_out
 from ogive.common.version import __version__
 from ogive.common.workbook import Workbook
-from ogive.data.keywords import ReadingKeywords
 from ogive.data.read import read_for
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
 from ogive.data.responses import CREDIT_ALL, SCORED, Responses
 from ogive.design.booklets import credited, items_answered
 from ogive.design.forms import one_form
+from ogive.design.keywords import AnswerKeywords
 from ogive.diagnostics.item_analysis import ItemAnalysis, item_analysis
 from ogive.diagnostics.item_findings import wrong_keys
 from ogive.errors import OgiveError, listing, one_of
@@ -51,6 +51,7 @@ from ogive.generate import by_item_name
 from ogive.scale import Scale, as_scale, is_scale
 from ogive.scale.entries import MarkedForm
 from ogive.scale.leaks import leak_findings
+from ogive.scoring.direction import refuse_theta_against_sum
 from ogive.scoring.inputs import (
     Reporting,
     aligned,
@@ -229,7 +230,7 @@ class Grading(ResultWithFindings):
         return {name: content for name, content in files.items() if content is not None}
 
 
-class GradingKeywords(ReadingKeywords, total=False):
+class GradingKeywords(AnswerKeywords, total=False):
     on: str | None
     reference_form: Any
     reporting: Reporting
@@ -269,6 +270,8 @@ def grade(
         rekey: For a class's answers alone, corrected keys: {"Q7": "B"}, or "B/C" to accept either.
         drop: Items that are to count for no one.
         credit: Items whose points everyone is to get.
+        allow_mismatch: Go on although the Scale does not describe the answers, or its θ does not
+            follow their sum.
     """
     if keywords.get("rekey") and (data is not None or is_scale(model)):
         raise OgiveError(
@@ -294,6 +297,7 @@ def grade_amended(
     if reference_form is not None and (stated.on if stated else on) not in (SUM_SCORE, PERCENT):
         raise OgiveError("A reference form is for raw cuts. Add on='sum-score' (--on sum-score).")
     is_file = not isinstance(data, Responses | None)
+    allow_mismatch, doubts = reading.pop("allow_mismatch", False), list[Finding]()
     if is_class := data is None and not is_scale(model):
         if stated is None:
             raise OgiveError("Give the pass mark, such as cuts={'pass': '60%'} (--cuts pass=60%).")
@@ -301,7 +305,8 @@ def grade_amended(
         scale = calibrated(responses)
         responses = read_answers(scale, True, responses)
     else:
-        scale, responses = answers_for(model, data, reading, each_person=True)
+        asked = reading | {"allow_mismatch": allow_mismatch}
+        scale, responses = answers_for(model, data, asked, each_person=True, report=doubts.append)
         responses = amendments.applied_to(responses)
     _refuse_new_items(scale, responses, reading)
     if scale.provenance.reading.keys() & {"weight", "frequency"} - responses.settings.keys():
@@ -311,6 +316,9 @@ def grade_amended(
     if reporting is not None:
         scale = replace(scale, reporting=mean_and_sd(reporting, "reporting"))
     given, answers = _as_given(scale, aligned(scale, responses))
+    # θ is right for ratings that were not reversed, though their sum is not.
+    if not (allow_mismatch or is_class) and (rule == SUM_SCORE or given.most_categories == 2):
+        refuse_theta_against_sum(given, "no one can be graded")
     forms = forms_in(answers, 0 if rule == SUM_SCORE else _RAREST_FORM * answers.n_persons)
     if not _explains_gaps(responses, bool(reading.get("blank")) or not is_file):
         refuse_inferred_forms(answers, forms)
@@ -333,6 +341,7 @@ def grade_amended(
     grader = Rule(rule, rounding, replace(given, cuts=scale.cuts), forms, answers.n_persons)
     analysis = item_analysis(by_item_name(answers)) if is_class or answers.choices else None
     findings = [
+        *doubts,
         *(Finding("reading", note) for note in responses.notes),
         *_findings(grader, answers),
         *_doubtful_keys(grader, analysis, is_class),

@@ -38,7 +38,7 @@ _OVERALL = {"m2": "statistic", "m2_df": "df", "m2_p": "p"} | {
 }
 
 
-@spelt_out(distribution="normal", keep_drifting=False, senate=False)
+@spelt_out(distribution="normal", keep_drifting=False, allow_mismatch=False, senate=False)
 def compare(
     data: Any,
     models: Sequence[Choice] | None = None,

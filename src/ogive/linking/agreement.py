@@ -21,6 +21,7 @@ OVERRIDE = "allow_mismatch=True (--allow-mismatch)"
 _FEWEST_ITEMS = 5
 # In logits. Sound items of real tests differ by about 0.3 between countries.
 _FAR, _WIDE_SCATTER, _LEAST_GAP = 0.4, 0.35, 0.45
+_BEYOND_SCATTER = 0.65
 _SMALLEST_CAMP = 0.3
 
 
@@ -63,6 +64,11 @@ class ItemMeans(NamedTuple):
         share, count = self.observed.sum() / self.points.sum(), len(self.n)
         squares = ((self.observed - share * self.points) ** 2 / self.points).sum()
         return bool(squares <= share * (1 - share) * (count + 4 * count**0.5))
+
+    def are_near(self) -> Mask:
+        """The items whose displacement ordinary scatter could still explain."""
+        items = _Displacements.of(self)
+        return np.abs(items.values) < np.maximum(_BEYOND_SCATTER, 3.5 * items.errors)
 
     def shifts(self) -> tuple[Floats, Floats]:
         """How much abler than expected each item makes its takers look, and that θ's precision."""

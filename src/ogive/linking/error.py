@@ -8,16 +8,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ogive.common.arrays import Floats
+from ogive.common.arrays import Floats, Mask
+from ogive.linking.agreement import ItemMeans
 from ogive.linking.constants import Passages, solved, sums_by
 from ogive.scale import Item
 from ogive.scale.entries import Linking
 
 
-def to_anchors(anchors: Sequence[Item], shifts: Floats, precisions: Floats) -> Linking | None:
-    """Of one population against the anchors' own Scale, which counts as a group without shifts."""
-    found = _pulls(anchors, np.outer([0, 1], shifts), np.outer([1, 1], precisions))
-    return found and Linking(float(np.linalg.norm(found[0][1])), found[1])
+def to_anchors(
+    anchors: Sequence[Item], means: ItemMeans, kept: Mask, passage: str | None = None
+) -> Linking | None:
+    """Of one population against the anchors' own Scale, which counts as a group without shifts.
+
+    An anchor that was not `kept`, but only just, may be the tail of the ordinary scatter. It stays
+    in the jackknife, and what leaving it out did to the mean counts as error too.
+    """
+    shifts, precisions = means.shifts()
+    counted = precisions * (kept | means.are_near())
+    found = _pulls(anchors, np.outer([0, 1], shifts), np.outer([1, 1], counted), passage)
+    if found is None or not (precisions * kept).any():
+        return None
+    moved = np.average(shifts, weights=counted) - np.average(shifts, weights=precisions * kept)
+    return Linking(float(np.linalg.norm([*found[0][1], moved])), found[1])
 
 
 def between_groups(
@@ -34,13 +46,15 @@ def degrees_of_freedom(weights: Floats) -> float:
     return max(float(weights.sum() ** 2 / (weights @ weights)) - 1.0, 1.0)
 
 
-def _pulls(items: Sequence[Item], shifts: Floats, weights: Floats) -> tuple[Floats, float] | None:
+def _pulls(
+    items: Sequence[Item], shifts: Floats, weights: Floats, passage: str | None = None
+) -> tuple[Floats, float] | None:
     """Groups × passages, and the degrees of freedom; None if a group hangs on one passage."""
     common = np.flatnonzero((weights > 0).sum(axis=0) > 1)
     if len(common) < 2:
         return None
     items, shifts, weights = [items[k] for k in common], shifts.T[common], weights.T[common]
-    passages = Passages.of(items)
+    passages = Passages.of(items, passage)
     passages = passages if passages.size > 1 else Passages.of(items, "item")
     owners, shares = passages.of_each(i.name for i in items), weights / weights.sum(1)[:, None]
     # The items' own moves are eliminated, and the first group is held.

@@ -22,6 +22,7 @@ from ogive.engine.interpolation import Interpolant
 from ogive.errors import OgiveError, one_of
 from ogive.models import ability
 from ogive.scale import Scale, as_scale
+from ogive.scoring.direction import refuse_theta_against_sum
 from ogive.scoring.estimates import METHODS, WarmsWeight
 from ogive.scoring.grids import likelihood_nodes, posterior_grid
 from ogive.scoring.inputs import Prior, Reporting, priors_for, reported, reporting_of
@@ -31,6 +32,8 @@ MOST_POINTS = 5_000
 
 # Arithmetic on numbers much smaller than this is slow.
 _TINY = 1e-250
+_RARE = 1e-4
+_NO_TABLE = "a higher sum does not stand for a higher θ"
 
 
 def sum_score_likelihoods(probabilities: Floats, start: Floats | None = None) -> Floats:
@@ -100,6 +103,7 @@ def _table(method: str, priors: Floats, reporting: Reporting, form: Scale) -> pd
             f"These items have {points:,} points, and a table of sum scores holds at most "
             f"{MOST_POINTS:,}. Name the items of one test with items= (--pick)."
         )
+    refuse_theta_against_sum(form, _NO_TABLE)
     nodes = posterior_grid(form, priors, len(form.entries), interpolate=False).nodes
     likelihoods = mark_likelihoods(form, nodes)
     joint = likelihoods * ability.node_weights(priors, nodes)
@@ -112,6 +116,8 @@ def _table(method: str, priors: Floats, reporting: Reporting, form: Scale) -> pd
         estimates = _modes(form, method, priors)
     # A sum so unlikely that its probability underflows gets no estimate.
     theta, se = np.where(shares > _TINY * 1e20, estimates, np.nan)
+    if (np.diff(theta[shares > _RARE]) < 0).any():
+        refuse_theta_against_sum(form, _NO_TABLE, most=0.0)
     sums = form.credit + in_marks(form, np.arange(len(shares)))
     table = pd.DataFrame({"sum_score": sums, **reported(theta, se, reporting), "share": shares})
     return table[possible_sums(form)].reset_index(drop=True)
