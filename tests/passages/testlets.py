@@ -30,7 +30,7 @@ def true_scale(variances, size, alone=0, seed=0, mixed=False):
         table["guess"] = np.where((places % 3 == 0) & ~stepped, 0.2, np.nan)
         table["step1"] = table["difficulty"].where(stepped) - 0.5
         table["step2"] = table["difficulty"].where(stepped) + 0.5
-    return ogive.Scale.from_table(table, attributes="passage_variance")
+    return ogive.Scale.from_table(table)
 
 
 def sheet_of(scale):

@@ -47,7 +47,11 @@ class AnchorItems(NamedTuple):
         mask, sizes = np.zeros(len(table.item_names), bool), np.full(len(table.item_names), np.inf)
         if source is None:
             return cls((), (), mask, sizes, Group(), table.item_names)
-        scale = as_anchors(source)
+        if (scale := as_anchors(source)).has_passage_effects:
+            raise OgiveError(
+                "The anchors allow for passages, of which p and r say nothing. Use the responses, "
+                "or anchors from scale.without_passages() or a fit with --passages none."
+            )
         known = {item.name: item for item in scale.entries if item.group is None}
         names = Names("anchor", known).match(table.item_names)
         mask[:] = [name is not None for name in names]

@@ -49,6 +49,7 @@ class Calibrator:
         if isinstance(source, LocalSource):
             data, settings = with_newcomers(source.data, settings)
             source = LocalSource(data)
+        settings = settings.with_usable_anchors()
         self.totals, self.settings = source.totals, settings
         if settings.anchors is not None:
             refuse_other_items(settings.anchors, self.totals.items)

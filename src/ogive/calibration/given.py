@@ -55,6 +55,7 @@ def on_data(scale: Scale, data: Responses, calibrated: bool | None = None) -> Fi
         calibrated = (entries.fingerprint,) == scale.provenance.samples[-1:]
     as_fitted = bool(calibrated and recorded) and data.group_names == scale.group_names
     asked = _recorded_settings(recorded, calibrated, as_fitted)
+    asked = asked if scale.effects else replace(asked, passages=None)
     sample = Sample.of(totals.weighted(data, asked.senate), entries.recoding.categories)
     if not as_fitted:
         scale = replace(scale, populations=group_distributions(scale, data))

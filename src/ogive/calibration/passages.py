@@ -10,6 +10,7 @@ from ogive.common.arrays import Floats, Integers
 from ogive.data.responses import merged
 from ogive.engine.sample import Persons
 from ogive.engine.shard import Shard
+from ogive.scale import Item
 from ogive.scale.entries import attribute_values, number_passages, passage_names
 
 
@@ -21,10 +22,24 @@ def named_passages(entries: Entries, settings: Settings) -> list[str]:
         info._replace(attributes=merged(anchor.attributes, info.attributes)) if anchor else info
         for info, _, anchor in entries.listed
     ]
-    is_auto = settings.passages == AUTO
-    names = passage_names(items) if is_auto else attribute_values(items, settings.passages).tolist()
-    anchors = (entry.anchor for entry in entries.listed)
-    return [a.passage.name if a and a.passage else n for a, n in zip(anchors, names, strict=True)]
+    anchors = [entry.anchor for entry in entries.listed]
+    column = _column_of(anchors) if settings.passages == AUTO else settings.passages
+    labels = attribute_values(items, column).tolist() if column else passage_names(items)
+    brought = [anchor.passage.name if anchor and anchor.passage else "" for anchor in anchors]
+    # Forms may label their passages differently, so it is the anchors that tell which is which.
+    names = {name: f"{name} (new)" for name in brought if name}
+    names |= {label: name for label, name in zip(labels, brought, strict=True) if label and name}
+    return [name or names.get(label, label) for label, name in zip(labels, brought, strict=True)]
+
+
+def _column_of(anchors: list[Item | None]) -> str | None:
+    """The attribute that the anchors' passages came from, if it was not the usual one."""
+    items = [anchor for anchor in anchors if anchor and anchor.passage]
+    names = [item.passage.name for item in items if item.passage]
+    if names == passage_names(items):
+        return None
+    columns = (column for column, _ in items[0].attributes)
+    return next((c for c in columns if attribute_values(items, c).tolist() == names), None)
 
 
 def ignored_by_anchors(entries: Entries, names: list[str]) -> list[str]:

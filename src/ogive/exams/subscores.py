@@ -48,7 +48,9 @@ def subscores_by(
         part = answers.recoded(np.where(members, np.arange(len(labels)), -1), answers.items)
         full = replace(part, scores=scale.points.astype(np.int8)[part.item_index])
         # WLE is not drawn towards the mean, so its error holds for a candidate at any level.
-        abilities = reported(*estimate(scale, part, "wle"), scale.reporting)
+        is_a_passage = len(set(scale.passage_index[members].tolist())) == 1
+        found = estimate(scale.conditional if is_a_passage else scale, part, "wle")
+        abilities = reported(*found, scale.reporting)
         columns = {"sum_score": (sums := sum_scores(part)), "points": sum_scores(full)}
         tables[name] = person_table(part, columns | abilities)
         explained = _explained(sums, total, members, common, variances, answers.case_weights)

@@ -17,7 +17,7 @@ from ogive.common.findings import Finding, gravest_first
 from ogive.common.names import Names, as_list
 from ogive.common.results import ResultWithFindings, stacked
 from ogive.design.forms import one_form
-from ogive.errors import OgiveError, one_of, whole_number
+from ogive.errors import OgiveError, listing, one_of, whole_number
 from ogive.exams.grading import cut_table
 from ogive.exams.rules import SUM_SCORE, GivenForm, Rule
 from ogive.forms.blueprint import Blueprint, Requirement, pool_under
@@ -179,11 +179,20 @@ def assemble(
     tests = {
         k: pool.select(np.array(pool.item_names)[own].tolist()) for k, own in enumerate(chosen, 1)
     }
+    sizes = dict(pool.passages[["passage", "items"]].to_numpy().tolist())
+    in_forms = (row for test in tests.values() for row in test.passages.itertuples())
+    if split := dict.fromkeys(row.passage for row in in_forms if row[2] < sizes[row.passage]):
+        message = (
+            f"The forms take parts of {listing(split)}. The search valued each item at its share "
+            "of its whole passage, so a form's information is more than the aim counted."
+        )
+        advice = 'To keep passages whole, put "together": "passage" in the blueprint.'
+        findings.append(Finding("passages-split", message, "warning", advice=advice))
     return Assembly(
         items=stacked({k: _described(test) for k, test in tests.items()}, "form"),
         constraints=_constraints(requirements, chosen),
         forms=pd.DataFrame([_expected(k, test) for k, test in tests.items()]),
-        information=_information(theta, curves, targets, chosen),
+        information=_information(theta, targets, tests),
         cuts=_raw_cuts(pool, chosen) if pool.cuts else None,
         aim=aim,
         value=value,
@@ -294,11 +303,12 @@ def _raw_cuts(pool: Scale, chosen: Mask) -> pd.DataFrame:
 
 
 def _information(
-    theta: Floats, curves: Mapping[str, Floats], targets: Mapping[str, Floats], chosen: Mask
+    theta: Floats, targets: Mapping[str, Floats], tests: Mapping[int, Scale]
 ) -> pd.DataFrame:
     tables = {}
-    for form, own in enumerate(chosen, start=1):
-        table = pd.DataFrame({"theta": theta, **{name: own @ curves[name] for name in curves}})
+    for form, test in tests.items():
+        sums = {name: curves.sum(axis=0) for name, curves in item_curves(test, theta).items()}
+        table = pd.DataFrame({"theta": theta, **sums})
         table.insert(2, "se", table["information"] ** -0.5)
         tables[form] = table.assign(**{f"target_{name}": targets[name] for name in targets})
     return stacked(tables, "form")

@@ -201,5 +201,6 @@ def _fingerprint(design: AdaptiveDesign) -> str:
     pool = design.pool
     items = sorted(pool.entries, key=lambda item: item.name)
     numbers = [*pool.pooled.values, *(value for item in items for value in item.values)]
+    numbers += [item.passage.variance for item in items if item.passage]
     names = repr([(item.name, item.family.name) for item in items])
     return f"{zlib.crc32(names.encode() + (np.array(numbers, '<f4') + 0.0).tobytes()):08x}"

@@ -12,6 +12,8 @@ from ogive.data.columns import as_name
 from ogive.design.forms import one_form
 from ogive.errors import OgiveError, listing
 from ogive.scale import Scale
+from ogive.scoring.information import information_kept
+from ogive.scoring.passages import blurs
 from ogive.scoring.sum_scores import in_marks
 
 _DIFFERENCE = 1e-4
@@ -76,6 +78,12 @@ def mean_curves(scale: Scale, theta: Floats) -> Floats:
     The mean is over two points on each principal axis of the covariance. The less is known of an
     item, the flatter its mean curve, so it is not chosen for a slope that it may not have.
     """
+    if passages := blurs(scale, theta):
+        table = mean_curves(scale.conditional, theta)
+        for passage in passages:
+            curves = mean_curves(scale.conditional.take(passage.entries), passage.eta)
+            table[passage.entries, : curves.shape[1]] = curves @ passage.kernel
+        return table
     table = scale.probabilities(theta)
     for family, positions, values in scale.batches:
         uncertain = [
@@ -101,7 +109,7 @@ def mean_curves(scale: Scale, theta: Floats) -> Floats:
 
 
 def mean_information(scale: Scale, theta: Floats) -> Floats:
-    """Entries × abilities: the Fisher information of the mean curves."""
+    """Entries × abilities: the Fisher information of the mean curves, in whole passages."""
     step = _DIFFERENCE * scale.pooled.sd
     below, above = (np.sqrt(mean_curves(scale, theta + change)) for change in (-step, step))
-    return np.square((above - below) / step).sum(axis=1)
+    return np.square((above - below) / step).sum(axis=1) * information_kept(scale, theta)

@@ -13,6 +13,7 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.jit import kernel
 from ogive.common.names import Names
 from ogive.errors import OgiveError, listing, one_of, whole_number
+from ogive.forms.passages import PoolPassages
 from ogive.forms.pool import ItemTable, abilities
 from ogive.forms.totals import TotalScore
 from ogive.generate import exact_scores
@@ -129,9 +130,15 @@ class AdaptiveDesign:
         return self.pool.probabilities(self.nodes)
 
     @cached_property
+    def passages(self) -> PoolPassages | None:
+        return PoolPassages(self.pool, self.nodes) if self.pool.effects else None
+
+    @cached_property
     def rankings(self) -> Integers:
         """For each ability of `totals`, the items from the most informative."""
-        return np.argsort(-self.totals.information.round(12), axis=1, kind="stable")
+        information = self.totals.information
+        information = self.passages.evened(information) if self.passages else information
+        return np.argsort(-information.round(12), axis=1, kind="stable")
 
     @cached_property
     def content(self) -> tuple[Integers, Floats]:
@@ -165,7 +172,15 @@ class AdaptiveDesign:
 
 
 def simulated_answers(pool: Scale, theta: Floats, rng: np.random.Generator) -> Answers:
-    return lambda persons, items: exact_scores(pool, items, theta[persons], rng.random(len(items)))
+    effects = rng.standard_normal((len(theta), len(pool.effects))) if pool.effects else None
+
+    def answers(persons: Integers, items: Integers) -> Integers:
+        at = theta[persons]
+        if effects is not None:
+            at += effects[persons, pool.passage_index[items]] * pool.effect_variances[items] ** 0.5
+        return exact_scores(pool, items, at, rng.random(len(items)))
+
+    return answers
 
 
 class Sessions:
@@ -186,6 +201,8 @@ class Sessions:
             self.states[:, limited] = HELD_BACK * (
                 rng.random((count, len(limited))) > chances[limited]
             )
+            if design.passages:
+                self.states = self.states.take(design.passages.first_entries, axis=1)
         self.states[:, (shares[content] == 0) | design.is_leaked] = CLOSED
         group = design.pool.pooled
         self.theta, self.se = np.full(count, group.mean, float), np.full(count, group.sd, float)
@@ -195,17 +212,22 @@ class Sessions:
     def choose(self, persons: Integers) -> Integers:
         """The next item of each; −1 where none is left, which ends their test."""
         design, rows = self.design, self.design.totals.nearest(self.theta[persons])
+        states, owners = self.states, persons
+        if design.passages:
+            left, owners = design.rules.length - self.n[persons], np.arange(len(persons))
+            allowed = design.passages.allowed(states[persons] != CLOSED, self._last(persons), left)
+            states = np.where(allowed, states[persons], np.int8(CLOSED))
         if design.rules.aim == "ability":
             rankings = design.rankings
         else:
             asked = (self.items[person, : self.n[person]] for person in persons)
             gains = np.array([*map(design.totals.gains_at, rows, asked)])
-            gains[self.states[persons] == CLOSED] = -1
+            gains[states[owners] == CLOSED] = -1
             rankings = _best_of_each(gains, design.content[0])
             rows = np.arange(len(persons))
         (content, shares), chosen = design.content, np.empty(len(persons), np.intp)
         behind = shares * (self.n[persons, None] + 1) - self._counts[persons]
-        _choose(persons, rankings, rows, self.states, content, behind, chosen)
+        _choose(owners, rankings, rows, states, content, behind, chosen)
         self.stops[persons[chosen < 0]] = STOPS.index("no items")
         return chosen
 
@@ -218,9 +240,14 @@ class Sessions:
         theta, se = moments = np.empty((2, len(persons)))
         answers = items * design.probabilities.shape[1] + scores
         curves = design.probabilities.reshape(-1, len(design.nodes))
+        if design.passages:
+            curves, answers = curves[answers], np.arange(len(persons))
+            design.passages.condition(curves, self.items[persons], self.scores[persons], places)
         _update(persons, answers, curves, design.nodes, self._posteriors, moments)
         self.theta[persons], self.se[persons] = theta, se
         stops, may_stop = (n >= rules.length) * STOPS.index("length"), n >= rules.min_length
+        if design.passages:
+            may_stop &= ~design.passages.rest_of(self.states[persons] != CLOSED, items).any(axis=1)
         if rules.se is not None:
             stops[may_stop & (se <= rules.se)] = STOPS.index("precision")
         if rules.cut is not None:
@@ -234,6 +261,10 @@ class Sessions:
             items = self.choose(persons)
             persons, items = persons[items >= 0], items[items >= 0]
             self.record(persons, items, answers(persons, items))
+
+    def _last(self, persons: Integers) -> Integers:
+        """The item that each answered last; −1 before the first."""
+        return self.items[persons, self.n[persons] - 1]
 
     def uses(self) -> Integers:
         """How many people saw each item."""

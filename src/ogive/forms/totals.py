@@ -19,7 +19,8 @@ from scipy.special import expit, logit, ndtri
 from ogive.common.arrays import Floats, Integers
 from ogive.forms.pool import mean_curves
 from ogive.scale import Scale
-from ogive.scoring.information import VARIANCE_FLOOR, score_moments
+from ogive.scoring.information import VARIANCE_FLOOR, information_kept, score_moments
+from ogive.scoring.passages import blurs, within_covariances
 
 FLAGS = ("", "no answers", "below the calibration", "above the calibration")
 
@@ -47,9 +48,16 @@ class TotalScore:
         self.mean, variance = (table.T.copy() for table in score_moments(curves, pool.marks))
         self.sd = np.sqrt(variance + 1e-12)
         slopes = np.gradient(np.sqrt(curves), _SPACING, axis=2)
-        self.information = 4 * np.square(slopes).sum(axis=1).T
+        self.information = (
+            4 * np.square(slopes).sum(axis=1) * information_kept(pool, self.nodes)
+        ).T
         self.loadings = _loadings(pool)
         self.unique = 1 - np.square(self.loadings[:, :-1]).sum(axis=1)
+        if not self.has_factors and (passages := blurs(pool, self.nodes)):
+            # An item's noise takes in what it shares with the rest of its passage.
+            shared = within_covariances(passages, pool.marks, np.arange(len(self.points)))
+            weights = group.node_weights(self.nodes)
+            self.unique += (shared @ weights / (weights @ self.sd**2)).clip(min=0.0)
         sums = self.mean.sum(axis=1), self.sd**2 @ self.unique, self.sd @ self.loadings
         self._sums = np.column_stack(sums)
 

@@ -11,8 +11,8 @@ from ogive.common.names import Names
 from ogive.errors import OgiveError, listing
 from ogive.linking.anchors import Pair, only
 from ogive.scale import Item, Scale
+from ogive.scale.entries import PASSAGE_COLUMNS
 
-PASSAGE_COLUMNS = ("passage", "testlet")
 _MOST_CELLS = 2**20
 
 

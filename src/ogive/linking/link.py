@@ -1,6 +1,7 @@
 """The verb `link`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -75,6 +76,9 @@ def link(
     named = {name: as_anchors(source) for name, source in sources.items()}
 
     anchors, unlike = shared(named, items, exclude)
+    if ignoring := _passages_in_some_only(anchors):
+        named = {name: scale.without_passages() for name, scale in named.items()}
+        anchors, unlike = shared(named, items, exclude)
     dropped = drop_drifting or (method == DEFAULT and not keep_drifting)
     start, table, doubts = _screened(_of_anchors(named, anchors), dropped, allow_mismatch)
     if dropped:
@@ -88,6 +92,7 @@ def link(
 
     findings = (
         *doubts,
+        *ignoring,
         *_about_anchors(used, unlike, passages, one_passage),
         *_about_drift(table, dropped, keep_drifting, bool(doubts)),
     )
@@ -127,6 +132,22 @@ def _names_of(sources: Sequence[Any]) -> list[str]:
             if all(names) and len(set(names)) == len(paths):
                 return names
     return [f"scale{place + 1}" for place in range(len(sources))]
+
+
+def _passages_in_some_only(anchors: Anchors) -> list[Finding]:
+    """A slope means something else where the item's passage has an effect."""
+    every = [item for items in anchors.values() for item in items]
+    modelled = {item.name: item.passage.name for item in every if item.passage}
+    plain = {item.name for item in every if not item.passage}
+    # An item that was the only one of its passage in a calibration shows nothing of it.
+    if max(Counter(modelled[name] for name in plain & modelled.keys()).values(), default=0) < 2:
+        return []
+    message = (
+        "Some of the Scales allow for passages and some do not. So that the trend does not jump, "
+        "all are linked as they are without passages, and so is the result."
+    )
+    advice = "To allow for passages, calibrate each set of responses with them."
+    return [Finding("passages-in-some-only", message, "warning", advice=advice)]
 
 
 def _of_anchors(scales: Mapping[str, Scale], anchors: Anchors) -> dict[str, Scale]:

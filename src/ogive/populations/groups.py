@@ -13,7 +13,7 @@ from ogive.common.resampling import replicate
 from ogive.common.threads import serial_blas
 from ogive.data.responses import Responses
 from ogive.design.survey import SurveyDesign
-from ogive.errors import listing
+from ogive.errors import OgiveError, listing
 from ogive.populations.covariates import Covariate
 from ogive.populations.regression import Regression, fit_regression
 from ogive.populations.sites import LikelihoodTables
@@ -77,12 +77,26 @@ def _on_a_worker(sample: GroupSample) -> GroupResult:
         return model_group(sample)
 
 
+def _subscale_likelihoods(sample: GroupSample) -> Iterator[tuple[str, Likelihoods]]:
+    scale, seen = sample.scale, set[str]()
+    for name, entries in sample.subscales.items():
+        part, answers = of_entries(scale, sample.answers, entries)
+        passages = {passage.name for passage in part.effects if passage.variance}
+        if split := passages & seen:
+            raise OgiveError(
+                f"The subscales share the passages {listing(sorted(split))}, whose effects would "
+                "pass for their correlation. Use subscales of whole passages, or a Scale without "
+                "passages: scale.without_passages(), or fit with --passages none."
+            )
+        seen |= passages
+        # The ability on a subscale that is one passage includes that passage's effect.
+        is_a_passage = len(sample.subscales) > 1 and len(set(part.passage_index.tolist())) == 1
+        yield name, Likelihoods(part.conditional if is_a_passage else part, answers)
+
+
 def model_group(sample: GroupSample) -> GroupResult:
     design, (mean, sd), group = sample.design, sample.start, (sample.name,)
-    every = {
-        name: Likelihoods(*of_entries(sample.scale, sample.answers, own))
-        for name, own in sample.subscales.items()
-    }
+    every = dict(_subscale_likelihoods(sample))
     taken = {name: own for name, own in every.items() if len(own.data.scores)}
     draws = np.full((len(every), sample.n_draws, len(sample.units)), np.nan)
     findings = []

@@ -9,8 +9,7 @@ from ogive.common.arrays import Floats, Integers
 from ogive.common.names import Names
 from ogive.data.responses import Responses
 from ogive.errors import OgiveError, one_of
-from ogive.models.family import Family
-from ogive.scale import Group, as_scale
+from ogive.scale import Batch, Scale, as_scale
 from ogive.scoring.inputs import Reporting, mean_and_sd, reporting_of
 
 # A crossing is looked for in steps of a tenth of an SD, and then in twentieths of such a step.
@@ -50,10 +49,10 @@ def item_map(model: Any, probability: float = 0.65, *, reporting: Reporting = No
     if not (isinstance(probability, int | float) and 0 < probability < 1):
         raise OgiveError(f"probability is {probability!r}. Give one between 0 and 1, such as 0.65.")
     scale = as_scale(model)
-    group, found = scale.pooled, np.empty((len(scale.entries), scale.most_categories - 1))
-    for family, positions, values in scale.batches:
-        for score in range(1, family.categories):
-            found[positions, score - 1] = _mastered_at(family, values, score, probability, group)
+    found = np.empty((len(scale.entries), scale.most_categories - 1))
+    for batch in scale.batches:
+        for score in range(1, batch.family.categories):
+            found[batch.positions, score - 1] = _mastered_at(scale, batch, score, probability)
     entries, scores = np.nonzero(np.arange(found.shape[1]) < scale.points[:, None])
     theta = found[entries, scores]
     items = scale.items.iloc[entries].reset_index(drop=True)
@@ -65,17 +64,16 @@ def item_map(model: Any, probability: float = 0.65, *, reporting: Reporting = No
     return table.sort_values("theta", ascending=False, kind="stable", ignore_index=True)
 
 
-def _mastered_at(
-    family: Family, values: Floats, score: int, probability: float, group: Group
-) -> Floats:
+def _mastered_at(scale: Scale, batch: Batch, score: int, probability: float) -> Floats:
     """Where the chance of a score or more rises through the probability for the last time."""
+    group = scale.pooled
 
     def last_under(theta: Floats) -> tuple[Floats, Integers]:
-        gaps = family.probabilities(values, theta)[:, score:].sum(axis=1) - probability
+        gaps = scale.curves_of(batch, theta)[:, score:].sum(axis=1) - probability
         return gaps, gaps.shape[1] - 2 - (gaps[:, -2::-1] < 0).argmax(axis=1)
 
     gaps, last = last_under(coarse := group.mean + group.sd * _COARSE)
-    crosses, rows = (gaps[:, -1] >= 0) & (gaps < 0).any(axis=1), np.arange(len(values))
+    crosses, rows = (gaps[:, -1] >= 0) & (gaps < 0).any(axis=1), np.arange(len(gaps))
     gaps, last = last_under(fine := coarse[last, None] + group.sd * _FINE)
     below, above = gaps[rows, last], gaps[rows, last + 1]
     return fine[rows, last] + group.sd * _FINE[1] * below / np.where(crosses, below - above, np.nan)

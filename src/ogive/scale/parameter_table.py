@@ -18,10 +18,11 @@ from ogive.data.responses import Attributes
 from ogive.data.tables import EMPTY, load_table, numbers
 from ogive.data.worth import WORTH
 from ogive.errors import OgiveError, listing
-from ogive.scale.entries import NAMED_BY_POSITION
+from ogive.scale.entries import MODELLED_PASSAGE, NAMED_BY_POSITION, PASSAGE_VARIANCE
 
 # R writes its row names under an empty header.
 _ROW_NAMES = ("", "Unnamed: 0")
+_OF_PASSAGES = (PASSAGE_VARIANCE, MODELLED_PASSAGE)
 _SUMMARY_ROWS = ("total", "totals", "mean", "average", "sd", "psd", "ssd")
 ITEM_COLUMNS = {
     "item": (*headers.ITEM, "items", "item_label", "id", "label", *_ROW_NAMES),
@@ -163,7 +164,7 @@ class ParameterTable:
             for header, cells in self.words.items()
             if header not in used and any(self.text(header)) and not self._is_statistic(header)
         }
-        unknown = [header for header in others if header not in (*_ROW_NAMES, WORTH)]
+        unknown = [header for header in others if header not in (*_ROW_NAMES, WORTH, *_OF_PASSAGES)]
         if not complete and (lost := [h for h in unknown if self._could_be_parameter(h)]):
             raise OgiveError(
                 f"The table's {_columns(lost)} could hold parameters, which would be lost. Use the"

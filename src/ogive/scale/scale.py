@@ -302,7 +302,7 @@ class Scale(Printable):
 
         Where that was not kept, as in a table, the curves are flattened by the passages' effects.
         """
-        if not self.effects:
+        if not any(item.passage or item.independent_values for item in self.entries):
             return self
         entries, difficulties = (
             [],
@@ -341,29 +341,25 @@ class Scale(Printable):
         For an item of a passage, they are the mean over the passage's effect.
         """
         nodes = np.atleast_1d(np.asarray(theta, dtype=float))
-        if self.has_passage_effects:
-            return self._mean_over_effects(nodes)
         if len(self.batches) == 1:
-            family, _, values = self.batches[0]
-            return np.ascontiguousarray(family.probabilities(values, nodes))
+            return np.ascontiguousarray(self.curves_of(self.batches[0], nodes))
         table = np.zeros((len(self.entries), self.most_categories, len(nodes)))
-        for family, positions, values in self.batches:
-            table[positions, : family.categories] = family.probabilities(values, nodes)
+        for batch in self.batches:
+            table[batch.positions, : batch.family.categories] = self.curves_of(batch, nodes)
         return table
 
-    def _mean_over_effects(self, theta: Floats) -> Floats:
-        """By the trapezoid rule, whose step follows both the normal density and the curves."""
-        table = np.zeros((len(self.entries), self.most_categories, len(theta)))
-        sds, sharpness = np.sqrt(self.effect_variances), self.sharpness()
-        for family, positions, values in self.batches:
-            count = int(6.0 * np.hypot(1.0, (sds * sharpness)[positions].max())) + 1
-            places = np.linspace(-6.0, 6.0, 2 * min(count, 100) + 1)
-            weights = np.exp(-(places**2) / 2)
-            table[positions, : family.categories] = sum(
-                weight * family.probabilities(values, theta + place * sds[positions, None])
-                for place, weight in zip(places, weights / weights.sum(), strict=True)
-            )
-        return table
+    def curves_of(self, batch: Batch, theta: Floats) -> Floats:
+        """The `probabilities` of one of the `batches`. `theta` may have a row for each item."""
+        family, positions, values = batch
+        if not self.has_passage_effects:
+            return family.probabilities(values, theta)
+        # The trapezoid rule, with a step that follows both the normal density and the curves.
+        sds = np.sqrt(self.effect_variances[positions])
+        count = int(6.0 * np.hypot(1.0, (sds * self.sharpness()[positions]).max())) + 1
+        places = np.linspace(-6.0, 6.0, 2 * min(count, 100) + 1)
+        weights = np.exp(-(places**2) / 2)
+        curves = (family.probabilities(values, theta + place * sds[:, None]) for place in places)
+        return np.asarray(sum(map(np.multiply, weights / weights.sum(), curves)))
 
     def expected_scores(self, theta: ArrayLike) -> Floats:
         """Entries × abilities. For a binary item, the probability of a correct answer."""

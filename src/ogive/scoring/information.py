@@ -30,10 +30,21 @@ def curve_slopes(scale: Scale, theta: Floats) -> tuple[Floats, Floats]:
 
 def fisher_information(scale: Scale, theta: Floats) -> Floats:
     """Entries × abilities. The items of a passage share what they say together."""
-    probabilities, slopes = curve_slopes(scale, theta)
-    information: Floats = (slopes**2 / (probabilities + 1e-300)).sum(axis=1)
+    information = _information_alone(scale, theta)
     share_information(scale, theta, information, np.empty(information.shape))
     return information
+
+
+def information_kept(scale: Scale, theta: Floats) -> Floats | float:
+    """The part of its information that each item keeps beside the rest of its passage."""
+    if not scale.has_passage_effects:
+        return 1.0
+    return fisher_information(scale, theta) / (_information_alone(scale, theta) + 1e-300)
+
+
+def _information_alone(scale: Scale, theta: Floats) -> Floats:
+    probabilities, slopes = curve_slopes(scale, theta)
+    return (slopes**2 / (probabilities + 1e-300)).sum(axis=1)
 
 
 def score_moments(probabilities: Floats, marks: Floats) -> tuple[Floats, Floats]:

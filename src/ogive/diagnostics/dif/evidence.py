@@ -16,7 +16,9 @@ from ogive.diagnostics.dif.versions import NOT_TESTED, Comparisons, Versions
 from ogive.diagnostics.significance import squared_weights
 from ogive.engine.grid import Grid
 from ogive.engine.lanes import WIDTH, load, plus, spread, store, times, total
-from ogive.engine.shard import Shard, Tables
+from ogive.engine.passages import ALONE
+from ogive.engine.shard import Shard
+from ogive.scoring.passages import tables_of
 
 _NEGLIGIBLE = 1e-10
 _NOT_KEPT = np.empty((0, 0))
@@ -97,18 +99,20 @@ class Derivatives:
         """
         fit, table = self.versions.fit, self.table
         data, chances = fit.weighted_data, np.ascontiguousarray(table[:, 0])
-        tables, squares = Tables.of(self.grid, chances, self.weights), squared_weights(data)
+        tables, squares = tables_of(fit.scale, self.grid, self.weights), squared_weights(data)
         shape = (*at.shape, table.shape[1] - 1)
         flat = (cells.reshape(-1, self.grid.size) for cells in (1.0 / (chances + 1e-300), table))
-        model = (*flat, chances.any(axis=2).sum(axis=1), self.versions.items, at)
+        model = (*flat, chances.any(axis=2).sum(axis=1), self.versions.items)
+        passages = fit.scale.passage_index[: at.shape[1]] if tables.effects else ALONE
 
         def of_shard(shard: Shard) -> GroupScores:
             sums = GroupScores(np.zeros(shape), *np.zeros((2, *shape, shape[2])))
-            for rows, posteriors, _ in shard.posteriors(tables, positive=True):
+            for rows, passage, posteriors in shard.posteriors_by_passage(tables):
+                tested = np.where(passages == passage, at, NOT_TESTED)
                 persons = (data.groups[rows], data.case_weights[rows], squares[rows])
                 answers = (data.starts[rows.start :], data.item_index, data.scores)
                 room = np.empty((1, self.grid.size)), np.empty((table.shape[2], table.shape[1]))
-                _add_evidence(posteriors, *persons, *answers, *model, *room, *sums, each)
+                _add_evidence(posteriors, *persons, *answers, *model, tested, *room, *sums, each)
             return sums
 
         scores, *halves = fit.sample.total(of_shard, GroupScores.plus)
