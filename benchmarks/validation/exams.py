@@ -1,9 +1,10 @@
 """Grading and a growing bank against the simulated truth: python -m benchmarks.validation.exams.
 
-Arguments: the parts to run (decisions, subscores, sittings), and the number of runs of the last.
+Arguments: the parts to run (decisions, bands, keys, sittings), and the number of runs of the last.
 """
 
 import sys
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -56,17 +57,45 @@ def decisions(people=100_000):
     print_table("Largest gap to two sittings", largest.to_dict("records"))
 
 
-def subscores(people=20_000):
-    """How often the band of a candidate's page, 1.645 errors either side, holds the truth."""
-    rng, rows = np.random.default_rng(2), []
-    for guess, part in product((0.0, 0.2), (10, 25)):
-        items, theta = draw_items(rng, LENGTH, guess), rng.normal(size=people)
-        items["content"] = np.where(np.arange(LENGTH) < part, "part", "rest")
-        graded = ogive.grade(as_scale(items), answers(rng, items, theta), 0, subscores="content")
-        tables = {"total": graded.persons, "subscore": graded.subscores[:people]}
-        held = {k: (np.abs(t["theta"] - theta) < 1.645 * t["se"]).mean() for k, t in tables.items()}
-        rows.append({"guess": guess, "items of the subscore": part, **held})
+def bands(tests=10):
+    """How often the band of a candidate's page holds the true score, from exact distributions."""
+    rng, theta, rows = np.random.default_rng(2), np.linspace(-8, 8, 801), []
+    for length in 5, 10, 25, 48, 100:
+        held = []
+        for guess in (0.0, 0.25) * tests:
+            items = draw_items(rng, length, guess).sort_values("difficulty")
+            every_sum = pd.DataFrame(np.tri(length + 1, length, -1, int), columns=[*items.index])
+            graded = ogive.grade(as_scale(items), every_sum, "80%", allow_mismatch=True)
+            low, high = graded.bands[["sum_score_low", "sum_score_high"]].to_numpy().T
+            right = chances(items, theta)
+            sums = np.array([reduce(np.convolve, np.c_[1 - row, row]) for row in right])
+            true = right.sum(axis=1, keepdims=True)
+            held.append((sums * ((low <= true) & (true <= high))).sum(axis=1))
+        means = np.average(held, axis=1, weights=np.exp(-(theta**2) / 2))
+        figures = {"least": np.min(held), "mean": means.mean(), "highest mean": means.max()}
+        rows.append({"items": length} | {k: f"{v:.1%}" for k, v in figures.items()})
     print_table("Coverage of 90% bands", rows)
+
+
+def keys(tests=300, length=25):
+    """One key of each test is wrong. Distractors differ in how many they attract."""
+    rng, rows = np.random.default_rng(3), []
+    for people, difficulty in product((25, 60, 150), (0.0, 1.0)):
+        found, false_alarms, promised = [], [], []
+        for _ in range(tests):
+            items = draw_items(rng, length, 0.2, difficulty)
+            right = answers(rng, items, rng.normal(size=people))
+            lures = rng.dirichlet([2, 2, 2], length).cumsum(axis=1)[:, :2]
+            wrong = 1 + (rng.random((people, length, 1)) > lures).sum(axis=2)
+            chosen = pd.DataFrame(np.array([*"ABCD"])[wrong * (1 - right)], columns=right.columns)
+            table = ogive.item_analysis(chosen, key="B" + "A" * (length - 1)).items
+            found.append(table["suggested"][0] == "A")
+            false_alarms.append(table["suggested"][1:].notna().mean())
+            promised.append(table["checkable"].mean())
+        figures = {"found": found, "said": promised, "right keys flagged": false_alarms}
+        shares = {name: f"{np.mean(cells):.1%}" for name, cells in figures.items()}
+        rows.append({"people": people, "test": "hard" if difficulty else "usual", **shares})
+    print_table("Wrong keys", rows)
 
 
 def ten_sittings(rng, people, guess):
@@ -88,13 +117,13 @@ def pass_rates(rng, people, model):
     """For each way to hold the first sitting's pass mark, its errors in the nine later ones."""
     forms, data, abilities = zip(*ten_sittings(rng, people, 0.2 * (model == "3PL")), strict=True)
     mark = round(chances(forms[0], CUTS["pass"]).sum())
-    cut = brentq(lambda theta: chances(forms[0], theta).sum() - mark, -6, 6)
+    cut = brentq(lambda theta: chances(forms[0], theta).sum() - mark + 0.5, -6, 6)
 
     def with_mark(scale):
         return ogive.grade(scale, data[0], mark, on="sum-score").scale
 
     def rate(scale, own, cuts=None):
-        return ogive.grade(scale, own, cuts).shares["share"].iloc[1]
+        return ogive.grade(scale, own, cuts, on="theta").shares["share"].iloc[1]
 
     def growing(bank, given_as):
         for own in data[1:]:
@@ -140,7 +169,12 @@ def sittings(runs):
 
 def main(arguments):
     runs = next((int(word) for word in arguments if word.isdecimal()), 20)
-    parts = {"decisions": decisions, "subscores": subscores, "sittings": lambda: sittings(runs)}
+    parts = {
+        "decisions": decisions,
+        "bands": bands,
+        "keys": keys,
+        "sittings": lambda: sittings(runs),
+    }
     for name in [word for word in arguments if word in parts] or parts:
         parts[name]()
 

@@ -206,6 +206,12 @@ def test_a_teacher_is_asked(keywords, message):
         ogive.grade(answers, **{"cuts": "60%", "items": sheet, **keywords})
 
 
+def test_a_missing_essay_mark_is_not_taken_for_no_points():
+    data = scores(0, 30).assign(Q25=[np.nan, *np.arange(29) % 5])
+    with pytest.raises(OgiveError, match="no mark for Q25"):
+        ogive.grade(data, cuts="60%")
+
+
 def test_two_tests_in_one_class_file_are_not_taken_for_skips():
     data = scores(0, 40)
     data.iloc[:20, :6] = data.iloc[20:, 18:] = np.nan

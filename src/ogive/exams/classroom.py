@@ -1,5 +1,7 @@
 """Grading a class from its answers alone: reading, the model, and the questions to look at."""
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,7 @@ from ogive.data.read import read
 from ogive.data.responses import Responses
 from ogive.design.booklets import booklets_in
 from ogive.diagnostics.item_analysis import ItemAnalysis
-from ogive.errors import OgiveError
+from ogive.errors import OgiveError, listing
 from ogive.scale import Scale
 from ogive.scoring.direction import theta_against_sum
 
@@ -18,6 +20,7 @@ _FEWEST_FOR_SLOPES = 200
 # So many of the class, who lack the same few questions, may not have been given them.
 _SHARE_OF_A_FORM, _FEWEST_ON_A_FORM, _FEWEST_LACKING = 0.2, 5, 2
 _FEW_RIGHT = 0.15
+_DATE_OR_TIME = r"\d:\d\d|\d[-/.]\d+[-/.]\d"
 
 
 def read_class(source: object, reading: ReadingKeywords) -> Responses:
@@ -40,6 +43,13 @@ def read_class(source: object, reading: ReadingKeywords) -> Responses:
             "given those. Say whether a blank earns no points (blank='omitted', --blank omitted), "
             "or is a question that was not asked (--blank not-administered)."
         )
+    counts = answered.tally(np.ones(answered.n_persons)).sum(axis=0)
+    is_open = counts[:, 2:].any(axis=1) & (counts.sum(axis=1) < len(lengths))
+    if unmarked := [*compress(answered.item_names, is_open)]:
+        raise OgiveError(
+            f"Some students have no mark for {listing(unmarked)}. Enter the marks that are still "
+            "missing; or if a blank earns no points, say blank='omitted' (--blank omitted)."
+        )
     return read(source, **skipped)
 
 
@@ -53,7 +63,7 @@ def calibrated(responses: Responses) -> Scale:
 
 
 def names_of(responses: Responses) -> pd.DataFrame:
-    """The columns of text that tell most people apart, other than the ID."""
+    """The columns of text that tell most people apart, other than the ID and any times."""
     columns, id_header = responses.person_columns, getattr(responses.ids, "name", None)
     return columns[
         [
@@ -62,6 +72,7 @@ def names_of(responses: Responses) -> pd.DataFrame:
             if header != id_header
             and cells.dtype.kind == "O"
             and cells.nunique() > cells.count() / 2
+            and not cells.astype("string").str.contains(_DATE_OR_TIME).any()
         ]
     ]
 
