@@ -18,6 +18,15 @@ def readme(page):
     assert list(page.graded.cuts["sum_score"]) == [26]
 
 
+def class_test(page):
+    marks, questions = pd.read_excel("marks/marks.xlsx", None, engine="openpyxl").values()
+    typed = pd.read_excel("examples/class.xlsx", index_col="Name", engine="openpyxl")
+    points = (typed[1:] == typed.loc["KEY"].mask(typed.columns == "Q7", "A")).sum(axis=1)
+    assert marks.set_index("Name")["points"].to_dict() == points.to_dict()
+    assert list(marks["result"] == "pass") == list(points >= 12)
+    assert "keyed B, but A looks right" in page.printed and questions["look"].isna().all()
+
+
 def exam(page):
     assert "prefer A to B in Q17" in page.printed
     decisions = pd.read_csv("provisional/decisions.csv").set_index("level")
@@ -126,6 +135,7 @@ CLAIMS = {
     "docs/tutorials/bank.md": bank,
     "docs/tutorials/benchmark.md": benchmark,
     "docs/tutorials/compare.md": compare,
+    "docs/tutorials/class.md": class_test,
     "docs/tutorials/exam.md": exam,
     "docs/tutorials/next-year.md": next_year,
 }

@@ -65,7 +65,8 @@ def test_a_page_near_chance_stays_under_one_that_passed(tmp_path):
     cuts = {"pass": 26, "merit": 39}
     graded = ogive.grade(items, every_sum(items), cuts, on="sum-score", reporting=(500, 100))
     pages = [path.read_text("utf-8") for path in ogive.candidate_pages(graded, tmp_path)]
-    ends = np.array([re.search(r"between (\S+) and (\S+)\.", p).groups() for p in pages], float)
+    said = [re.search(r"probably lies (.*)\.", page)[1] for page in pages]
+    ends = np.array([np.take(re.findall(r"-?\d+", words), [0, -1]) for words in said], float)
     lowest, highest = graded.persons["scaled"].round().agg(["min", "max"])
     assert (np.diff(ends, axis=0) >= 0).all() and (ends.min(), ends.max()) == (lowest, highest)
     assert ends[14, 1] < graded.cuts["scaled"][0] < ends[37, 0]

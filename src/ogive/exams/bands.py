@@ -1,8 +1,8 @@
 """Where a candidate's true score lies, nine times in ten.
 
 Each ability accepts the scores that make up about 90% of its distribution, the most extreme going
-first (Blaker, 2000). A score's band is the abilities that accept it. No prior and no normal
-approximation enters, so it also holds near chance and near a perfect score.
+first. A score's band is the abilities that accept it. No prior and no normal approximation
+enters, so it also holds near chance and near a perfect score.
 """
 
 from dataclasses import replace
