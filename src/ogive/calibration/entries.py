@@ -77,7 +77,7 @@ class Entries:
         place = {name: k for k, name in enumerate(infos)}
         index = np.array([place[entry.info.name] for entry in self.listed])
         shares = self.answers @ np.arange(self.answers.shape[1]) / (self.categories - 1)
-        counts, sums = (np.bincount(index, own).tolist() for own in (self.answers.sum(1), shares))
+        counts, sums = (np.bincount(index, each).tolist() for each in (self.answers.sum(1), shares))
         for info, n, total in zip(infos.values(), counts, sums, strict=True):
             yield Use(FIRST_SITTING, info.name, info.status or SCORED, n, round(total / n, 6))
 
@@ -130,17 +130,17 @@ def _versions(totals: Totals, settings: Settings) -> tuple[list[Entry], Integers
     """The entries, and for each subgroup and item the one that its answers go to."""
     of_subgroups = [subgroup.item_group for subgroup in totals.subgroups]
     item_groups, infos = [*dict.fromkeys(of_subgroups)], list(totals.items)
-    own: dict[int, dict[int | None, Item | None]] = {}
+    by_item: dict[int, dict[int | None, Item | None]] = {}
     freed = _freed(totals, item_groups, settings)
     known = _anchors_for(settings.anchors, totals, item_groups, freed) if settings.anchors else ()
     for position, group, anchor in [*known, *((item, group, None) for group, item in freed)]:
-        own.setdefault(position, {})[group] = anchor
+        by_item.setdefault(position, {})[group] = anchor
         if anchor is not None:
             infos[position] = infos[position]._replace(name=anchor.name)
     listed: list[Entry] = []
     shared_rows, apart = [], {}
     for position, info in enumerate(infos):
-        versions = own.get(position, {})
+        versions = by_item.get(position, {})
         shared = versions.pop(None, None)
         shared_rows.append(len(listed))
         if len(versions) < len(item_groups):
@@ -165,14 +165,14 @@ def _anchors_for(
     if anchors.varying and found == [None] and len(known.item_groups.names) == 1:
         found = [*known.item_groups.names] if item_groups == [ONE_GROUP] else found
     for k in known.unknown_among(item_groups, found) if anchors.varying else ():
-        own = [subgroup.item_group == item_groups[k] for subgroup in totals.subgroups]
-        answered = {names[j] for j in np.flatnonzero(totals.answers[own].any(axis=(0, 2)))}
+        members = [subgroup.item_group == item_groups[k] for subgroup in totals.subgroups]
+        answered = {names[j] for j in np.flatnonzero(totals.answers[members].any(axis=(0, 2)))}
         needy = [n for n in anchors.varying if n in answered and (k, position[n]) not in freed]
         if needy:
             raise known.unknown_group("" if item_groups == [ONE_GROUP] else item_groups[k], needy)
     versions = [(item.name, item.group, item) for item in anchors.entries]
     for name, group, item in [*versions, *((*pair, None) for pair in anchors.provenance.left_out)]:
-        takers = [None] if group is None else [k for k, own in enumerate(found) if own == group]
+        takers = [None] if group is None else [k for k, taken in enumerate(found) if taken == group]
         yield from ((position[name], k, item) for k in takers if name in position)
 
 
@@ -257,8 +257,8 @@ def _follow_anchors(
                 f"from 0 to {anchor.family.categories - 1}. Score it as in the calibration, "
                 "or take it out of the anchors."
             )
-        own = max(categories[row], known.get(info.name, 0))
-        categories[row] = anchor.family.categories if anchor else own
+        most = max(categories[row], known.get(info.name, 0))
+        categories[row] = anchor.family.categories if anchor else most
 
 
 def _refuse_separate_sets(totals: Totals, anchored: Mask, varies: Mask, index: Integers) -> None:

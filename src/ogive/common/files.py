@@ -108,9 +108,9 @@ def write_table(path: FilePath, table: pd.DataFrame) -> None:
     """Write a CSV file in which no name can run as a spreadsheet formula."""
     headers = defused(table.columns).to_pylist()
     columns = [_as_written(cells) for _, cells in table.items()]
-    words = (own.dictionary for own in columns if pa.types.is_dictionary(own.type))
+    words = (cells.dictionary for cells in columns if pa.types.is_dictionary(cells.type))
     # Arrow quotes all text or none, and always the headers.
-    is_plain = not any(pc.any(pc.match_substring_regex(own, '[",\r\n]')).as_py() for own in words)
+    is_plain = not any(pc.any(pc.match_substring_regex(each, '[",\r\n]')).as_py() for each in words)
     options = WriteOptions(include_header=False, quoting_style="none" if is_plain else "needed")
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerow(headers)

@@ -58,8 +58,8 @@ def items_from(
     values: dict[int, tuple[float, ...]] = {}
     for family in dict.fromkeys(families):
         rows = np.flatnonzero([member is family for member in families])
-        own = {name: column[rows] for name, column in known.items()}
-        found = family.values_from(_defaults(family, own))
+        of_family = {name: column[rows] for name, column in known.items()}
+        found = family.values_from(_defaults(family, of_family))
         implied, names = family.columns(found), table.names[rows]
         _check_complete(family, found, names)
         _check_agreement(family, implied, {name: given[name][rows] for name in given}, names)

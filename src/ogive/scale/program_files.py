@@ -57,7 +57,7 @@ def _bilog(lines: list[str]) -> Tables:
 def _flexmirt(lines: list[str]) -> Tables:
     """A row is 1 (item) or 0 (group), label, group, dimensions, model, and then numbers."""
     items: dict[str, dict[str, dict[str, float]]] = {}
-    groups = {}
+    groups: dict[str, dict[str, str | float]] = {}
     for line in lines:
         is_item, label, group, dimensions, model, *cells = map(str.strip, line.strip().split("\t"))
         numbers = list(map(float, cells))
