@@ -234,3 +234,69 @@ def test_a_column_like_a_weight_is_pointed_out_until_it_is_named_or_declined():
     assert "'stuwgt' may hold sampling weights" in ogive.dif(fit).notes[-1]
     assert ogive.dif(fit, weight="none").notes[-1].startswith("No weights")
     assert ogive.dif(fit, weight="stuwgt").notes[-1].startswith("Weights from stuwgt")
+
+
+def countries(names, deviant, seed, n=1200):
+    """One country finds i6 harder by 0.8."""
+    groups = pd.DataFrame({"group": names, "mean": np.linspace(0, -0.5, len(names)), "sd": 1.0})
+    own = ITEMS.query("item == 'i6'").assign(group=deviant, difficulty=lambda i: i.difficulty + 0.8)
+    scale = ogive.Scale.from_table(pd.concat([ITEMS, own]), groups=groups)
+    data = ogive.simulate(scale, dict.fromkeys(names, n), seed=seed)
+    return data.to_frame().astype(int).assign(country=np.array(data.group_names)[data.groups])
+
+
+def versions(scale):
+    return {(item.name, item.group) for item in scale.entries if item.group}
+
+
+@pytest.fixture(scope="module")
+def six():
+    return countries([*"ABCDEF"], "A", seed=11)
+
+
+@pytest.mark.parametrize("invariant", [None, "i1*"])
+def test_a_deviant_first_group_is_held_against_the_consensus_in_any_order(six, invariant):
+    results = [
+        ogive.dif(ogive.fit(rows, group="country"), invariant=invariant, alpha=0.01)
+        for rows in (six, six[::-1])
+    ]
+    on_one_metric = []
+    for result in results:
+        assert result.table.query("flag")[["item", "group"]].values.tolist() == [["i6", "A"]]
+        mean, sd = result.scale.population("C")[1:3]
+        shared = result.scale.rescaled(1 / sd, -mean / sd).items.query("group.isna()")
+        on_one_metric.append(shared[["slope", "difficulty"]])
+    assert_allclose(*on_one_metric, atol=0.01)
+    assert on_one_metric[0]["difficulty"].iloc[6] == pytest.approx(-0.3 + 0.2, abs=0.12)
+
+
+@pytest.mark.parametrize("names", [["G", "B"], ["G", "A", "B"]])
+def test_the_scale_keeps_all_that_an_anchored_fit_had(six, names):
+    published = ogive.dif(ogive.fit(six, group="country"), alpha=0.01).scale
+    published = replace(published, reporting=(500.0, 100.0), cuts=(("pass", 0.1),))
+    fit = ogive.fit(
+        countries(names, "G", seed=12),
+        anchors=published,
+        group="country",
+        item_group={"G": "shared"},
+        freed={"B": ["i2"]},
+        keep_drifting=True,
+    )
+    scale = ogive.dif(fit, alpha=0.01).scale
+    assert versions(scale) == versions(fit.scale) | {("i6", "G")}
+    now = {(item.name, item.group): item.values for item in scale.entries}
+    held = [item for item, kept in zip(fit.scale.entries, fit.anchored, strict=True) if kept]
+    assert all(now[item.name, item.group] == item.values for item in held)
+    assert (scale.reporting, scale.cuts) == (published.reporting, published.cuts)
+
+
+@pytest.mark.parametrize("item_group", [None, "shared", "B"])
+def test_a_new_country_gets_an_item_of_its_own_by_name(six, item_group, tmp_path):
+    published = ogive.fit(six, group="country", freed={"A": ["i6"], "B": ["i3"]}).scale
+    new = countries(["G"], "G", seed=13)
+    asked = {"group": "country", "item_group": item_group, "freed": {"G": ["i6"]}}
+    fit = ogive.fit(new, anchors=published, **asked)
+    assert versions(fit.scale) == {("i6", "G")} | ({("i3", "G")} if item_group == "B" else set())
+    fit.scale.save(tmp_path / "scale.json")
+    again = ogive.score(tmp_path / "scale.json", new)
+    assert_allclose(again["theta"], ogive.score(fit)["theta"])

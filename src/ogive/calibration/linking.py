@@ -12,8 +12,8 @@ from ogive.scale import Scale
 from ogive.scale.entries import Linking
 from ogive.scoring.checking import item_means
 
-# More persons hardly change a linking error, and more groups are schools, not cycles.
-_MOST_PERSONS, _MOST_GROUPS = 5000, 200
+# More persons hardly change a linking error, and more groups² × items take gigabytes.
+_MOST_PERSONS, _MOST_CELLS = 5000, 3e7
 
 
 def anchor_means(fit: Estimates) -> ItemMeans:
@@ -35,7 +35,8 @@ def linking_of(fit: Estimates) -> Linking | None:
     if fit.anchored.any():
         rows, published = _published(fit)
         earlier = to_anchors(published.entries, anchor_means(fit), fit.anchored[rows])
-    if 1 < len(scale.populations) <= _MOST_GROUPS and fit.local_data is not None:
+    count = len(scale.populations)
+    if count > 1 and count**2 * len(scale.entries) <= _MOST_CELLS and fit.local_data is not None:
         joint = between_groups(scale.entries, scale.group_names, *group_shifts(fit))
     return earlier._replace(pulls=joint.pulls) if earlier and joint else earlier or joint
 

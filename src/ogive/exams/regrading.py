@@ -141,7 +141,8 @@ def regrade(
             "(--credit), or a corrected item sheet (--corrected)."
         )
     unamended: GradingKeywords = {**keywords, "rekey": None, "drop": None, "credit": None}
-    before = grade_amended(model, data, cuts, unamended)
+    # What is to be corrected may not suit the Scale. The second grading is checked.
+    before = grade_amended(model, data, cuts, unamended | {"allow_mismatch": True})
     if corrected is not None:
         keywords = _under_sheet(before, data, corrected, keywords)
     responses = amendments.applied_to(read_for(data, before.scale.rules, **_reading(keywords)))
@@ -245,7 +246,9 @@ def _recalibrated(scale: Scale, responses: Responses, names: tuple[str, ...]) ->
     if not others:
         raise OgiveError("Every key has changed. Calibrate the sitting again, with fit or update.")
     anchors = replace(scale, entries=others)
-    found = fit(responses, model_of(scale), anchors=anchors, keep_drifting=True).scale
+    found = fit(
+        responses, model_of(scale), anchors=anchors, keep_drifting=True, allow_mismatch=True
+    ).scale
     uses = {use.item: use for use in found.provenance.history if use.item in names}
     history = tuple(
         use._replace(p=new.p) if (new := uses.get(use.item)) and new.n == use.n else use

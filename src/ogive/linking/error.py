@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ogive.common.arrays import Floats, Mask
+from ogive.design.booklets import positions_by_code
 from ogive.linking.agreement import ItemMeans
 from ogive.linking.constants import Passages, solved, sums_by
 from ogive.scale import Item
@@ -49,26 +50,24 @@ def degrees_of_freedom(weights: Floats) -> float:
 def _pulls(
     items: Sequence[Item], shifts: Floats, weights: Floats, passage: str | None = None
 ) -> tuple[Floats, float] | None:
-    """Groups × passages, and the degrees of freedom; None if a group hangs on one passage."""
+    """Groups × passages, and the degrees of freedom; None if a group hangs on one passage.
+
+    The first `items` are the table's columns. Any further ones may say which passage these are of.
+    """
     common = np.flatnonzero((weights > 0).sum(axis=0) > 1)
     if len(common) < 2:
         return None
-    items, shifts, weights = [items[k] for k in common], shifts.T[common], weights.T[common]
-    passages = Passages.of(items, passage)
-    passages = passages if passages.size > 1 else Passages.of(items, "item")
-    owners, shares = passages.of_each(i.name for i in items), weights / weights.sum(1)[:, None]
+    names, shifts, weights = [items[k].name for k in common], shifts.T[common], weights.T[common]
+    owners = Passages.of(items, passage).of_each(names)
+    owners = np.unique(owners if np.ptp(owners) else names, return_inverse=True)[1]
+    shares = weights / weights.sum(axis=1, keepdims=True)
     # The items' own moves are eliminated, and the first group is held.
     sides = sums_by(owners, weights * (shifts - (shares * shifts).sum(axis=1, keepdims=True)))
-    normals = np.array(
-        [
-            np.diag(weights[k].sum(0)) - weights[k].T @ shares[k]
-            for k in np.unique(owners)[:, None] == owners
-        ]
-    )
+    members = positions_by_code(owners, len(sides))
+    normals = np.array([np.diag(weights[k].sum(0)) - weights[k].T @ shares[k] for k in members])
     moves = solved((normals.sum(axis=0) - normals)[:, 1:, 1:], (sides.sum(axis=0) - sides)[:, 1:])
     if not np.isfinite(moves).all():
         return None
-    pulls = (moves - moves.mean(axis=0)) * (1 - 1 / passages.size) ** 0.5
-    return np.pad(pulls.T, ((1, 0), (0, 0))), degrees_of_freedom(
-        np.trace(normals, axis1=1, axis2=2)
-    )
+    pulls = (moves - moves.mean(axis=0)) * (1 - 1 / len(moves)) ** 0.5
+    df = degrees_of_freedom(np.trace(normals, axis1=1, axis2=2))
+    return np.pad(pulls.T, ((1, 0), (0, 0))), df

@@ -22,7 +22,7 @@ from ogive.linking.agreement import ItemMeans, check_agreement
 from ogive.linking.anchors import Anchors, Pair, held_twice, held_unit, recentred, shared
 from ogive.linking.constants import Constants, Passages, along_chain, usable
 from ogive.linking.drift import FEWEST_ANCHORS
-from ogive.linking.error import degrees_of_freedom
+from ogive.linking.error import degrees_of_freedom, to_anchors
 from ogive.linking.identity import refuse_other_ids
 from ogive.linking.result import Link
 from ogive.linking.weighted import WeightedLink, screen
@@ -80,7 +80,8 @@ def link(
         named = {name: scale.without_passages() for name, scale in named.items()}
         anchors, unlike = shared(named, items, exclude)
     dropped = drop_drifting or (method == DEFAULT and not keep_drifting)
-    start, table, doubts = _screened(_of_anchors(named, anchors), dropped, allow_mismatch)
+    screened = _screened(_of_anchors(named, anchors), dropped, passage, allow_mismatch)
+    start, table, doubts, with_near_misses = screened
     if dropped:
         anchors = _without_drifting(anchors, table)
     used = _of_anchors(named, recentred(named, anchors) if method == DEFAULT else anchors)
@@ -96,7 +97,7 @@ def link(
         *_about_anchors(used, unlike, passages, one_passage),
         *_about_drift(table, dropped, keep_drifting, bool(doubts)),
     )
-    linkings = _linkings(named, used, constants, passages)
+    linkings = _linkings(named, used, constants, passages, with_near_misses)
     summary, moved = _constants_table(used, constants, linkings), _moved(named, constants)
     for name, linking in linkings.items():
         moved[name] = replace(
@@ -165,10 +166,13 @@ def _of_anchors(scales: Mapping[str, Scale], anchors: Anchors) -> dict[str, Scal
 
 
 def _screened(
-    scales: Mapping[str, Scale], dropped: bool, allow_mismatch: bool
-) -> tuple[dict[str, Constants], pd.DataFrame, list[Finding]]:
-    """A first link through the sound anchors, the table of all anchors, and any doubts."""
-    tables, doubts = {}, list[Finding]()
+    scales: Mapping[str, Scale], dropped: bool, passage: str | None, allow_mismatch: bool
+) -> tuple[dict[str, Constants], pd.DataFrame, list[Finding], dict[str, Linking | None]]:
+    """A first link through the sound anchors, the table of all anchors, and any doubts.
+
+    Last, for a Scale that loses anchors which only just drift, the error that allows for those.
+    """
+    tables, doubts, errors = {}, list[Finding](), {}
 
     def link_pair(name: str, pair: Pair) -> Constants:
         refuse_other_ids(pair.reference, pair.new.entries)
@@ -177,10 +181,15 @@ def _screened(
         drifting = tables[name].query("drifting")["item"].tolist() * dropped
         means = _item_means(pair, constants)
         doubts.extend(check_agreement(means, f"the items of {name}", allow_mismatch, drifting))
+        kept = ~np.isin(means.names, drifting)
+        if (means.are_near() & ~kept).any():
+            errors[name] = to_anchors(
+                (*pair.reference.entries, *pair.new.entries), means, kept, passage
+            )
         return constants
 
     found = along_chain(scales, link_pair)
-    return found, stacked({name: tables[name] for name in found}, "scale"), doubts
+    return found, stacked({name: tables[name] for name in found}, "scale"), doubts, errors
 
 
 def _item_means(pair: Pair, line: Constants) -> ItemMeans:
@@ -244,6 +253,7 @@ def _linkings(
     used: Mapping[str, Scale],
     constants: Mapping[str, Constants],
     passages: Passages,
+    with_near_misses: Mapping[str, Linking | None],
 ) -> dict[str, Linking | None]:
     """The jackknife's, unless an anchored fit hides its error: its anchors cannot disagree."""
     reference = next(iter(scales.values()))
@@ -251,6 +261,7 @@ def _linkings(
     for name, line in constants.items():
         scale, sizes = scales[name], np.bincount(passages.of_each(used[name].item_names))
         found = [Linking(line.error(scale.pooled.mean, 1.0), degrees_of_freedom(sizes))]
+        found += filter(None, [with_near_misses.get(name)])
         for one, other, unit in (scale, reference, line.unit), (reference, scale, 1.0):
             made = one.provenance
             is_ancestor = {*made.samples[-1:]} & {*other.provenance.samples[:-1]}
