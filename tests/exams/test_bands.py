@@ -1,6 +1,7 @@
 """The bands and parts on candidates' pages, against exact distributions of simulated tests."""
 
 import re
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from scipy.special import expit
 
 import ogive
+from ogive.scale.entries import Passage
 
 
 def items_of(length, guess, seed=0):
@@ -58,6 +60,17 @@ def test_the_band_of_an_estimate_holds_too(rule):
     true = theta.clip(bands["floor"][0], bands["ceiling"][0])
     held = ((bands["theta_low"] <= true) & (true <= bands["theta_high"])).groupby(theta).mean()
     assert held.min() >= 0.87 and held[[-1.0, 0.0, 1.0]].mean() <= 0.93
+
+
+def test_bands_allow_for_passages():
+    items, theta = items_of(40, 0.0), np.repeat([-1.5, 0.0, 1.5], 3000)
+    scale = ogive.Scale.from_table(items)
+    entries = (i._replace(passage=Passage(str(k // 10), 0.64)) for k, i in enumerate(scale.entries))
+    effects = np.random.default_rng(3).normal(0, 0.8, (4, len(theta)))
+    parts = [sitting(items[10 * k :][:10], theta + effects[k], seed=k) for k in range(4)]
+    bands = ogive.grade(replace(scale, entries=tuple(entries)), pd.concat(parts, axis=1), 0).bands
+    held = ((bands["theta_low"] <= theta) & (theta <= bands["theta_high"])).groupby(theta).mean()
+    assert held.between(0.87, 0.93).all()
 
 
 def test_a_page_near_chance_stays_under_one_that_passed(tmp_path):

@@ -101,6 +101,15 @@ def test_whoever_dominates_another_item_by_item_has_no_lower_level(seed):
     assert levels(ogive.grade(data.iloc[20:], cuts="55%")).tolist() == found[20:].tolist()
 
 
+def test_the_few_who_finished_get_no_higher_mark():
+    data = scores(0, 100)
+    scale = ogive.fit(data).scale
+    data.iloc[2:, 20:] = np.nan
+    with pytest.raises(OgiveError, match="blank='omitted'"):
+        ogive.grade(scale, data, 0)
+    assert ogive.grade(scale, data, 0, blank="omitted", allow_mismatch=True).cuts["points"][0] == 24
+
+
 def test_a_short_form_counts_where_a_column_or_the_board_says_so():
     data = scores(0, 60)
     scale = ogive.fit(data).scale

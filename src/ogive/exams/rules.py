@@ -28,7 +28,7 @@ from ogive.scoring.sum_scores import possible_sums
 SUM_SCORE = "sum-score"
 RULES = (SUM_SCORE, *METHODS)
 
-# Rarer sets of items, as adaptive tests give them, can hold each other by chance.
+# Among many rarer sets of items, as adaptive tests give them, one can hold another by chance.
 _SHARE_OF_A_FORM = 0.03
 _SKIPPED = (
     "say blank='omitted' (--blank omitted), or beside booklets give those cells a code (--omitted)"
@@ -75,9 +75,8 @@ def forms_in(answers: Responses, fewest: float = 0) -> list[GivenForm]:
 def refuse_inferred_forms(answers: Responses, forms: list[GivenForm]) -> None:
     """Whoever skips part of a form would get a lower mark, and could pass with fewer points."""
     has_blanks, n_takers = answers.missing.get("blank"), np.count_nonzero(answers.n_answers)
-    common = [
-        set(f.entries.tolist()) for f in forms if len(f.persons) >= _SHARE_OF_A_FORM * n_takers
-    ]
+    fewest = _SHARE_OF_A_FORM * n_takers if len(forms) * _SHARE_OF_A_FORM > 1 else 0
+    common = [set(form.entries.tolist()) for form in forms if len(form.persons) >= fewest]
     partial = [
         form.persons
         for form in forms
