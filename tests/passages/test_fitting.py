@@ -21,7 +21,7 @@ def codes(result):
 
 @pytest.fixture(scope="module")
 def fitted():
-    return ogive.fit(ANSWERS, items=SHEET, passages="auto")
+    return ogive.fit(ANSWERS, items=SHEET)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def mixed():
     frame = pd.concat(parts, ignore_index=True)
     frame = frame.mask(rng.random(frame.shape) < 0.05)
     frame = frame.assign(land=np.repeat(["A", "B"], 500), w=np.tile([0.5, 1.5], 500))
-    keywords = {"group": "land", "weight": "w", "blank": "not_administered", "passages": "auto"}
+    keywords = {"group": "land", "weight": "w", "blank": "not_administered"}
     return frame, plain_fit(frame, items=sheet_of(MIXED), **keywords)
 
 
@@ -92,7 +92,7 @@ def test_the_variances_are_recovered_within_their_errors(fitted):
 def test_a_long_test_has_the_likelihood_of_brute_force():
     truth = true_scale([0.3, 0.1, 0.0, 0.2], 45)
     frame, _ = answers_to(truth, 60)
-    fit = ogive.fit(frame, items=sheet_of(truth), passages="auto")
+    fit = ogive.fit(frame, items=sheet_of(truth))
     assert fit.converged
     assert fit.grid.interpolated
     assert fit.loglik == pytest.approx(person_logliks(fit.scale, frame).sum(), abs=0.02)
@@ -118,7 +118,7 @@ def test_a_table_without_those_values_exports_its_marginal_curves():
 
 def test_another_attribute_can_be_named(fitted, tmp_path):
     sheet = SHEET.rename(columns={"passage": "facet"})
-    assert ogive.fit(ANSWERS, items=sheet, passages="auto").passages.empty
+    assert ogive.fit(ANSWERS, items=sheet).passages.empty
     named = ogive.fit(ANSWERS, items=sheet, passages="facet")
     assert named.loglik == fitted.loglik
     assert ogive.Scale.from_table(named.scale.items).effects == named.scale.effects
@@ -127,7 +127,7 @@ def test_another_attribute_can_be_named(fitted, tmp_path):
 
 
 def test_an_effect_that_cannot_be_seen_is_not_estimated():
-    fit = ogive.fit(ANSWERS, items=SHEET.assign(passage="only"), passages="auto")
+    fit = ogive.fit(ANSWERS, items=SHEET.assign(passage="only"))
     assert fit.passages.empty
     assert "passages-not-seen" in codes(fit)
     assert fit.loglik == ogive.fit(ANSWERS).loglik
@@ -136,7 +136,7 @@ def test_an_effect_that_cannot_be_seen_is_not_estimated():
 def test_anchors_bring_their_variances_and_new_passages_get_theirs(fitted):
     later, theta = answers_to(TRUTH, 3000, seed=5, mean=0.4)
     anchors = fitted.scale.select(TRUTH.item_names[:15]).rescaled(100, 500)
-    fit = ogive.fit(later, items=SHEET, anchors=anchors, passages="auto")
+    fit = ogive.fit(later, items=SHEET, anchors=anchors)
     assert fit.passages["variance"][:3].tolist() == pytest.approx(anchors.passages["variance"])
     assert fit.passages["variance"][3] == pytest.approx(6000, abs=2.5 * fit.passages["se"][3])
     assert fit.groups["mean"][0] == pytest.approx(500 + 100 * theta.mean(), abs=6)
@@ -147,7 +147,7 @@ def test_a_trend_without_passages_does_not_jump(fitted):
     later, _ = answers_to(TRUTH, 1000, seed=6, mean=0.4)
     old = ogive.fit(ANSWERS, items=SHEET, passages=None).scale.select(TRUTH.item_names[:12])
     before = ogive.fit(later, items=SHEET, anchors=old, passages=None)
-    now = ogive.fit(later, items=SHEET, anchors=old, passages="auto")
+    now = ogive.fit(later, items=SHEET, anchors=old)
     assert now.scale.populations == before.scale.populations
     assert "anchors-without-passages" in codes(now)
     anchors = fitted.scale.select(TRUTH.item_names[:12])
@@ -159,7 +159,7 @@ def test_the_command_takes_and_drops_passages(capsys, tmp_path):
     ANSWERS[:400].to_csv(tmp_path / "answers.csv", index=False)
     SHEET.to_csv(tmp_path / "items.csv", index=False)
     command = "fit", tmp_path / "answers.csv", "--items", tmp_path / "items.csv"
-    assert "common variance" in run_command(capsys, *command, "--passages", "auto")[1]
+    assert "common variance" in run_command(capsys, *command)[1]
     assert "common variance" not in run_command(capsys, *command, "--passages", "none")[1]
 
 
@@ -173,10 +173,27 @@ def test_pirls_has_the_known_gain_and_reliability():
     with_them, without = (plain_fit(full, items=sheet, passages=p) for p in ("auto", None))
     assert with_them.loglik - without.loglik == pytest.approx(175, abs=0.5)
     # Two passages leave the split of their variances open, and with it the reliability.
-    one_sided = plain_fit(full, items=sheet.replace({"passage": {"G": None}}), passages="auto")
+    one_sided = plain_fit(full, items=sheet.replace({"passage": {"G": None}}))
     assert one_sided.loglik == pytest.approx(with_them.loglik, abs=0.01)
     plain, even, uneven = (
         ogive.reliability(fit)["reliability"][0] for fit in (without, with_them, one_sided)
     )
     assert plain == pytest.approx(0.864, abs=0.001)
     assert 0.80 < even < 0.820 < uneven < 0.83
+
+
+def test_compare_takes_items_as_independent_unless_asked():
+    frame, models = ANSWERS[:500], ["1PL", "2PL"]
+    assert ogive.compare(frame, models, items=SHEET).fits["2PL"].passages.empty
+    asked = ogive.compare(frame, models, items=SHEET, passages="auto")
+    assert asked.table["n_parameters"].tolist() == [25 + 4, 48 + 4]
+    assert asked.tests["df"].tolist() == [23]
+
+
+def test_new_items_join_their_anchors_passage_whatever_the_sheet_calls_it():
+    facets = SHEET.rename(columns={"passage": "facet"})
+    anchors = ogive.fit(ANSWERS, items=facets, passages="facet").scale.take(range(9))
+    relabelled = facets.replace({"facet": {"P1": "P2", "P2": "P1"}})
+    table = ogive.fit(answers_to(TRUTH, 500, seed=8)[0], items=relabelled, anchors=anchors).passages
+    assert table["passage"].tolist() == ["P0", "P1", "P1 (new)", "P3"]
+    assert table["items"].tolist() == [6] * 4

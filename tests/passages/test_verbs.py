@@ -20,7 +20,7 @@ def codes(result):
 
 @pytest.fixture(scope="module")
 def fitted():
-    return ogive.fit(ANSWERS, items=SHEET, passages="auto")
+    return ogive.fit(ANSWERS, items=SHEET)
 
 
 def test_intervals_and_reliability_are_true_where_ignoring_passages_overstates_them(fitted):
@@ -76,7 +76,7 @@ def test_dif_finds_the_one_item_that_differs():
     entries[2] = entries[2]._replace(values=(entries[2].values[0], entries[2].values[1] - 0.8))
     other, _ = answers_to(replace(TRUTH, entries=tuple(entries)), 1500, seed=2, mean=-0.5)
     frame = pd.concat([ANSWERS[:1500].assign(land="A"), other.assign(land="B")])
-    table = ogive.dif(ogive.fit(frame, items=SHEET, group="land", passages="auto")).table
+    table = ogive.dif(ogive.fit(frame, items=SHEET, group="land")).table
     assert table.loc[table["flag"], "item"].tolist() == ["i002"]
     rest = table[table["item"] != "i002"]
     assert rest["chi2"].sum() / rest["df"].sum() == pytest.approx(1, abs=0.35)
@@ -89,7 +89,7 @@ def test_an_item_is_mapped_where_its_mean_curve_crosses():
 
 def test_links_keep_passages_only_where_every_scale_has_them(fitted):
     later, _ = answers_to(TRUTH, 3000, seed=7, mean=0.5)
-    new = ogive.fit(later, items=SHEET, passages="auto")
+    new = ogive.fit(later, items=SHEET)
     linked = ogive.link(fitted, new)
     assert (linked.unit, linked.origin) == pytest.approx((1, 0.5), abs=0.06)
     assert linked.scale.has_passage_effects

@@ -33,7 +33,7 @@ class FitKeywords(ModelKeywords, ReadingKeywords, total=False):
     scheduler: str | None
 
 
-@spelt_out(prior="auto", passages=None, distribution="normal", keep_drifting=False, senate=False)
+@spelt_out(prior="auto", passages="auto", distribution="normal", keep_drifting=False, senate=False)
 def fit(data: Any, model: "str | Family" = "2PL", **keywords: Unpack[FitKeywords]) -> "Fit":
     """Calibrate items by marginal maximum likelihood.
 

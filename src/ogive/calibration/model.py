@@ -22,7 +22,7 @@ from ogive.models.family import Family, Parameter
 from ogive.scale import Group, Item, Scale
 from ogive.scale.entries import PASSAGE_VARIANCE, Passage, as_rows, number_passages
 
-VARIANCE = Parameter(PASSAGE_VARIANCE, 0.0, 25.0, start=0.2, radius=0.5)
+VARIANCE = Parameter(PASSAGE_VARIANCE, 0.0, 25.0, start=0.3, radius=0.5)
 
 
 class Metric(NamedTuple):

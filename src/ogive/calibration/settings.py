@@ -32,7 +32,7 @@ class Settings:
     distribution: str = "normal"
     senate: bool = False
     max_steps: int | None = None
-    passages: str | Mapping[str, str] | None = None
+    passages: str | Mapping[str, str] | None = AUTO
     anchor_files: tuple[Path, ...] = ()
     """Where the anchors were read from. This is no keyword."""
 
@@ -55,9 +55,7 @@ class Settings:
         if isinstance(passages, str):
             passages = {AUTO: AUTO, "none": None}.get(passages.casefold(), passages)
         given = {name: value for name, value in own.items() if value is not None}
-        return cls(
-            prior=None if prior in ("none", {}) else prior, passages=passages, **given
-        ).with_usable_anchors()
+        return cls(prior=None if prior in ("none", {}) else prior, passages=passages, **given)
 
     def __post_init__(self) -> None:
         for name, value, valid, remedy in (

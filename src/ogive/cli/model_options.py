@@ -20,7 +20,9 @@ _CONSTRAINT = re.compile(
 
 
 _OF_FIT: Any = options_of(
-    fit, without=("fixed", "equal", "freed", "prior", "ridge", *KEYWORDS), anchors=Path | None
+    fit,
+    without=("fixed", "equal", "freed", "prior", "ridge", "passages", *KEYWORDS),
+    anchors=Path | None,
 )
 
 
@@ -38,6 +40,9 @@ class Modelling(_OF_FIT):
     likelihood), weak, or a density such as 'guess=beta(5,17)' or 'slope[CR]=lognormal(0,0.5)'."""
     ridge: str | None = None
     """Pull the items' guess, and their slip, together: auto, or a strength."""
+    passages: str | None = None
+    """The column of the item sheet whose items share an effect, or a table of item and cluster.
+    auto (passage or testlet; the default, but not in compare), or none."""
 
     def keywords(self) -> dict[str, Any]:
         """The options as keywords of `ogive.fit`."""
@@ -48,6 +53,7 @@ class Modelling(_OF_FIT):
             "equal": self._equal() or None,
             "freed": self._freed() or None,
             **({"prior": self._priors()} if self.prior else {}),
+            **({"passages": self.passages} if self.passages else {}),
             "ridge": ridge,
         }
 

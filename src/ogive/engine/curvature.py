@@ -135,7 +135,8 @@ class _PassagePrecision(NamedTuple):
 
     @property
     def of_variances(self) -> Floats:
-        return self.people / 2.0 / (self.noise + self.elsewhere) ** 2
+        """Twice the information, since the passages' moves take the steps half of the way."""
+        return self.people / (self.noise + self.elsewhere) ** 2
 
 
 def _passage_moves(likelihood: Likelihood, point: Point, changes: Floats) -> Floats:
@@ -144,7 +145,8 @@ def _passage_moves(likelihood: Likelihood, point: Point, changes: Floats) -> Flo
     assert passages is not None
     known, effects = _PassagePrecision.at(likelihood, point), passages.variances(point.values)
     shared = (known.ability_variance - known.elsewhere) / (known.ability_variance + known.noise)
-    prices = known.people * shared * (1.0 + shared) / (1.0 - shared) ** 2
+    # Twice the price of one passage by itself, since its neighbours move too.
+    prices = 2.0 * known.people * shared * (1.0 + shared) / (1.0 - shared) ** 2
     lengths = np.sqrt([effects / known.people, 1.0 / (prices + 10.0)])
     rows = passages.items
     changes = changes.copy()

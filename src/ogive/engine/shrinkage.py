@@ -82,7 +82,8 @@ class PooledVariances(NamedTuple):
         """By MacKay's (1992) fixed point, beside made-up passages that differ as is usual."""
         rows, column = self.passages.first_items, self.passages.column
         rows = rows[self.weights[rows] > 0]
-        variances, known = values[rows, column], information[rows, column, column]
+        # Most of that information holds only while the passage's slopes stay as they are.
+        variances, known = values[rows, column], information[rows, column, column] / 6
         usual = (0.7 * variances.mean() + 0.05) ** 2
         squares = len(rows) * variances.var() + _MADE_UP_ITEMS * usual
         seen = (1.0 - 1.0 / len(rows)) * (known / (known + 1.0 / self.spread)).sum()

@@ -19,6 +19,8 @@ from ogive.engine.shrinkage import adapted
 
 # In log-likelihood: what a further step may still promise, and how far the grid may be off.
 _TOLERANCE = 1e-6
+# Variances and slopes trade off along long ridges. This leaves 0.01 of an error to go.
+_TOLERANCE_WITH_PASSAGES = 5e-5
 _ROUGH_TOLERANCE = 1e-3
 _GRID_ERROR = 0.01
 # For each answer whose θ + γ lies there, where its curve is taken as flat.
@@ -126,7 +128,8 @@ def solve(
                 break
             if adapt and solver.priors_float:
                 solver.adapt_priors()
-    solver.settle(max(_TOLERANCE, 1e-13 * abs(solver.ascent.point.objective)))
+    tolerance = _TOLERANCE if problem.passages is None else _TOLERANCE_WITH_PASSAGES
+    solver.settle(max(tolerance, 1e-13 * abs(solver.ascent.point.objective)))
     scratch.release()
     return solver.solution()
 

@@ -53,8 +53,9 @@ def compare(
 
     `models` are 2PL, 3PL, 4PGL, R4PL and 3PLRH unless given. The keywords are those of
     `ogive.fit`; a constraint holds in the models that have its parameter, and the fits are
-    plain maximum likelihood unless `prior` is given. `bootstrap` is the
-    number of samples, drawn with `seed`, for likelihood-ratio tests of a parameter on its bound.
+    plain maximum likelihood with independent items, unless `prior` or `passages` is given.
+    `bootstrap` is the number of samples, drawn with `seed`, for likelihood-ratio tests of a
+    parameter on its bound.
     """
     with comparing(data, models, bootstrap, seed, **keywords) as comparison:
         for fit in comparison.fits.values():
@@ -72,7 +73,9 @@ def comparing(
     if not chosen:
         raise OgiveError('There are no models to compare. Name some, such as ["2PL", "3PL"].')
     likelihood_ratio.check_bootstrap(bootstrap, seed)
-    with calibrating(data, list(chosen.values()), **{"prior": None, **keywords}) as calibrator:
+    with calibrating(
+        data, list(chosen.values()), **{"prior": None, "passages": None, **keywords}
+    ) as calibrator:
         fits = dict(zip(chosen, calibrator.fit_all(chosen.values()), strict=True))
         tests = likelihood_ratio.likelihood_ratio_tests(fits, bootstrap, seed)
         settings = {"bootstrap": bootstrap, "seed": seed} if bootstrap else {}
