@@ -39,7 +39,7 @@ def test_real_booklets_end_at_the_best_known_maximum(model):
 def test_four_real_countries_and_real_partial_credit_fit():
     folder = REAL_DATA / "pirls2011"
     reading = {"items": folder / "items.csv", "omitted": 9, "group": "country", "weight": "studwgt"}
-    pirls = ogive.fit(folder / "responses.csv", "3PL", senate=True, **reading)
+    pirls = ogive.fit(folder / "responses.csv", "3PL", senate=True, passages=None, **reading)
     folder = REAL_DATA / "timss2007"
     timss = ogive.fit(folder / "responses.csv", "3PL", items=folder / "items.csv", pick="M*")
     assert len(pirls.groups) == 4
