@@ -73,6 +73,7 @@ def test_a_form_is_not_equated_to_a_whole_bank(spring, third):
         ogive.equate(third.scale, third.scale, items=THIRD)
     with pytest.raises(OgiveError, match="form is a bank"):
         ogive.equate(third.scale, spring)
+    assert ogive.equate(spring, third.scale, reference_items="*")["equated"].max() == 80
     sheet = pd.read_csv(AUTUMN["items"])
     table = ogive.equate(third.scale, third.scale, items=THIRD, reference_items=sheet)
     assert table["equated"].max() == (sheet["status"] == "scored").sum()

@@ -59,6 +59,15 @@ def test_a_more_generous_key_never_lowers_a_level(seed, tmp_path):
     assert levels(found.after).tolist() == np.searchsorted([13, 19], right, "right").tolist()
 
 
+def test_a_saved_cut_at_the_mark_itself_keeps_its_meaning():
+    answers, sheet = exam(0, 150)
+    fit = ogive.fit(answers, items=sheet)
+    cuts = ogive.grade(fit, cuts=13, on="sum-score", rounding="nearest").scale.cuts
+    found = ogive.regrade(replace(fit.scale, cuts=cuts), answers, items=sheet, rekey={"Q3": "A/B"})
+    assert found.before.scale.cuts == cuts
+    assert found.before.cuts["expected_score"].item() == 13 == found.after.cuts["sum_score"].item()
+
+
 def test_the_board_chooses_what_stays():
     answers, sheet = exam(1, 300)
     fit = ogive.fit(answers, items=sheet)
