@@ -197,3 +197,14 @@ def test_new_items_join_their_anchors_passage_whatever_the_sheet_calls_it():
     table = ogive.fit(answers_to(TRUTH, 500, seed=8)[0], items=relabelled, anchors=anchors).passages
     assert table["passage"].tolist() == ["P0", "P1", "P1 (new)", "P3"]
     assert table["items"].tolist() == [6] * 4
+
+
+def test_a_users_curve_gives_what_the_same_built_in_one_does():
+    def logistic(theta, a, b):
+        return 1 / (1 + np.exp(-a * (theta - b)))
+
+    curve = ogive.Curve("mine", logistic, {"a": (0.05, 5, 1), "b": (-5, 5, 0)})
+    mine, built_in = (plain_fit(ANSWERS[:600], model, items=SHEET) for model in (curve, "2PL"))
+    assert mine.loglik == pytest.approx(built_in.loglik, abs=0.01)
+    assert ogive.score(mine)["se"].tolist() == pytest.approx(ogive.score(built_in)["se"], abs=2e-3)
+    assert ogive.fit(ANSWERS[:600], curve, items=SHEET).converged

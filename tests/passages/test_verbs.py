@@ -149,3 +149,7 @@ def test_the_share_of_a_pool_is_covered_as_often_as_without_passages():
         found = ogive.predict_share(pool, frame.iloc[:, :16])
         coverage.append(frame.mean(axis=1).between(found["lower"], found["upper"]).mean())
     assert coverage[0] == pytest.approx(coverage[1], abs=0.02)
+
+
+def test_a_given_scale_is_examined_with_its_passages():
+    assert ogive.item_fit(TRUTH, ANSWERS[:2000])["rmsd"].max() < 0.04

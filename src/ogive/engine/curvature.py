@@ -159,7 +159,7 @@ def _passage_moves(likelihood: Likelihood, point: Point, changes: Floats) -> Flo
     moves = np.array([parameters.nearest_change(change) for change in changes])
     if not parameters.private[rows, 0].any():
         moves[1] = 0.0
-    return (lengths[..., None] * is_member * moves[:, None]).reshape(-1, parameters.n_free)
+    return np.concatenate(lengths[..., None] * is_member * moves[:, None])
 
 
 def _squared_lengths(moves: Floats, blocks: Floats) -> Floats:
