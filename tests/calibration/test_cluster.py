@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from cluster import running_cluster
 from helpers import ROOT, run_command
+from passages.testlets import answers_to, sheet_of, true_scale
 
 import ogive
 from ogive.calibration.remote import RemoteSample
@@ -115,3 +116,17 @@ def test_a_fit_equals_the_local_one_also_when_a_worker_is_killed_midway(
     assert_same_fit(remote, local)
     with pytest.raises(ogive.OgiveError, match="stayed on the cluster"):
         ogive.item_fit(remote)
+
+
+def test_passages_are_fitted_on_the_cluster(cluster, tmp_path, capsys):
+    truth = true_scale([0.3, 0.9, 0.6], 5, alone=2, mixed=True)
+    (folder := tmp_path / "parts").mkdir()
+    for part in range(2):
+        answers_to(truth, 400, part)[0].to_parquet(folder / f"{part}.parquet")
+    sheet_of(truth).to_csv(sheet := tmp_path / "items.csv", index=False)
+    local = ogive.fit(folder, items=sheet)
+    assert_same_fit(ogive.fit(folder, items=sheet, scheduler=cluster.address), local)
+    options = "--items", sheet, "--scheduler", cluster.address, "--out", tmp_path / "fit"
+    assert run_command(capsys, "fit", folder, *options)[0] == 0
+    remote = pd.read_csv(tmp_path / "fit/passages.csv")
+    pd.testing.assert_frame_equal(remote, local.passages, atol=1e-4)
