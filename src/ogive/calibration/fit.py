@@ -28,12 +28,20 @@ class ModelKeywords(TypedDict, total=False):
 class FitKeywords(ModelKeywords, ReadingKeywords, total=False):
     anchors: Any
     keep_drifting: bool
+    allow_mismatch: bool
     fixed: Mapping[str, Any] | None
     senate: bool
     scheduler: str | None
 
 
-@spelt_out(prior="auto", passages="auto", distribution="normal", keep_drifting=False, senate=False)
+@spelt_out(
+    prior="auto",
+    passages="auto",
+    distribution="normal",
+    keep_drifting=False,
+    allow_mismatch=False,
+    senate=False,
+)
 def fit(data: Any, model: "str | Family" = "2PL", **keywords: Unpack[FitKeywords]) -> "Fit":
     """Calibrate items by marginal maximum likelihood.
 
@@ -51,6 +59,7 @@ def fit(data: Any, model: "str | Family" = "2PL", **keywords: Unpack[FitKeywords
         anchors: A Scale, its file or an item table. Its items keep their parameters and set the
             scale, so every group's mean and SD are estimated.
         keep_drifting: Keep the anchors that have drifted. By default they are estimated anew.
+        allow_mismatch: Go on although the anchors, or the scale, do not describe these answers.
         fixed: Values to hold: `{"guess": 0.2}`, or `{"slope": {"A1": 1.0}}` for some items.
         equal: Parameters with one estimate: `"guess"`, or `{"slope": ["A1", "A2"]}`.
         freed: Items with parameters of their own in every group, `["B7"]`, or in some,

@@ -1,6 +1,6 @@
 """The commands `items`, `persons`, `dependence` and `dif`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -30,8 +30,9 @@ class Examined:
     modelling: Modelling = _PLAIN
 
     def read(self, responses: list[Path], reading: Reading) -> "Responses":
-        from ogive.data.read import read_for, read_to_calibrate
+        from ogive.data.read import read_to_calibrate
         from ogive.scale import as_scale
+        from ogive.scoring.inputs import read_against
 
         if self.modelling.scheduler is not None:
             raise OgiveError("This command needs the responses here. Leave --scheduler out.")
@@ -39,12 +40,12 @@ class Examined:
             anchors = self.modelling.anchors
             rules = None if anchors is None else as_scale(anchors).rules
             return read_to_calibrate(responses, rules, **reading.keywords())
-        if self.model is not None or self.modelling != _PLAIN:
+        if self.model is not None or replace(self.modelling, allow_mismatch=False) != _PLAIN:
             raise OgiveError(
                 "With --scale nothing is fitted, so --model and the options of a fit cannot apply. "
                 "Leave out one or the other."
             )
-        return read_for(responses, as_scale(self.scale).rules, **reading.keywords())
+        return read_against(as_scale(self.scale), responses, **reading.keywords())
 
     def source(self, data: "Responses") -> tuple[Any, ...]:
         """The first arguments of a verb: a fit, or the Scale and the responses."""
@@ -155,7 +156,13 @@ def persons(
     from ogive.diagnostics.summaries import about_person_fit
 
     data = examined.read(responses, reading)
-    table = person_fit(examined.source(data)[0], data, method=method, alpha=alpha)
+    table = person_fit(
+        examined.source(data)[0],
+        data,
+        method=method,
+        alpha=alpha,
+        allow_mismatch=examined.modelling.allow_mismatch,
+    )
     summary = Summary(
         [*data.notes, examined.origin, *about_person_fit(table, alpha)], {"person_fit.csv": table}
     )
@@ -231,7 +238,8 @@ def dif(
     Parameters
     ----------
     responses
-        One or more files of responses. --group names the groups, and --reference one of them.
+        One or more files of responses. --group names the groups, and --reference one to hold
+        the others against. Without it, each of three or more is held against their consensus.
     parameters
         Test only these, with commas between: difficulty, slope, guess and so on.
     invariant
@@ -246,7 +254,9 @@ def dif(
         raise OgiveError("DIF compares groups. Name their column with --group.")
     data = examined.read(responses, reading)
     asked: dict[str, Any] = {"parameters": words(parameters), "invariant": words(invariant)}
-    asked |= asdict(sampling)
+    asked |= asdict(sampling) | {"reference": reading.reference}
+    if examined.scale is not None:
+        asked["allow_mismatch"] = examined.modelling.allow_mismatch
     result = dif(*examined.source(data), **asked, alpha=alpha)
     summary = Summary([*data.notes, examined.origin, *result.sections()], result.files())
     output.deliver(summary, examined.inputs(responses, reading))

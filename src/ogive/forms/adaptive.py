@@ -15,9 +15,9 @@ from ogive.common.findings import Finding, gravest_first
 from ogive.common.progress import progress
 from ogive.common.results import Result
 from ogive.common.signatures import spelt_out
-from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
 from ogive.design.forms import check_simulation_size
+from ogive.design.keywords import AnswerKeywords
 from ogive.errors import OgiveError, seed_or_any, whole_number
 from ogive.forms.pool import pool_for
 from ogive.forms.sessions import (
@@ -122,7 +122,7 @@ class Adapted(Result):
         }
 
 
-class AdaptKeywords(AdaptiveKeywords, ReadingKeywords, total=False):
+class AdaptKeywords(AdaptiveKeywords, AnswerKeywords, total=False):
     pass
 
 

@@ -24,7 +24,6 @@ from ogive.forms.sessions import (
     Sessions,
 )
 from ogive.scale import Scale, as_scale
-from ogive.scoring.direction import refuse_theta_against_sum
 
 _FORMAT = "ogive-adaptive-test"
 _ONE = np.zeros(1, np.intp)
@@ -62,8 +61,6 @@ class AdaptiveTest:
     ) -> None:
         pool = _pool(id(scale := as_scale(scale)), scale, item_group)
         rules = AdaptiveRules.of(pool, length, with_defaults(AdaptiveTest.__init__, keywords))
-        if rules.cut is not None:
-            refuse_theta_against_sum(pool, "no one can be passed or failed")
         self._settings = {"item_group": item_group, "seed": (seed := seed_or_any(seed))}
         self._design = _design(id(pool), pool, rules)
         self._session = Sessions(self._design, 1, np.random.default_rng(seed))

@@ -18,6 +18,7 @@ from ogive.forms.pool import ItemTable, abilities
 from ogive.forms.totals import TotalScore
 from ogive.generate import exact_scores
 from ogive.scale import Scale
+from ogive.scoring.direction import refuse_theta_against_sum
 from ogive.scoring.grids import posterior_grid
 
 STOPS = ("", "length", "precision", "decision", "no items")
@@ -84,6 +85,8 @@ class AdaptiveRules(NamedTuple):
                 raise OgiveError("Exposure is controlled only under aim='ability'. Leave out aim.")
         if cut is not None and len(cuts := abilities(pool, cut, "cut")) != 1:
             raise OgiveError(f"cut is {cut!r:.60}. Give one ability, or the name of one level.")
+        if cut is not None:
+            refuse_theta_against_sum(pool, "no one can be passed or failed")
         return cls(
             length,
             min_length,
