@@ -136,8 +136,40 @@ def dimensions(datasets=20):
     print_table(f"Dimensions of 40 items under the 2PL, {datasets} datasets", rows)
 
 
+KINDS = {
+    "no prior": lambda table: fit(table, prior=None),
+    "1PL": lambda table: fit(table, "1PL"),
+    "3PL": lambda table: fit(table, "3PL", options=4),
+    "GRM": lambda table: fit(table, "GRM"),
+    "booklets": lambda table: fit(in_booklets(table, 3)),
+}
+
+
+def precision(datasets=30):
+    """The truth is the squared correlation of the scores with the true abilities."""
+    rows = []
+    sizes = ((40, 10), (40, 40), (60, 40), (150, 40), (500, 20))
+    designs = [(*size, "2PL", slope, 0.25) for size in sizes for slope in (0, 0.3, 0.6, 1.2)]
+    designs += [(*size, "2PL", 0.6, 0.7) for size in sizes[:3]]
+    designs += [(60, 40, kind, slope, 0.25) for kind in KINDS for slope in (0, 0.3)]
+    for persons, items, kind, slope, spread in designs:
+        found = []
+        for seed in range(datasets):
+            rng = np.random.default_rng([seed, persons, items])
+            theta = rng.normal(size=persons)
+            table = answers(rng, theta, items, slope, points=1 + 2 * (kind == "GRM"), spread=spread)
+            result = KINDS.get(kind, fit)(table)
+            scores, stated = ogive.score(result), ogive.reliability(result)["reliability"][0]
+            covered = (scores["theta"] - theta).abs() < 1.96 * scores["se"]
+            found.append((np.corrcoef(scores["theta"], theta)[0, 1] ** 2, stated, covered.mean()))
+        figures = zip(("true", "stated", "covered"), np.mean(found, axis=0), strict=True)
+        design = {"size": f"{persons} × {items}", "fit": kind, "slope": slope, "log SD": spread}
+        rows.append(design | dict(figures))
+    print_table(f"Reliability, and the coverage of 95% intervals, {datasets} datasets", rows)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (m2, dimensions, pairs)}
+    parts = {part.__name__: part for part in (m2, dimensions, pairs, precision)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from ogive.calibration.entries import Entries
+from ogive.calibration.fidelity import fidelity
 from ogive.calibration.model import Model
 from ogive.calibration.residuals import long_test
 from ogive.calibration.settings import AUTO
@@ -93,6 +94,7 @@ class Estimates:
         """The Scale in which uncertain anchors have learnt from these answers too."""
         model, (point, information) = self.specification, self.solution.by_row()
         information /= self.totals.design_effect(model.settings.senate)
+        of_answers = information[: model.n_items, 0, 0].copy()
         if point.cost is not None:
             information += point.cost.curvature
         covariances = self.solution.problem.parameters.variances(information)
@@ -104,6 +106,9 @@ class Estimates:
             twins = zip(groups, plain.populations, strict=True)
             groups = tuple(group._replace(independent=other.values[:2]) for group, other in twins)
         scale = Scale(tuple(items), groups, self._provenance())
+        scale = self._with_fidelity(
+            scale, of_answers / (information[: model.n_items, 0, 0] + 1e-12)
+        )
         if self.local_data is not None and (found := long_test(scale, self.local_data)):
             scale = replace(scale, provenance=scale.provenance._replace(long_test=found))
         if (anchors := model.settings.anchors) is None or not self.anchored.any():
@@ -269,6 +274,22 @@ class Estimates:
         estimated = np.ones(len(self.solution.free), bool)
         estimated[index[index != HELD]] = False
         return estimated
+
+    def _with_fidelity(self, scale: Scale, from_answers: Floats) -> Scale:
+        """`from_answers` is the share of the precision of each entry's slope that is no prior's."""
+        settings, anchored = self.specification.settings, self.anchored
+        # Doubtful anchors are judged anew, as if these answers had given their slopes.
+        in_doubt = settings.anchors is not None and settings.anchors.provenance.fidelity < 1
+        learnt = (
+            from_answers @ (self.free_cells(False)[:, 0] & ~anchored) + in_doubt * anchored.sum()
+        )
+        people = self.n_persons / self.totals.design_effect(settings.senate)
+        found = fidelity(scale, self.local_data and self.weighted_data, learnt + 1, people)
+        return (
+            replace(scale, provenance=scale.provenance._replace(fidelity=found))
+            if found < 1
+            else scale
+        )
 
     def _provenance(self) -> Provenance:
         model, anchors = self.specification, self.specification.settings.anchors

@@ -122,6 +122,7 @@ def _add_persons(result: "Scores", scale: "Scale", data: "Responses", scoring: S
     from ogive.scoring.score import score
 
     keywords, is_plain = scoring.keywords(), (scoring.method, scoring.prior) == ("eap", "pooled")
+    is_plain &= scale.provenance.fidelity == 1
     result.notes.extend(data.notes)
     result.tables["persons"] = persons = score(scale, data, allow_mismatch=True, **keywords)
     if role := missing_weights(scale, data):
@@ -131,7 +132,7 @@ def _add_persons(result: "Scores", scale: "Scale", data: "Responses", scoring: S
         )
     elif is_plain and data.group_index is None and len(scale.populations) == 1:
         theta, se = persons[["theta", "se"]].to_numpy().T
-        result.tables["reliability"] = reliability_of(aligned(scale, data), theta, se)
+        result.tables["reliability"] = reliability_of(scale, aligned(scale, data), theta, se)
     else:
         result.tables["reliability"] = reliability(scale, data, allow_mismatch=True)
     if scoring.plausible_values is not None:

@@ -18,6 +18,8 @@ from ogive.generate import redraw
 from ogive.scale import Group, Scale
 from ogive.scoring.likelihoods import Likelihoods
 from ogive.scoring.populations import Population, posterior_draws
+from ogive.scoring.reliability import model_reliability
+from ogive.scoring.score import sum_scores
 
 ALL_LEVELS = "(all)"
 
@@ -37,7 +39,15 @@ def decision_table(rule: Rule, answers: Responses, sums: Integers) -> pd.DataFra
     sample = replace(answers.take(rows), weights=None, frequencies=None)
     draws = _FEWER_DRAWS if rule.name != SUM_SCORE and len(sums) > _LARGE_SITTING else _DRAWS
     owners, theta = _abilities(rule.scale, sample, answers.head_counts.sum(), draws, rng)
-    order, simulated = theta.argsort(), redraw(rule.scale, sample.take(owners), rng, theta)
+    simulated = redraw(rule.scale, sample.take(owners), rng, theta)
+    if (fidelity := rule.scale.provenance.fidelity) < 1:
+        if rule.name == SUM_SCORE:
+            # A sum owes nothing to the slopes. It is just no more reliable than the best score.
+            of_sums = np.corrcoef(theta, sum_scores(simulated))[0, 1] ** 2
+            fidelity = np.fmin(fidelity * model_reliability(rule.scale, sample) / of_sums, 1.0)
+        unseen = rng.normal(0.0, theta.std() * (1 - fidelity) ** 0.5, len(theta))
+        theta = theta.mean() + fidelity**0.5 * (theta - theta.mean()) + unseen
+    order = theta.argsort()
     true = np.searchsorted(rule.cuts, theta[order], "right")
     given = rule.decide(simulated, rows[owners]).level[order]
     table = {ALL_LEVELS: _agreement(true, given)}

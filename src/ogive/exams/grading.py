@@ -52,6 +52,7 @@ from ogive.scale import Scale, as_scale, is_scale
 from ogive.scale.entries import MarkedForm
 from ogive.scale.leaks import leak_findings
 from ogive.scoring.direction import refuse_theta_against_sum
+from ogive.scoring.estimates import total_errors
 from ogive.scoring.inputs import (
     Reporting,
     aligned,
@@ -442,7 +443,7 @@ def _persons(rule: Rule, answers: Responses) -> pd.DataFrame:
     if len(rule.forms) > 1:
         columns["form"] = pd.Categorical.from_codes(rule.form_of, [f.name for f in rule.forms])
     columns |= {"n": answers.n_answers, "sum_score": sum_scores(answers)}
-    columns |= reported(theta, se, rule.scale.reporting)
+    columns |= reported(theta, total_errors(rule.scale, theta, se), rule.scale.reporting)
     columns["level"] = pd.Categorical.from_codes(level, level_names(rule.scale.cuts), ordered=True)
     return person_table(answers, columns)
 

@@ -21,7 +21,7 @@ from ogive.errors import OgiveError, listing
 from ogive.exams.rules import GivenForm
 from ogive.scale import Scale
 from ogive.scale.entries import attribute_values
-from ogive.scoring.estimates import estimate
+from ogive.scoring.estimates import estimate, total_errors
 from ogive.scoring.inputs import person_table, reported
 from ogive.scoring.score import sum_scores
 
@@ -49,8 +49,8 @@ def subscores_by(
         full = replace(part, scores=scale.points.astype(np.int8)[part.item_index])
         # WLE is not drawn towards the mean, so its error holds for a candidate at any level.
         is_a_passage = len(set(scale.passage_index[members].tolist())) == 1
-        found = estimate(scale.conditional if is_a_passage else scale, part, "wle")
-        abilities = reported(*found, scale.reporting)
+        theta, se = estimate(scale.conditional if is_a_passage else scale, part, "wle")
+        abilities = reported(theta, total_errors(scale, theta, se), scale.reporting)
         columns = {"sum_score": (sums := sum_scores(part)), "points": sum_scores(full)}
         tables[name] = person_table(part, columns | abilities)
         explained = _explained(sums, total, members, common, variances, answers.case_weights)

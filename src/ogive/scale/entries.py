@@ -213,6 +213,8 @@ class Provenance(NamedTuple):
     marked_form: MarkedForm | None = None
     settled_leaks: tuple[tuple[str, str], ...] = ()
     """(item, the sitting in which it seemed leaked), where it has since been released."""
+    fidelity: float = 1.0
+    """The squared correlation of the fitted dimension with the true one; low for a weak test."""
 
 
 class Batch(NamedTuple):

@@ -64,6 +64,17 @@ def estimate(
     return theta, se
 
 
+def total_errors(scale: Scale, theta: Floats, se: Floats) -> Floats:
+    """Standard errors that allow for the Scale's `fidelity` ρ².
+
+    Around the mean, the true ability is ρ times the fitted one, plus a part that no answer shows.
+    """
+    if (fidelity := scale.provenance.fidelity) == 1:
+        return se
+    overshoot, unseen = (1 - fidelity**0.5) * (theta - scale.pooled.mean), 1 - fidelity
+    return np.sqrt(np.maximum(fidelity, 1e-12) * se**2 + unseen * scale.pooled.sd**2 + overshoot**2)
+
+
 class WarmsWeight:
     """What WLE adds to the log-likelihood at the nodes of a curve."""
 

@@ -25,18 +25,18 @@ def reliability(model: Any, data: Any = None, **reading: Unpack[ReadingKeywords]
 
     With responses, which a fit brings, its `kind` is empirical: the variance of the EAP scores,
     over that plus their mean squared error. This follows booklets and weights. For a Scale alone
-    it is marginal, for people who take every item: the mean of I(θ) / (I(θ) + 1/SD²).
+    it is marginal, for people who take every item: the mean of I(θ) / (I(θ) + 1/SD²). Both allow
+    for slopes that were estimated from too few answers to be taken at their word.
 
         ogive.reliability(fit, group="sex")
         ogive.reliability(fit.scale.select(["A1", "A2", "A3"]))
     """
     if data is None and not reading and not hasattr(model, "data"):
-        return pd.DataFrame(_marginal(as_scale(model).scored()), columns=_COLUMNS).assign(
-            kind="marginal"
-        )
+        scale = as_scale(model).scored()
+        return _table(scale, _marginal(scale), "marginal")
     scale, answers = answers_for(model, data, reading)
     answers = aligned(scale, answers)
-    return reliability_of(answers, *_eap_in_groups(scale, answers))
+    return reliability_of(scale, answers, *_eap_in_groups(scale, answers))
 
 
 def _eap_in_groups(scale: Scale, data: Responses) -> tuple[Floats, Floats]:
@@ -51,9 +51,24 @@ def _eap_in_groups(scale: Scale, data: Responses) -> tuple[Floats, Floats]:
     return population.moments(likelihoods)
 
 
-def reliability_of(data: Responses, theta: Floats, se: Floats) -> pd.DataFrame:
-    """From the EAP scores of `aligned` answers under their groups' priors."""
-    return pd.DataFrame(_of_scores(data, theta, se), columns=_COLUMNS).assign(kind="empirical")
+def reliability_of(scale: Scale, data: Responses, theta: Floats, se: Floats) -> pd.DataFrame:
+    """From the posteriors of `aligned` answers under their groups' priors."""
+    return _table(scale, _of_scores(data, theta, se), "empirical")
+
+
+def model_reliability(scale: Scale, data: Responses) -> float:
+    """Everyone's, with the items taken as known."""
+    return float(next(iter(_of_scores(data, *_eap_in_groups(scale, data))))[2])
+
+
+def _table(scale: Scale, rows: Iterable[tuple[Any, ...]], kind: str) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=_COLUMNS).assign(kind=kind)
+    if (fidelity := scale.provenance.fidelity) < 1:
+        # The root mean square of `total_errors`.
+        share = table["reliability"]
+        table["se"] *= np.sqrt((1 + share - 2 * fidelity**0.5 * share) / (1 - share))
+        table["reliability"] = share * fidelity
+    return table
 
 
 def _of_scores(data: Responses, theta: Floats, se: Floats) -> Iterable[tuple[Any, ...]]:

@@ -14,7 +14,7 @@ from ogive.data.worth import DECIMALS, marks_table
 from ogive.design.keywords import AnswerKeywords
 from ogive.errors import one_of
 from ogive.scale import Scale, as_scale
-from ogive.scoring.estimates import METHODS, estimate
+from ogive.scoring.estimates import METHODS, estimate, total_errors
 from ogive.scoring.inputs import (
     Prior,
     Reporting,
@@ -94,7 +94,7 @@ def score_responses(
     columns = {
         "n": answers.n_answers,
         "sum_score": sum_scores(answers),
-        **reported(theta, se, reporting_of(scale, reporting)),
+        **reported(theta, total_errors(scale, theta, se), reporting_of(scale, reporting)),
         "flag": pd.Categorical.from_codes(codes, FLAGS),
     }
     return person_table(answers, columns)

@@ -23,7 +23,7 @@ from ogive.errors import OgiveError, one_of
 from ogive.models import ability
 from ogive.scale import Scale, as_scale
 from ogive.scoring.direction import refuse_theta_against_sum
-from ogive.scoring.estimates import METHODS, WarmsWeight
+from ogive.scoring.estimates import METHODS, WarmsWeight, total_errors
 from ogive.scoring.grids import likelihood_nodes, posterior_grid
 from ogive.scoring.inputs import Prior, Reporting, priors_for, reported, reporting_of
 from ogive.scoring.passages import blurs
@@ -119,6 +119,7 @@ def _table(method: str, priors: Floats, reporting: Reporting, form: Scale) -> pd
     if (np.diff(theta[shares > _RARE]) < 0).any():
         refuse_theta_against_sum(form, _NO_TABLE, most=0.0)
     sums = form.credit + in_marks(form, np.arange(len(shares)))
+    se = total_errors(form, theta, se)
     table = pd.DataFrame({"sum_score": sums, **reported(theta, se, reporting), "share": shares})
     return table[possible_sums(form)].reset_index(drop=True)
 

@@ -58,7 +58,7 @@ class Structure:
         self.is_whole = bool(kept.all())
 
         theta, se = estimate(scale, data, "eap", scale.group_values)
-        self.reliability = float(reliability_of(data, theta, se)["reliability"].iloc[0])
+        self.reliability = float(reliability_of(scale, data, theta, se)["reliability"].iloc[0])
         self.scale = scale if self.is_whole else scale.take(np.flatnonzero(kept).tolist())
         items = [data.items[entry] for entry in np.flatnonzero(kept)]
         self.data = data.recoded(np.where(kept, kept.cumsum() - 1, -1), items)
