@@ -1,5 +1,6 @@
 """How a fit's anchors agree with the answers, and the linking error that its common items leave."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from ogive.scoring.checking import item_means
 
 # More persons hardly change a linking error, and more groups² × items take gigabytes.
 _MOST_PERSONS, _MOST_CELLS = 5000, 3e7
+_MOST_CYCLES, _YEAR = 12, re.compile(r"(19|20)\d\d")
 
 
 def anchor_means(fit: Estimates) -> ItemMeans:
@@ -35,10 +37,17 @@ def linking_of(fit: Estimates) -> Linking | None:
     if fit.anchored.any():
         rows, published = _published(fit)
         earlier = to_anchors(published.entries, anchor_means(fit), fit.anchored[rows])
-    count = len(scale.populations)
-    if count > 1 and count**2 * len(scale.entries) <= _MOST_CELLS and fit.local_data is not None:
+    if fit.local_data is not None and _could_be_cycles(scale):
         joint = between_groups(scale.entries, scale.group_names, *group_shifts(fit))
     return earlier._replace(pulls=joint.pulls) if earlier and joint else earlier or joint
+
+
+def _could_be_cycles(scale: Scale) -> bool:
+    """Dozens of countries or schools are none, and would make the fit half as long again."""
+    count, columns = len(scale.populations), str(scale.provenance.reading.get("group"))
+    is_crossed = "," in columns or all(map(_YEAR.search, scale.group_names))
+    is_small = count**2 * len(scale.entries) <= _MOST_CELLS
+    return count > 1 and is_small and (count <= _MOST_CYCLES or is_crossed)
 
 
 def group_shifts(fit: Estimates) -> tuple[Floats, Floats]:

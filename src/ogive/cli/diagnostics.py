@@ -1,6 +1,6 @@
 """The commands `items`, `persons`, `dependence` and `dif`."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -40,7 +40,8 @@ class Examined:
             anchors = self.modelling.anchors
             rules = None if anchors is None else as_scale(anchors).rules
             return read_to_calibrate(responses, rules, **reading.keywords())
-        if self.model is not None or replace(self.modelling, allow_mismatch=False) != _PLAIN:
+        asked = self.modelling.keywords() | {"allow_mismatch": False}
+        if self.model is not None or asked != _PLAIN.keywords():
             raise OgiveError(
                 "With --scale nothing is fitted, so --model and the options of a fit cannot apply. "
                 "Leave out one or the other."

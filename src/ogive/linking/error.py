@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ogive.common.arrays import Floats, Mask
+from ogive.common.arrays import Floats, Integers, Mask
 from ogive.design.booklets import positions_by_code
 from ogive.linking.agreement import ItemMeans
 from ogive.linking.constants import Passages, solved, sums_by
@@ -42,7 +42,7 @@ def between_groups(
     return Linking(None, found[1], dict(zip(groups, map(tuple, found[0].tolist()), strict=True)))
 
 
-def degrees_of_freedom(weights: Floats) -> float:
+def degrees_of_freedom(weights: Floats | Integers) -> float:
     """Of a jackknife over passages with these weights. Unequal ones are worth fewer."""
     return max(float(weights.sum() ** 2 / (weights @ weights)) - 1.0, 1.0)
 
@@ -54,7 +54,7 @@ def _pulls(
 
     The first `items` are the table's columns. Any further ones may say which passage these are of.
     """
-    common = np.flatnonzero((weights > 0).sum(axis=0) > 1)
+    common = np.flatnonzero((weights > 0).sum(axis=0) > 1).tolist()
     if len(common) < 2:
         return None
     names, shifts, weights = [items[k].name for k in common], shifts.T[common], weights.T[common]

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from ogive.common.arrays import Floats
 from ogive.common.findings import Finding
 from ogive.data.responses import Responses
 from ogive.errors import MismatchWarning
@@ -51,7 +52,7 @@ def some_persons(data: Responses, most: int) -> Responses:
 
 
 def item_means(
-    scale: Scale, answers: Responses, weights: np.ndarray | None = None, exact: bool = False
+    scale: Scale, answers: Responses, weights: Floats | None = None, exact: bool = False
 ) -> ItemMeans:
     """From answers numbered by the Scale's entries, whose normal population is estimated.
 
@@ -76,7 +77,7 @@ def item_means(
         given[answers.item_index[cells], persons[cells] - first] = 1.0
         takers += given @ part
     observed = np.bincount(answers.item_index, answers.scores * weights[persons], answers.n_items)
-    means = ItemMeans.of(scale, theta, takers, observed, exact)
+    means = ItemMeans.of(scale, theta, takers, observed.astype(float), exact)
     # Copies of one row are no further witnesses.
     copies = 1.0 if exact else len(logs) / len(np.unique(logs.sum(axis=1).round(6)))
     return means._replace(variance=means.variance * copies)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats
-from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import ONE_GROUP, Responses
+from ogive.design.keywords import AnswerKeywords
 from ogive.design.survey import SurveyDesign
 from ogive.scale import Scale, as_scale
 from ogive.scoring.grids import population_nodes
@@ -20,7 +20,7 @@ from ogive.scoring.populations import Population
 _COLUMNS = ("group", "n", "reliability", "se")
 
 
-def reliability(model: Any, data: Any = None, **reading: Unpack[ReadingKeywords]) -> pd.DataFrame:
+def reliability(model: Any, data: Any = None, **reading: Unpack[AnswerKeywords]) -> pd.DataFrame:
     """The `reliability` and the typical `se`: for everyone in the first row, then by `group`.
 
     With responses, which a fit brings, its `kind` is empirical: the variance of the EAP scores,
