@@ -9,6 +9,7 @@ from helpers import ROOT
 
 LAYERS = [
     {"common", "errors"},
+    {"roles"},
     {"models", "data"},
     {"scale", "engine"},
     {"design"},
@@ -44,14 +45,13 @@ def test_the_engine_loads_no_pandas():
 
 
 STAGES_OF_READING = [
-    {"keywords", "responses", "columns", "headers"},
-    {"formats", "worth"},
+    {"keywords", "columns", "headers", "worth"},
+    {"formats", "responses"},
     {"tables"},
     {"request"},
     {"layouts"},
     {"marking"},
-    {"blanks", "statement"},
-    {"revising"},
+    {"blanks", "statement", "origin"},
     {"read", "remote", "response_file", "__init__"},
 ]
 

@@ -90,7 +90,7 @@ def simulate(
     # Simulated people stand for themselves, whatever weights the calibration had.
     settings = {role: NONE for role in ("weight", "frequency") if role in scale.provenance.reading}
     notes = (f"Simulated with seed {seed}.",)
-    return Simulated(**_fields(drawn, notes=notes, settings=settings), theta=theta)
+    return Simulated(**_fields(drawn, remarks=notes, settings=settings), theta=theta)
 
 
 def _fields(data: Responses, **changes: Any) -> dict[str, Any]:
@@ -121,7 +121,7 @@ def redraw(
     if theta is None:
         theta = draw_abilities(scale, data, rng)
     scores = _draw_scores(scale, data, np.asarray(theta, dtype=float), rng)
-    return Responses(**_fields(data, scores=scores, choices=None, scoring=None))
+    return Responses(**_fields(data, scores=scores, choices=None, scoring=None, origin=None))
 
 
 def draw_abilities(scale: Scale, data: Responses, rng: np.random.Generator) -> Floats:

@@ -28,7 +28,7 @@ def test_what_could_be_a_key_stays_behind():
     found = attributes(
         key=list("ABDCAB"),
         old_key=list("123412"),
-        Lösung=list("BACDBA"),
+        Lösung=list("ABDCAB"),
         richtig=list("124312"),
         block=list("ABABAB"),
         half=list("AAABBB"),

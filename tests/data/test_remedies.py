@@ -29,13 +29,6 @@ def beside(header, cells, marks="{}_score"):
         (TABLE.assign(i2=9 * TABLE["i2"]), "coding"),
         (TABLE + 1, "coding"),
         (TABLE.mask((TABLE == 0) & (RNG.random(TABLE.shape) < 0.3), 9), "omitted"),
-        (TABLE.assign(Quiz="Fractions"), "exclude"),
-        (TABLE.assign(Quiz="Fractions", Room=["North", "South"] * 30), "pick"),
-        (TABLE.assign(Mittel=TABLE.mean(axis=1) * 0.9 + 0.03), "exclude"),
-        (beside("{}_answer", lambda: RNG.choice(list("ABCD"), 60)), "pick"),
-        (beside("{}_answer", lambda: RNG.integers(1, 5, 60)), "pick"),
-        (beside("{}_time", lambda: RNG.integers(5, 60, 60), "{}"), "exclude"),
-        (beside("Question {}", lambda: RNG.choice(["yes", "no"], 60), "Points"), "pick"),
         (LONG.rename(columns={"value": "ok"}).assign(seconds=range(300)), "response_column"),
         (LONG.rename(columns={"id": "who"}), "id"),
     ],
@@ -47,6 +40,21 @@ def test_the_first_remedy_is_right(table, keyword):
     assert flag.replace("-", "_") == keyword
     assert keyword == "omitted" or "--omitted" not in str(refusal.value)
     assert_array_equal(ogive.read(table, **{keyword: shlex.split(value)[0]}).to_frame(), TABLE)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TABLE.assign(Quiz="Fractions", Room=["North", "South"] * 30),
+        TABLE.assign(Mittel=TABLE.mean(axis=1) * 0.9 + 0.03),
+        beside("{}_answer", lambda: RNG.choice(list("ABCD"), 60)),
+        beside("{}_answer", lambda: RNG.integers(1, 5, 60)),
+        beside("{}_time", lambda: RNG.integers(5, 60, 60), "{}"),
+        beside("Question {}", lambda: RNG.choice(["yes", "no"], 60), "Points"),
+    ],
+)
+def test_columns_beside_the_scores_need_no_remedy(table):
+    assert_array_equal(ogive.read(table).to_frame(), TABLE)
 
 
 def test_files_of_one_person_each_are_told_so(tmp_path):

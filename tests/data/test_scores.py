@@ -100,35 +100,36 @@ def test_usual_columns_of_persons_are_not_items_and_are_named(table):
     data = ogive.read(pd.concat([pd.DataFrame(persons), table], axis=1))
     assert data.item_names == tuple(table)
     assert data.ids.name == "code"
-    assert "Female, booklet, TOTWGT" in " ".join(data.notes)
+    assert data.columns["role"].tolist()[:5] == ["covariate", "form", "survey_weight", "id", "item"]
     assert data.weights is None and "No weights were applied" in " ".join(data.notes)
 
 
-@pytest.mark.parametrize(
-    "column", [["yes", "no"] * 20, np.linspace(0, 1, 40), [12, 13] * 20, [1, 2, 3, 4] * 10]
-)
-def test_a_column_that_could_be_either_is_refused(table, column):
-    with pytest.raises(OgiveError, match=r"'extra'.*--exclude extra"):
-        ogive.read(table.assign(extra=column))
-    data = ogive.read(table.assign(extra=column), exclude="extra")
+@pytest.mark.parametrize("column", [["yes", "no"] * 20, np.linspace(0, 1, 40)])
+def test_a_column_that_holds_no_scores_is_no_item(table, column):
+    data = ogive.read(table.assign(extra=column))
     assert data.item_names == tuple(table)
     assert_array_equal(data.column("EXTRA"), column)
 
 
+@pytest.mark.parametrize("column", [[0, 1] * 20, [12, 13] * 20, [1, 2, 3, 4] * 10])
+def test_a_column_that_could_be_either_is_refused(table, column):
+    with pytest.raises(OgiveError, match=r"(?s)'extra'.*--columns extra=covariate"):
+        ogive.read(table.assign(extra=column))
+    for how in {"exclude": "extra"}, {"columns": "extra=covariate"}:
+        data = ogive.read(table.assign(extra=column), **how)
+        assert data.item_names == tuple(table)
+        assert_array_equal(data.column("EXTRA"), column)
+
+
 def test_a_sum_score_is_no_item(table):
-    with pytest.raises(OgiveError, match="'Summe' is the sum"):
-        ogive.read(table.assign(Summe=table.sum(axis=1)))
+    assert ogive.read(table.assign(Summe=table.sum(axis=1))).item_names == tuple(table)
 
 
 def test_an_item_headed_like_a_persons_column_is_not_dropped(table):
     words = table.set_axis(["cat", "dog", "school", "sun", "sea"], axis=1)
-    with pytest.raises(OgiveError, match="'school' stands among the items"):
+    with pytest.raises(OgiveError, match="--columns school=item"):
         ogive.read(words)
     assert ogive.read(words, pick="*,school").item_names == tuple(words)
-
-
-def test_an_unnumbered_binary_column_is_pointed_out(table):
-    assert "others: treated" in " ".join(ogive.read(table.assign(treated=table["i1"])).notes)
 
 
 def test_picking_and_excluding(table):
@@ -281,7 +282,7 @@ def test_bad_keywords_are_refused(table, column, keywords, message):
 
 
 def test_undeclared_frequencies_are_refused(table):
-    with pytest.raises(OgiveError, match="--frequency Freq"):
+    with pytest.raises(OgiveError, match="--columns Freq=frequency"):
         ogive.read(table.assign(Freq=np.arange(40) * 10 + 1))
 
 
@@ -305,8 +306,8 @@ def test_responses_take_the_keywords_that_still_apply(table):
     assert again.group_names == ("b", "a")
     assert again.items == (ItemInfo("i2", "MC"), ItemInfo("i1", "MC"))
     assert_array_equal(again.to_frame(), table[["i2", "i1"]])
-    with pytest.raises(OgiveError, match="omitted= cannot apply"):
-        ogive.read(data, omitted=8)
+    with pytest.raises(OgiveError, match="transpose= cannot apply"):
+        ogive.read(data, transpose=True)
 
 
 def test_settings_repeat_the_reading():

@@ -131,7 +131,7 @@ def test_refusals(fit):
         ogive.fit(SCORES, items=SHEET.assign(status="retired"))
     with pytest.raises(OgiveError, match="no parameters for i6, i9"):
         ogive.score(fit.scale, SCORES, items=SHEET.assign(status="scored"))
-    with pytest.raises(OgiveError, match="read with i6 as dropped"):
+    with pytest.raises(OgiveError, match="no parameters for i6, i9"):
         ogive.score(fit, items=SHEET.assign(status="scored"))
     with pytest.raises(OgiveError, match="None of i3, i4 is scored"):
         ogive.information(fit, items=["i3", "i4"])

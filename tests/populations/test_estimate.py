@@ -57,7 +57,7 @@ def test_pisas_replicates_are_found_and_give_the_variance_by_hand():
     whole = figures(TABLE["TOTWGT"])
     assert_allclose(found.table["estimate"], whole)
     assert_allclose(found.table["se"] ** 2, sum((figures(w) - whole) ** 2 for w in weights) / 2)
-    assert "Weights from W_FSTUWT; errors from 8 Fay replicates" in found.notes[1]
+    assert "Weights from W_FSTUWT; errors from 8 replicate weights" in found.notes[1]
 
 
 @pytest.mark.parametrize("design", [{"directions": 2}, STRATA, {"cluster": "none"}])

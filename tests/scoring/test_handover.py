@@ -127,8 +127,7 @@ def test_full_credit_does_not_depend_on_who_else_is_there():
     assert theta(FULL_CREDIT, frame.assign(B1=frame["B1"] // 2), full_credit=False) == close(
         expected
     )
-    with pytest.raises(OgiveError, match="took 1 as full credit on item B1"):
-        ogive.score(FULL_CREDIT, ogive.read(weak, full_credit=True))
+    assert theta(FULL_CREDIT, ogive.read(weak, full_credit=True)) == close(expected[1::3])
     with pytest.raises(OgiveError, match="full_credit=False"):
         ogive.score(FULL_CREDIT, answers(2000))
     simulated = ogive.simulate(FULL_CREDIT, 2000, seed=1)
@@ -153,8 +152,7 @@ def test_rules_for_missing_answers_are_remembered_and_can_be_overridden():
         theta(PLAIN, frame.assign(B1=0, B12=0))
     )
     assert theta(scale, frame, not_administered=9) == close(theta(PLAIN, frame[NAMES[1:-1]]))
-    with pytest.raises(OgiveError, match="read without"):
-        ogive.score(scale, ogive.read(frame, omitted=9, not_reached=6))
+    assert theta(scale, ogive.read(frame, omitted=9, not_reached=6)) == close(theta(scale, frame))
 
 
 def test_a_code_of_raw_answers_is_not_applied_to_scores():
@@ -196,7 +194,7 @@ def test_a_population_is_never_unweighted_by_oversight():
 def test_weights_that_come_later_correct_the_notes():
     data = ogive.read(answers().assign(weight=2.0))
     assert any("No weights" in note for note in data.notes)
-    assert not any("weight" in note for note in ogive.read(data, weight="weight").notes)
+    assert not any("No weights" in note for note in ogive.read(data, weight="weight").notes)
 
 
 @pytest.mark.parametrize("role", ["weight", "frequency"])
@@ -239,7 +237,7 @@ def skipping(frame, share):
 
 @pytest.mark.parametrize(("n_items", "share"), [(12, 0.002), (12, 0.1), (12, 0.35), (3, 0.2)])
 def test_scattered_blanks_must_be_explained(n_items, share):
-    frame = skipping(answers(400).iloc[:, :n_items], share)
+    frame = skipping(answers(400).iloc[:, :n_items], share).dropna(how="all")
     for source in frame, ogive.read(frame):
         for verb in ogive.score, ogive.person_fit:
             with pytest.raises(OgiveError, match="no booklet design"):

@@ -35,7 +35,7 @@ def slopes_under(weights, **keywords):
 
 def test_the_sandwich_is_the_default_under_sampling_and_senate_weights():
     senate = ogive.fit(survey(), items=ITEMS, group="half", senate=True)
-    for fit in (weighted(), senate):
+    for fit in (ogive.fit(survey()[ITEMS["item"]], weight=survey()["weight"]), senate):
         pd.testing.assert_frame_equal(standard_errors(fit), standard_errors(fit, "sandwich"))
     assert standard_errors(ogive.fit(survey(), items=ITEMS)).attrs["method"] == "information"
 
@@ -89,7 +89,7 @@ def test_an_estimate_on_a_bound_gets_no_error(design):
 
 def test_a_slope_at_its_limit_gets_no_error():
     table = survey()[ITEMS["item"]]
-    fit = plain_fit(table.assign(copy=table["i3"]))
+    fit = plain_fit(table.assign(i7=table["i3"]))
     assert list(standard_errors(fit)["slope_se"].isna()) == [0, 0, 1, 0, 0, 0, 1]
 
 
@@ -251,7 +251,7 @@ def test_the_command_writes_the_errors_beside_the_estimates(capsys, tmp_path, op
     )
     assert code == 0
     assert "Standard errors (" in printed
-    fit = ogive.fit(table, items=ITEMS, weight="weight", group="side")
+    fit = ogive.fit(table[needed], items=ITEMS, weight="weight", group="side")
     for of in ("items", "groups"):
         expected = standard_errors(fit, of=of, **keywords).select_dtypes("float")
         assert_allclose(pd.read_csv(tmp_path / f"{of}.csv")[expected.columns], expected, rtol=1e-3)

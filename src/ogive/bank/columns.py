@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.data import headers
-from ogive.data.request.sheet import item_attributes
+from ogive.data.columns import EMPTY
+from ogive.data.request.attributes import item_attributes
 from ogive.data.responses import Attributes
-from ogive.data.tables import EMPTY, numbers, read_table, worksheets
+from ogive.data.tables import numbers, read_table, worksheets
 from ogive.design.booklets import FORM_HEADERS
 from ogive.errors import OgiveError, listing
+from ogive.roles import names
 
 ONE_FORM = "form"
 
@@ -45,8 +47,8 @@ CORRELATIONS = {
 _PERCENT = ("percent_correct", "percentage_correct", "pct_correct", "percent", "percentage", "pct")
 STATISTICS = {
     **SITTING,
-    "item": headers.ITEM,
-    "type": headers.TYPE,
+    "item": names.ITEM,
+    "type": names.TYPE,
     "year": (),
     "n": (
         *("examinees", "n_examinees", "students", "candidates", "persons", "sample_size", "count"),
@@ -61,7 +63,7 @@ STATISTICS = {
     # These do not say whether the total includes the item.
     "r": (*_spellings("point biserial", "pbis", "pb", "ptbis"), "correlation", "discrimination"),
     "sd": ("total_sd", "sd_total", "test_sd", "form_sd"),
-    "options": headers.OPTIONS,
+    "options": names.OPTIONS,
     "position": ("item_position", "order"),
     "omit": ("leave_out",),
     "status": ("item_status",),

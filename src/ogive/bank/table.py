@@ -13,7 +13,8 @@ from ogive.bank.sittings import Sittings
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.names import Names
 from ogive.data import headers
-from ogive.data.request.sheet import item_status, item_type
+from ogive.data.request.attributes import item_status
+from ogive.data.request.sheet import item_type
 from ogive.data.responses import SCORED, WITHDRAWN
 from ogive.errors import OgiveError, listing, one_of, whole_number
 

@@ -8,8 +8,9 @@ class ErrorKeywords(TypedDict, total=False):
     cluster: Any
     jackknife: Sequence[Any] | None
     directions: int
+    replicates: str | Sequence[str] | None
     fay: str | Sequence[str] | None
-    fay_coefficient: float
+    fay_coefficient: float | None
     intervals: Literal["wald", "bootstrap"] | None
     level: float
     replications: int

@@ -1,7 +1,7 @@
 """The standard errors and intervals of a fit's reported parameters."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -12,6 +12,8 @@ import pandas as pd
 from ogive.calibration.estimates import Estimates
 from ogive.common.arrays import Floats
 from ogive.common.resampling import replicate
+from ogive.data.request.options import NONE
+from ogive.design.recognition import DesignColumns
 from ogive.design.survey import MOST_REPLICATES, SurveyDesign
 from ogive.engine.covariance.estimates import Covariance, covariance
 from ogive.engine.covariance.information import Information
@@ -24,12 +26,13 @@ METHODS = {
     "sandwich": "sandwich",
     "cluster": "clustered sandwich",
     "jackknife": "jackknife",
-    "fay": "Fay's replicate weights",
+    "replicates": "replicate weights",
+    "fay": "replicate weights",
 }
 SUFFIXES = ("se", "low", "high")
 MOST_CLUSTER_CELLS = 100_000_000
 
-_DESIGNS = ("cluster", "jackknife", "fay")
+_DESIGNS = ("cluster", "jackknife", "replicates", "fay")
 _FEWEST_REPLICATIONS = 39
 _DIFFERENCE = 1e-6
 _ROUNDING = 1e-6
@@ -45,8 +48,9 @@ class ErrorSettings:
     cluster: Any = None
     jackknife: Sequence[Any] | None = None
     directions: int = 2
+    replicates: str | Sequence[str] | None = None
     fay: str | Sequence[str] | None = None
-    fay_coefficient: float = 0.5
+    fay_coefficient: float | None = None
     intervals: str | None = None
     level: float = 0.95
     replications: int = 400
@@ -57,9 +61,11 @@ class ErrorSettings:
         checked_count("seed", self.seed, 0, 2**63)
         checked_count("directions", self.directions, 1, 2)
         for name, least in (("level", 0.01), ("fay_coefficient", 0.0)):
-            if not (isinstance(value := getattr(self, name), Real) and least <= float(value) < 1):
+            if (value := getattr(self, name)) is None and name != "level":
+                continue
+            if not (isinstance(value, Real) and least <= float(value) < 1):
                 raise OgiveError(f"{name} is {value!r}. Give a number from {least:g} to under 1.")
-        if self.named_method in ("jackknife", "fay") and self.interval_kind == "bootstrap":
+        if self.named_method in _DESIGNS[1:] and self.interval_kind == "bootstrap":
             raise OgiveError(
                 "The bootstrap resamples persons or clusters, not replicate weights. Name the "
                 'schools with cluster= (--cluster), or use intervals="wald" (--intervals wald).'
@@ -80,6 +86,8 @@ class ErrorSettings:
     def named_method(self) -> str | None:
         designs = {name for name in _DESIGNS if getattr(self, name) is not None}
         named = designs | ({one_of(self.method, METHODS, "method")} if self.method else set())
+        if isinstance(self.cluster, str) and self.cluster == NONE:
+            named = named - {"cluster"} or {"sandwich"}
         if "cluster" in named:
             named.discard("sandwich")
         if len(named) > 1:
@@ -104,18 +112,33 @@ def checked_count(name: str, count: Any, least: int, most: int = MOST_REPLICATES
     return int(count)
 
 
+def design_of(fit: Estimates) -> DesignColumns:
+    """That of a weighted fit's sample, as the verbs about populations would take it."""
+    if (data := fit.local_data) is None or data.weights is None or data.persons is None:
+        return DesignColumns()
+    found = DesignColumns(data.weights)
+    return found.completed(data.persons, data.column_table, [data.groups], 2, asks=False)
+
+
 def covariance_of(fit: Estimates, cluster: Any = None, sandwich: bool | None = None) -> Covariance:
-    """From the observed information; by the sandwich under sampling weights or with `cluster`."""
+    """From the observed information; by the sandwich under sampling weights or with `cluster`.
+
+    Unless either is named, the sandwich follows the sample's design. It linearises replicates,
+    which then cost no refits.
+    """
     information = Information(fit.solution)
-    if cluster is not None:
-        design = SurveyDesign.of(fit.data, cluster=cluster)
-        assert design.clusters is not None
-        if (count := design.clusters.max() + 1) * fit.n_free > MOST_CLUSTER_CELLS:
+    columns = (
+        design_of(fit) if cluster is None and sandwich is None else DesignColumns(cluster=cluster)
+    )
+    if fit.n_free and columns.names_a_method and not (isinstance(cluster, str) and cluster == NONE):
+        units, deviations = columns.design(fit.data, weight=None).sampled_units()
+        if (count := units.max() + 1) * fit.n_free > MOST_CLUSTER_CELLS:
             raise OgiveError(
                 f"{count:,} clusters × {fit.n_free:,} parameters is past the limit of "
-                f"{MOST_CLUSTER_CELLS:,}. Use larger clusters, such as schools instead of classes."
+                f"{MOST_CLUSTER_CELLS:,}. Use larger clusters, such as schools instead of classes, "
+                "or none (--cluster none)."
             )
-        return covariance(information, Sampling(1.0, design.clusters, design.unit_deviations))
+        return covariance(information, Sampling(1.0, units, deviations))
     if not (fit.is_weighted if sandwich is None else sandwich):
         return covariance(information)
     if (fit.local_data or fit.totals.described).frequencies is None:
@@ -127,12 +150,17 @@ def covariance_of(fit: Estimates, cluster: Any = None, sandwich: bool | None = N
 
 def errors_of(fit: Estimates, settings: ErrorSettings) -> Errors:
     """The errors, and any intervals, of both the items and the groups."""
-    method = settings.named_method or ("sandwich" if fit.is_weighted else "information")
+    method, found = settings.named_method, design_of(fit)
     estimates = fit.specification.columns_at(fit.solution.values)
-    if method in ("jackknife", "fay"):
+    if method in _DESIGNS[1:]:
         errors = _from_replicates(fit, settings, estimates)
     else:
-        errors = _delta_method(fit, covariance_of(fit, settings.cluster, method != "information"))
+        sandwich = None if method is None else method != "information"
+        errors = _delta_method(fit, covariance_of(fit, settings.cluster, sandwich))
+    if method is None:
+        ways = (name for name in _DESIGNS[:3] if getattr(found, name) is not None)
+        method = next(ways, "sandwich" if fit.is_weighted else "information")
+        settings = replace(settings, cluster=found.cluster)
     ends = _intervals(fit, settings, estimates, errors) if settings.interval_kind else ()
     columns, count = dict(zip(SUFFIXES, (errors, *ends), strict=False)), len(fit.scale.entries)
     for table in columns.values():
@@ -174,14 +202,17 @@ def _of_priors(information: Information) -> Covariance:
 
 
 def _from_replicates(fit: Estimates, settings: ErrorSettings, estimates: Columns) -> Columns:
-    names = ("jackknife", "directions", "fay", "fay_coefficient")
-    design = SurveyDesign.of(fit.data, **{name: getattr(settings, name) for name in names})
-    assert design.replicates is not None
-    if settings.fay is not None and fit.data.weights is None:
+    if settings.jackknife is None and fit.data.weights is None:
         raise OgiveError(
             "Replicate weights vary a sampling weight, and this fit has none. "
             "Fit with weight= (--weight), such as W_FSTUWT."
         )
+    names = ("jackknife", "directions", "replicates", "fay", "fay_coefficient")
+    columns = DesignColumns.of(
+        fit.data.weights, **{name: getattr(settings, name) for name in names}
+    )
+    design = columns.design(fit.data, weight=None)
+    assert design.replicates is not None
     # Refits stand still on a bound or in a flat direction, which only the information shows.
     information = Information(fit.solution)
     errors = _delta_method(fit, covariance(information))
@@ -215,7 +246,8 @@ def _intervals(
             margin = -NormalDist().inv_cdf(tail) * error
             low[name], high[name] = estimates[name] - margin, estimates[name] + margin
         return low, high
-    design, count = SurveyDesign.of(fit.data, cluster=settings.cluster), settings.replications
+    cluster = settings.cluster if settings.named_method == "cluster" else None
+    design, count = SurveyDesign.of(fit.data, cluster=cluster), settings.replications
     values = _refitted(fit, design.bootstrap_weights(count, settings.seed), count)
     if fit.is_penalised:
         values = _with_noise(fit, values, np.random.default_rng([settings.seed, 1]))

@@ -36,7 +36,7 @@ def bound_hits(fit: Estimates) -> Iterator[tuple[str, str, Mask]]:
 def data_findings(fit: Estimates) -> Iterator[Finding]:
     """What holds for every model that is fitted to these responses."""
     model = fit.specification
-    yield from (Finding("reading", note) for note in fit.totals.described.notes)
+    yield from (Finding("reading", note) for note in (fit.local_data or fit.totals.described).notes)
     for reason in dict.fromkeys(reason for _, reason in model.entries.set_aside):
         entries = [entry for entry, own in model.entries.set_aside if own == reason]
         names, groups = zip(*((e.info.name, e.group or "") for e in entries), strict=True)

@@ -8,8 +8,7 @@ import numpy as np
 from ogive.calibration.settings import Settings
 from ogive.calibration.source import by_subgroup
 from ogive.common.names import EVERY, Names
-from ogive.data.responses import Responses
-from ogive.data.revising import in_both_versions
+from ogive.data.responses import Responses, in_both_versions
 from ogive.scale.versions import SHARED
 
 

@@ -105,7 +105,7 @@ def _joined(parts: Sequence[Totals], reference: object) -> tuple[Totals, list[_P
     described = replace(
         first,
         set_aside={name: why for pairs in left_out for name, why in pairs if name not in infos},
-        notes=(
+        remarks=(
             f"{len(parts):,} files were read on the cluster, with {answers.sum():,.0f} answers.",
             *(f"First file: {note}" for note in first.notes),
         ),

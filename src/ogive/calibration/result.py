@@ -173,6 +173,7 @@ class Fit(Estimates, Result):
             **({"passages.csv": fit.passages} if self.scale.effects else {}),
             "scale.json": self.scale,
             "summary.json": fit.summary(),
+            **(self.local_data.column_table.files() if self.local_data else {}),
         }
 
     def sections(self) -> Iterable[Section]:

@@ -8,8 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers
-from ogive.data.responses import ItemInfo, Responses
-from ogive.data.revising import in_both_versions
+from ogive.data.responses import ItemInfo, Responses, in_both_versions
 from ogive.engine.sample import Persons, Sample
 
 
@@ -46,7 +45,7 @@ class Totals:
         if data.weights is not None:
             weighted = split.tally(heads * data.weights)
             sums[1:] = [np.bincount(data.groups, heads * data.weights**k, count) for k in (1, 2)]
-        kept = ("set_aside", "notes", "settings", "read_from")
+        kept = ("set_aside", "remarks", "settings", "read_from")
         described = replace(data.take(np.arange(0)), **{name: getattr(data, name) for name in kept})
         return cls(data.items, data.group_names, subgroups, answers, weighted, sums, described)
 

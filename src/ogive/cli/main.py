@@ -2,12 +2,14 @@
 
 import io
 import os
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import NoReturn
 
+from ogive.common.questions import Question
 from ogive.common.version import __version__
 from ogive.errors import OgiveError
 
@@ -68,10 +70,13 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        _run(sys.argv[1:] if arguments is None else arguments)
+        _run(arguments)
     except OgiveError as error:
         print(f"Error: {error}", file=sys.stderr)
+        if isinstance(error, Question):
+            print(f"\n  {shlex.join(['ogive', *arguments, *error.options])}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)

@@ -8,13 +8,13 @@ from cyclopts import Parameter
 
 from ogive.cli.options import ReadingForScale, Signed, with_lists, words
 from ogive.cli.output_options import Output, ReportedOutput
-from ogive.design.keywords import DESIGN_DEFAULTS, DESIGN_KEYWORDS
+from ogive.design.keywords import DESIGN_KEYWORDS
 from ogive.errors import OgiveError
 
 _DESIGN: Any = make_dataclass(
     "Design",
     [
-        (name, Annotated[kind | None, Parameter(help=text)], DESIGN_DEFAULTS.get(name))
+        (name, Annotated[kind | None, Parameter(help=text)], None)
         for name, (kind, text) in DESIGN_KEYWORDS.items()
     ],
     frozen=True,
@@ -38,7 +38,7 @@ class PlausibleOptions:
     background: Path | None = None
     """A file of further covariates, matched by ID."""
     random_effect: str | None = None
-    """Column of classes or schools, or `none`. The usual names are found."""
+    """Column of classes or schools, or `none`. By default the classes or clusters."""
     subscales: str | None = None
     """The items' attribute that names their subscale, or pairs such as 'maths=M*,science=S*'."""
     seed: int | None = None
@@ -115,9 +115,11 @@ class EstimateOptions:
     fewest: int = 30
     """Withhold cells with fewer persons, or under three clusters. 0 shows all."""
     weight: Annotated[str | None, Parameter(group="Design of the sample")] = None
-    """Column of sampling weights, or `none`. IEA's and PISA's are found."""
+    """Column of sampling weights, or `none`. A survey's is found."""
     frequency: Annotated[str | None, Parameter(group="Design of the sample")] = None
     """Column of how many people each row stands for."""
+    columns: list[str] | None = None
+    """Roles of columns: an edited columns.csv, or pairs such as gewicht=weight."""
 
 
 def estimate(

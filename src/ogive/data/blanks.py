@@ -1,10 +1,8 @@
 """Whether blanks are items that people were not given, or items that they may have skipped."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from ogive.data.headers import option
+from ogive.common.questions import option
 from ogive.data.responses import Responses, item_sets
 from ogive.errors import OgiveError
 
@@ -43,25 +41,6 @@ def refuse_design_as_omitted(answered: Responses) -> None:
             f" Say which they are: {option('blank', 'not-administered')}, or"
             f" {option('blank', 'omitted')}."
         )
-
-
-def with_blanks_wrong(data: Responses) -> Responses:
-    """Every person with an answer, 0 if need be, to every item that anyone answered."""
-    given = np.flatnonzero(np.bincount(data.item_index)).astype(data.item_index.dtype)
-    scores = np.full((data.n_persons, data.n_items), -1, np.int8)
-    scores[np.arange(data.n_persons).repeat(data.n_answers), data.item_index] = data.scores
-    blanks = scores[:, given] < 0
-    starts, omitted = np.append(0, blanks.sum(axis=1).cumsum()), given[blanks.nonzero()[1]]
-    codes = np.full(len(omitted), 2, np.int8)
-    return replace(
-        data,
-        starts=np.arange(data.n_persons + 1) * len(given),
-        item_index=np.tile(given, data.n_persons),
-        scores=scores[:, given].clip(0).ravel(),
-        choices=None,
-        unanswered=Responses(starts, omitted, codes, data.items),
-        credit={name: np.full_like(points, points.max()) for name, points in data.credit.items()},
-    )
 
 
 def _are_as_long(data: Responses) -> bool:

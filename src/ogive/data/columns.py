@@ -1,7 +1,7 @@
 """A table as it was loaded, before any column has a meaning, and how large it may be."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -12,15 +12,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ogive.common.arrays import Integers, Mask
+from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.files import FORMULA_START
 from ogive.errors import OgiveError
+from ogive.roles.table import ColumnRole
 
 # A NumPy array of numbers, or an Arrow array of any type.
 Column = Any
 
 _NOTHING = pa.scalar("")
 BLANKS = ("", ".", "NA", "N/A", "#N/A", "NAN", "<NA>", "NULL")
+EMPTY = {*BLANKS, "-", "–", "—"}
 _GUARDED = f"^'({FORMULA_START})"
 _LIKE_A_CODE = r"^0[\dxX]|^\d+[eE]\d+$"
 _THOUSANDS = r"^-?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
@@ -32,6 +34,13 @@ HIGHEST_SCORE = 50
 MOST_WORDS = 2_000
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(E[+-]?\d+)?", re.ASCII)
+_VERDICTS = {
+    **dict.fromkeys(("CORRECT", "RIGHT", "PASS", "✓", "✔"), 1.0),
+    **dict.fromkeys(("INCORRECT", "WRONG", "FAIL", "✗", "✘"), 0.0),
+    **{"PARTIAL": 0.5, "½": 0.5},
+}
+# These are verdicts only where no other letter shows them to be options.
+_LETTERS = ({"C": 1.0, "I": 0.0, "P": 0.5}, {"C": 1.0, "X": 0.0, "P": 0.5}, {"R": 1.0, "W": 0.0})
 _TRUTH = {"TRUE": "1", "FALSE": "0", "WAHR": "1", "FALSCH": "0", "VRAI": "1", "FAUX": "0"}
 
 
@@ -64,6 +73,8 @@ class RawTable:
     items: Collection[str] = ()
     """The headers of the items, where the layout leaves no doubt."""
     notes: tuple[str, ...] = ()
+    roles: Mapping[str, ColumnRole] = field(default_factory=dict)
+    """The source's columns that its layout has used up."""
 
     @property
     def n_rows(self) -> int:
@@ -239,3 +250,16 @@ def spelling(value: object) -> str:
 def number_in(word: str) -> float:
     """With a decimal point or comma; NaN for any other word."""
     return float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else np.nan
+
+
+def mark_in(words: Sequence[str], in_use: Iterable[str] | None = None) -> tuple[Floats, Floats]:
+    """The mark in each word or NaN, and any number after a stroke, or 0."""
+    used = set(words if in_use is None else in_use)
+    letters = {word for word in used if len(word) == 1 and word.isalpha()}
+    fitting = (each for each in _LETTERS if letters - {"C", "P"} and letters <= each.keys())
+    # Beside scores, a stray X is a code.
+    verdicts = {} if used & {"0", "1"} else _VERDICTS | next(fitting, {})
+    parts = [word.partition("/") for word in words]
+    marks = np.array([verdicts.get(top, number_in(top.strip())) for top, _, _ in parts])
+    out_of = np.array([number_in(under.strip()) if stroke else 0 for _, stroke, under in parts])
+    return np.where(np.isfinite(marks + out_of), marks, np.nan), np.nan_to_num(out_of)

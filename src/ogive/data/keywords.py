@@ -44,6 +44,29 @@ class ReadingKeywords(TypedDict, total=False):
             "Or a list, or a mapping by name.",
         ),
     ]
+    columns: Annotated[
+        Any,
+        About(
+            COLUMNS,
+            list[str],
+            "Roles of columns: an edited columns.csv, or pairs such as sex=covariate,essay=item.",
+            "Or a mapping, or a table like `Responses.columns`.",
+        ),
+    ]
+    rows: Annotated[
+        Any,
+        About(
+            COLUMNS,
+            list[str],
+            "Roles of rows, numbered from 1 below the header: key, points, ignored or person, as in"
+            " 1=key.",
+            "Or a mapping.",
+        ),
+    ]
+    attempt: Annotated[
+        Literal["first", "last", "all"] | None,
+        About(COLUMNS, None, "Which of a person's several rows, or answers to one item, counts."),
+    ]
     pick: Annotated[
         Selectors,
         About(

@@ -8,37 +8,33 @@ import numpy as np
 
 from ogive.common.arrays import Integers
 from ogive.common.files import paths_among
+from ogive.common.questions import Question, asking_once, option
 from ogive.data.blanks import refuse_design_as_omitted
 from ogive.data.columns import as_name
-from ogive.data.headers import option
 from ogive.data.keywords import ReadingKeywords, described
 from ogive.data.layouts import read_cells
 from ogive.data.layouts.cells import Cells
 from ogive.data.layouts.labels import labelled_item
 from ogive.data.layouts.persons import (
     id_column,
+    ids_of,
+    person_fields,
     refuse_other_order,
-    refuse_repeated_ids,
+    role_positions,
     without_absent_columns,
 )
-from ogive.data.marking import interpret, scored
+from ogive.data.marking import interpret, scored, without_withdrawn
 from ogive.data.marking.codebook import Codebook
+from ogive.data.origin import Origin
 from ogive.data.request import ReadRequest, ScaleRules
-from ogive.data.request.options import Options
-from ogive.data.request.sheet import is_list_of_names, overlaid, parse_key
-from ogive.data.responses import CREDIT_ALL, ItemInfo, Responses, merged
-from ogive.data.revising import (
-    highest_scores,
-    in_both_versions,
-    revised,
-    score_counts,
-    under,
-    with_persons,
-    without_withdrawn,
-)
+from ogive.data.request.keys import parse_key
+from ogive.data.request.options import COLUMN_RULES, ROLES, Options
+from ogive.data.request.sheet import is_list_of_names, overlaid
+from ogive.data.responses import CREDIT_ALL, ItemInfo, Responses, in_both_versions, merged
 from ogive.data.statement import statement
 from ogive.data.worth import worth_of
 from ogive.errors import OgiveError, listing
+from ogive.roles.table import COVARIATE, ColumnRole, stated, stated_roles
 
 
 def read(source: Any, **reading: Unpack[ReadingKeywords]) -> Responses:
@@ -62,27 +58,7 @@ def read_for(source: Any, scale: ScaleRules, /, **reading: Any) -> Responses:
 
     The result has exactly the Scale's items, in their order, whether or not the source has them.
     """
-    request = _under_rules(source, ReadRequest(Options.of(reading), scale), reading)
-    if is_list_of_names(request.options.items):
-        for name in request.options.items:
-            scale.names.one(as_name(name))
-    # A credit-all item needs no parameters to count.
-    listed = request.sheet.items if request.sheet else ()
-    if more := [i for i in listed if i.status == CREDIT_ALL and not scale.names.find(i.name)]:
-        scale = replace(scale, items=[*scale.items, *more])
-        request = replace(request, scale=scale)
-    if not isinstance(source, Responses):
-        return _read(source, request)
-    names = scale.names.match(source.item_names)
-    others = [own for own, name in zip(source.item_names, names, strict=True) if name is None]
-    request.refuse_other_items([name for name in names if name], others)
-    data = revised(source, request)
-    spelt = dict(zip(source.item_names, names, strict=True))
-    described = [item._replace(name=spelt[item.name] or item.name) for item in data.items]
-    data = without_withdrawn(under(data, _as_described(scale.items, described)))
-    if data.scores.max(initial=0) > min(item.points or np.inf for item in scale.items):
-        _refuse_above_scale(scale.items, highest_scores(score_counts(data)))
-    return replace(data, set_aside={**data.set_aside, **dict.fromkeys(others, "not on the scale")})
+    return asking_once(lambda keywords: _read(source, keywords, scale, False, False), reading)
 
 
 def read_to_calibrate(
@@ -92,66 +68,149 @@ def read_to_calibrate(
 
     A part is one file of many, which need not show every item or every score.
     """
-    request = ReadRequest(Options.of(reading), anchors, new_items=True, is_part=is_part)
-    if is_part and request.options.full_credit:
+    if is_part and reading.get("full_credit"):
         raise OgiveError(
             "Full credit depends on all the files together, and a cluster reads them one by one. "
             "Recode the files first, or leave out scheduler= (--scheduler)."
         )
-    request = _under_rules(source, request, reading)
-    return revised(source, request) if isinstance(source, Responses) else _read(source, request)
+    return asking_once(lambda keywords: _read(source, keywords, anchors, True, is_part), reading)
 
 
-def _under_rules(source: Any, request: ReadRequest, reading: Mapping[str, Any]) -> ReadRequest:
-    """With the keywords that the Scale remembers, where the user gave none."""
-    if (scale := request.scale) is None or not scale.keywords:
-        return request
-    if isinstance(source, Responses):
-        rules = scale.for_responses(request.options, source)
+def _read(
+    source: Any,
+    keywords: Mapping[str, Any],
+    scale: ScaleRules | None,
+    new_items: bool,
+    is_part: bool,
+) -> Responses:
+    request = ReadRequest(Options.of(keywords), scale, new_items, is_part)
+    before = source if isinstance(source, Responses) else None
+    if before is None:
+        refuse_other_order(source, request.options)
+        request = _under_rules(request, {})
+        cells = read_cells(source, request)
+    elif scale is None and all(
+        _is_settled(before, *pair) for pair in request.options.settings().items()
+    ):
+        return _with_persons(without_withdrawn(before), request.options)
     else:
-        rules = scale.for_file(request.options, request.has_keys)
-    if request.new_items and not scale.has_versions:
-        # A new calibration has groups of its own.
-        rules.pop("group", None)
-    return replace(request, options=Options.of(reading, rules))
-
-
-def _read(source: Any, request: ReadRequest) -> Responses:
-    refuse_other_order(source, request.options)
-    cells = read_cells(source, request)
+        origin = Origin.of(before)
+        options = Options.of({**origin.keywords, **request.options.values})
+        if scale is None:
+            scale, new_items = origin.scale, origin.new_items
+        request = ReadRequest(options, scale, new_items, is_part, origin.sheet(before))
+        request = _under_rules(request, _columns_of_persons(before))
+        cells = origin.cells_for(before, request)
+    if "columns" in request.options.given and not is_part:
+        stated_roles(cells.roles, request.options.columns, insist=True)
     _refuse_missing_items(cells, request)
     options = without_absent_columns(request.options, cells.persons)
+    data = _marked(cells, replace(request, options=options), before)
+    files = data.read_from + paths_among(source, [options.items, keywords.get("columns")])
+    return _with_persons(
+        replace(data, read_from=files), options.changed(id=options.id if before else None)
+    )
+
+
+def _is_settled(data: Responses, keyword: str, value: object) -> bool:
+    """Whether a keyword leaves the answers as they are."""
+    is_the_same = keyword not in ("items", "key") and data.settings.get(keyword) == value
+    return is_the_same or keyword in (*ROLES, "reference")
+
+
+def _columns_of_persons(data: Responses) -> dict[str, Any]:
+    """The weights and groups that responses have, which come before a Scale's."""
+    found = {role: data.settings.get(role) for role in COLUMN_RULES}
+    return found | ({} if data.group_index is None else {"group": found["group"] or "(values)"})
+
+
+def _under_rules(request: ReadRequest, settled: Mapping[str, Any]) -> ReadRequest:
+    """With what the Scale remembers, where the user said nothing, and with the items to count."""
+    if (scale := request.scale) is None:
+        return request
+    options = request.options
+    if scale.keywords:
+        rules = scale.for_file(options, request.has_keys)
+        rules |= scale.columns(
+            Options.of({**settled, **options.settings()}) if settled else options
+        )
+        if request.new_items and not scale.has_versions:
+            # A new calibration has groups of its own.
+            rules.pop("group", None)
+        request = replace(request, options=Options.of(options.values, rules))
+    if request.calibrated is None:
+        return request
+    for name in options.items if is_list_of_names(options.items) else ():
+        scale.names.one(as_name(name))
+    # A credit-all item needs no parameters to count.
+    listed = request.sheet.items if request.sheet else ()
+    more = [i for i in listed if i.status == CREDIT_ALL and not scale.names.find(i.name)]
+    return replace(request, scale=replace(scale, items=[*scale.items, *more])) if more else request
+
+
+def _marked(cells: Cells, request: ReadRequest, before: Responses | None) -> Responses:
+    options, described = request.options, _described(cells, request)
     if "blank" in options.remembered and request.keeps_blanks:
         refuse_design_as_omitted(cells.without_blanks())
     try:
-        book = interpret(cells, _described(cells, request), request)
+        counted, book = interpret(cells, _on_the_scale(described, request), request)
     except OgiveError as error:
-        if "coding" not in options.remembered:
+        if "coding" not in options.remembered or isinstance(error, Question):
             raise
         raise OgiveError(
             f"{error} The file was read with the calibration's coding={options.coding!r}; if it"
             f" holds plain scores, say so ({option('coding', 'scores')})."
         ) from None
-    items, persons = tuple(_final_items(book, request)), cells.persons
-    answers, scoring = scored(cells, book, items, options)
-    ids = id_column(persons, options.changed(id=cells.ids or options.id), cells.n_persons)
-    data = Responses(
+    items = tuple(_final_items(book, request))
+    answers, scoring = scored(counted, book, items, options)
+    if (
+        counted is cells
+        and answers["scores"].base is not None
+        and np.may_share_memory(answers["scores"], cells.tokens)
+    ):
+        cells = replace(cells, tokens=answers["scores"])
+    if request.sheet is not None and request.calibrated is None:
+        found = {item.name: item for item in described}
+        described = [found.get(item.name, item) for item in request.chosen_items()]
+    fields = {
         **answers,
-        items=items,
-        ids=ids,
-        persons=persons,
-        set_aside=cells.set_aside,
-        settings=options.settings(),
-        read_from=paths_among(source, [options.items]),
-        from_long_table=cells.ids is not None,
-    )
-    if scoring:
-        data = replace(data, scoring=replace(data, **scoring))
-    data = without_withdrawn(with_persons(data, options.changed(id=None)))
-    if ids is not None and options.id is not None:
-        refuse_repeated_ids(ids, persons, data.groups)
-    notes = (*cells.notes, *statement(data, book, request, options))
-    return in_both_versions(data, lambda version: replace(version, notes=notes))
+        "items": items,
+        "set_aside": cells.set_aside,
+        "roles": cells.roles,
+        "settings": {**(before.settings if before else {}), **options.settings()},
+        "origin": None if request.is_part else Origin.kept(cells, described, request),
+    }
+    if before is None:
+        ids = ids_of(cells, options)
+        data = Responses(**fields, ids=ids, persons=cells.persons, from_long_table=bool(cells.ids))
+    else:
+        data = replace(
+            before, **fields, scoring=None, credit={} if before.origin else before.credit
+        )
+    data = without_withdrawn(replace(data, scoring=replace(data, **scoring)) if scoring else data)
+    remarks = (*cells.notes, *statement(data, book, request, options))
+    return in_both_versions(data, lambda version: replace(version, remarks=remarks))
+
+
+def _with_persons(data: Responses, options: Options) -> Responses:
+    """With the IDs, weights and groups that `options` name, and those roles for their columns."""
+    fields, named = person_fields(data, options), options.values.keys() & {*ROLES}
+    if options.id is not None:
+        fields["ids"] = id_column(data.persons, options, data.n_persons)
+    if not fields:
+        return data
+    headers = [] if data.persons is None else data.persons.columns.tolist()
+    roles = {
+        h: ColumnRole(COVARIATE, "")
+        for h in headers
+        if h in data.roles and data.roles[h].role in named
+    }
+    roles |= {headers[k]: stated(role) for k, role in role_positions(headers, options, "").items()}
+    fields |= {
+        "roles": {**data.roles, **roles},
+        "settings": {**data.settings, **options.settings()},
+    }
+    return in_both_versions(data, lambda version: replace(version, **fields))
 
 
 def _refuse_missing_items(cells: Cells, request: ReadRequest) -> None:
@@ -160,7 +219,7 @@ def _refuse_missing_items(cells: Cells, request: ReadRequest) -> None:
         request.refuse_other_items(cells.names, others)
         return
     if cells.ids is None and not request.is_part:
-        request.refuse_absent(set(cells.names))
+        request.refuse_absent({*cells.names, *(cells.set_aside if request.read_before else ())})
     if not cells.names:
         raise OgiveError(
             f"Found no items, only {listing(others) or 'what is excluded'}. Name the items"
@@ -170,16 +229,8 @@ def _refuse_missing_items(cells: Cells, request: ReadRequest) -> None:
 
 
 def _described(cells: Cells, request: ReadRequest) -> list[ItemInfo]:
-    """What the scale, the labels, the sheet and `key` say of each item. The last decides."""
+    """What the labels, the sheet and `key` say of each item. The last decides."""
     items = list(map(ItemInfo, cells.names))
-    if request.calibrated is not None:
-        items = [request.calibrated.by_name[name] for name in cells.names]
-        # Before it is recoded, an item has the points that full credit had.
-        asked = request.options.full_credit
-        for k, item in enumerate(items):
-            if asked or item.full_credit:
-                points = 1 if asked is False else item.full_credit
-                items[k] = item._replace(full_credit=None, points=points)
     for k, name in enumerate(cells.names if cells.variables else ()):
         if name in cells.variables:
             variable = cells.variables[name]
@@ -191,6 +242,23 @@ def _described(cells: Cells, request: ReadRequest) -> list[ItemInfo]:
         return items
     keys = request.keys_of(cells.names)
     return [item._replace(key=key) for item, key in zip(items, keys, strict=True)]
+
+
+def _on_the_scale(described: Sequence[ItemInfo], request: ReadRequest) -> Sequence[ItemInfo]:
+    """With what the Scale says of them, where nothing else does."""
+    if request.calibrated is None:
+        return described
+    items, asked = (
+        [request.calibrated.by_name[i.name] for i in described],
+        request.options.full_credit,
+    )
+    for k, item in enumerate(items):
+        if asked or item.full_credit:
+            # Before it is recoded, an item has the points that full credit had.
+            items[k] = item._replace(
+                full_credit=None, points=1 if asked is False else item.full_credit
+            )
+    return [overlaid(a, b) if any(b[1:]) else a for a, b in zip(items, described, strict=True)]
 
 
 def _final_items(book: Codebook, request: ReadRequest) -> Sequence[ItemInfo]:

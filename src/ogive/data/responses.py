@@ -1,6 +1,6 @@
 """Scored responses, stored by answer so that items not given cost nothing."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -15,18 +15,20 @@ from ogive.common.display import Printable, Section
 from ogive.common.jit import kernel
 from ogive.common.names import Names
 from ogive.common.threads import map_slices
+from ogive.data.worth import Attributes, marks_table
 from ogive.errors import OgiveError, listing
+from ogive.roles.persons import describe
+from ogive.roles.table import ITEM, POSSIBLE_WEIGHT, SURVEY_WEIGHT, ColumnRole, ColumnTable
 
 ONE_GROUP = "all"
+_MOST_ITEMS_COMPARED = 1000
 
 RULES = (
     *("omitted", "not_reached", "not_administered", "blank", "derive_not_reached"),
     *("omitted_as", "not_reached_as", "coding", "weight", "frequency", "group", "item_group"),
+    "columns",
 )
 """The keywords of `read` that a Scale keeps, since they would change a later result."""
-
-Attributes = tuple[tuple[str, str | float], ...]
-"""What else a sheet says of an item, such as its content or passage: (column, value) pairs."""
 
 STATUS = "status"
 SCORED, PRETEST, DROPPED, CREDIT_ALL = STATUSES = ("scored", "pretest", "dropped", "credit-all")
@@ -109,8 +111,12 @@ class Responses(Printable):
     1 if not reached, plus 2 if they count as wrong answers."""
     set_aside: Mapping[str, str] = field(default_factory=dict)
     """Items that were left out, each with the reason."""
-    notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
     """What reading found and did, in sentences."""
+    roles: Mapping[str, ColumnRole] = field(default_factory=dict)
+    """The source's columns as reading left them, when it had told items from the rest."""
+    origin: Any = None
+    """The cells as they were read, so that other keywords or a Scale can mark them anew."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The arguments of `read` that would repeat it."""
     read_from: tuple[Path, ...] = ()
@@ -140,7 +146,44 @@ class Responses(Printable):
     @property
     def rules(self) -> dict[str, Any]:
         """Those of the `settings` that are RULES."""
-        return {k: self.settings[k] for k in RULES if self.settings.get(k, "none") != "none"}
+        rules = {k: self.settings[k] for k in RULES if self.settings.get(k, "none") != "none"}
+        # A Scale lists its items anyway.
+        pairs = [pair for pair in rules.pop("columns", ()) if not pair.endswith(f"={ITEM}")]
+        return rules | ({"columns": pairs} if pairs else {})
+
+    @cached_property
+    def column_table(self) -> ColumnTable:
+        if self.persons is None:
+            return ColumnTable(self.roles)
+        return describe(self.persons, self.roles, self._scores_of)
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """Each `column` of the source, its `role`, the `reason`, and whether it was `stated`."""
+        return self.column_table.to_frame()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What reading found and did, in sentences."""
+        notes = [*self.remarks, *[str(self.column_table)] * (self.persons is not None)]
+        weight = self.column_table.first(SURVEY_WEIGHT, POSSIBLE_WEIGHT)
+        if weight and self.weights is None and "weight" not in self.settings:
+            notes.append(
+                f"No weights were applied. To use {weight!r}, name it (weight=, --weight)."
+            )
+        return tuple(notes)
+
+    def _scores_of(self, rows: Integers) -> Floats:
+        """Items × persons; or, of a very long test, only each person's mean score."""
+        some = self.take(rows)
+        marks = marks_table(self.items)
+        cells = some.scores if marks is None else marks[some.item_index, some.scores]
+        if self.n_items <= _MOST_ITEMS_COMPARED:
+            matrix = np.full((self.n_items, len(rows)), np.nan)
+            matrix[some.item_index, np.arange(len(rows)).repeat(some.n_answers)] = cells
+            return matrix
+        sums = np.diff(np.append(0, cells.cumsum(dtype=float))[some.starts])
+        return (sums / np.where(some.n_answers, some.n_answers, np.nan))[None]
 
     @cached_property
     def n_answers(self) -> Integers:
@@ -247,6 +290,20 @@ class Responses(Printable):
     def sections(self) -> Iterable[Section]:
         yield f"{self.n_persons:,} persons, {self.n_items:,} items, {len(self.scores):,} answers."
         yield from self.notes
+
+
+def in_both_versions(data: Responses, change: Callable[[Responses], Responses]) -> Responses:
+    """A change to the answers as calibration sees them, and as scoring does."""
+    changed = change(data)
+    return changed if data.scoring is None else replace(changed, scoring=change(data.scoring))
+
+
+def under(data: Responses, items: Sequence[ItemInfo]) -> Responses:
+    """The answers to `items`, matched by name."""
+    position = {item.name: k for k, item in enumerate(items)}
+    names = Names("item", position).match(data.item_names)
+    new_index = np.array([-1 if name is None else position[name] for name in names])
+    return in_both_versions(data, lambda version: version.recoded(new_index, items))
 
 
 def translated(

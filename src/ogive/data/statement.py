@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import filterfalse
 
 import numpy as np
 
-from ogive.common.names import Names
-from ogive.data.headers import WEIGHTS, all_differ, plain
 from ogive.data.layouts.cells import MULTIPLE_MARKS, NOT_ADMINISTERED, NOT_REACHED, OMITTED
 from ogive.data.marking.codebook import Codebook
 from ogive.data.request import ReadRequest
-from ogive.data.request.options import ROLES, Options
+from ogive.data.request.options import Options
 from ogive.data.responses import PRETEST, ItemInfo, Responses
 from ogive.errors import listing
 
@@ -26,28 +23,31 @@ def statement(
     data: Responses, book: Codebook, request: ReadRequest, options: Options
 ) -> Iterator[str]:
     yield _cells(data, book, request.options)
+    if book.absentees:
+        yield f"Rows without any answer, which count as absent, not as wrong: {book.absentees:,}."
     keyed = sum(bool(item.key) for item in book.items)
     if book.labels:
         yield f"{keyed:,} items were scored by their key."
     elif keyed:
         yield "The answers are scored already, so the key was not applied."
     yield from book.notes
-    yield from full_credit_note(book.items, request.options)
+    yield from _full_credit(book.items, request.options)
     if request.calibrated is None and book.meaning.max() > 1:
         yield from _unexpected_points(book)
-    if request.listed is None and not data.from_long_table:
-        yield from _odd_names(data)
-    elif request.calibrated and (absent := request.absent([item.name for item in book.items])):
+    if request.calibrated and (absent := request.absent([item.name for item in book.items])):
         yield f"{len(absent):,} of the scale's items are not in the data: {listing(absent, 4)}."
     if data.set_aside:
-        yield _set_aside(data.set_aside)
+        yield _set_aside(data.set_aside, "Set aside")
+    if request.sheet and request.sheet.left_behind:
+        yield _set_aside(request.sheet.left_behind, "Columns of the item sheet that stay behind")
     if pretest := [item.name for item in book.items if item.attributes and item.status == PRETEST]:
         yield f"Pretest items, which count in no score: {listing(pretest)}."
-    yield from remembered_note(options)
-    yield from column_notes(data)
+    rules = [f"{k}={value!r}" for k, value in options.settings().items() if k in options.remembered]
+    if rules:
+        yield f"Read as in the calibration, with {', '.join(rules)}. A keyword overrides these."
 
 
-def full_credit_note(items: Sequence[ItemInfo], options: Options) -> Iterator[str]:
+def _full_credit(items: Sequence[ItemInfo], options: Options) -> Iterator[str]:
     if options.full_credit:
         yield "Scores were recoded to 1 for full credit and 0 for less."
     elif names := [item.name for item in items if (item.full_credit or 0) > 1]:
@@ -55,12 +55,6 @@ def full_credit_note(items: Sequence[ItemInfo], options: Options) -> Iterator[st
             f"As in the calibration, only full credit counts as 1 in {listing(names, 4)}. If the"
             " scores are recoded already, say so (full_credit=False, --no-full-credit)."
         )
-
-
-def remembered_note(options: Options) -> Iterator[str]:
-    rules = [f"{k}={value!r}" for k, value in options.settings().items() if k in options.remembered]
-    if rules:
-        yield f"Read as in the calibration, with {', '.join(rules)}. A keyword overrides these."
 
 
 def _cells(data: Responses, book: Codebook, options: Options) -> str:
@@ -77,11 +71,11 @@ def _cells(data: Responses, book: Codebook, options: Options) -> str:
     return f"Cells: {answered:,} answered, {', '.join(parts)}."
 
 
-def _set_aside(reasons: Mapping[str, str]) -> str:
+def _set_aside(reasons: Mapping[str, str], what: str) -> str:
     names: dict[str, list[str]] = {}
     for name, reason in reasons.items():
         names.setdefault(re.sub("^part of .*", "part of another item", reason), []).append(name)
-    return f"Set aside: {'; '.join(f'{listing(some, 5)} ({why})' for why, some in names.items())}."
+    return f"{what}: {'; '.join(f'{listing(some, 5)} ({why})' for why, some in names.items())}."
 
 
 def _unexpected_points(book: Codebook) -> Iterator[str]:
@@ -90,30 +84,3 @@ def _unexpected_points(book: Codebook) -> Iterator[str]:
     unexpected = [item.name for item in several if not (item.points or item.type)]
     if unexpected and 2 * len(several) < len(book.items):
         yield f"Scores above 1 are taken as partial credit in {listing(unexpected)}."
-
-
-def _odd_names(data: Responses) -> Iterator[str]:
-    """A covariate of 0s and 1s differs from an item in nothing but its name."""
-    odd = list(filterfalse(re.compile(r"\d").search, data.item_names))
-    if odd and 2 * len(odd) < data.n_items:
-        yield (
-            f"Taken as items, though not numbered like the others: {listing(odd)}. Leave out any"
-            " that is no item (exclude=, --exclude)."
-        )
-
-
-def column_notes(data: Responses) -> Iterator[str]:
-    """What became of the columns that describe persons."""
-    if data.persons is None:
-        return
-    options = Options.of({role: data.settings.get(role) for role in ROLES})
-    used = set(map(Names("column", map(str, data.persons.columns)).find, options.role_headers))
-    if data.ids is not None and options.id is None:
-        used |= {str(data.ids.name), "Unnamed: 0"}
-        repeats = "" if all_differ(data.ids) else " Some repeat, but each row counts as a person."
-        yield f"IDs are from column {data.ids.name!r}.{repeats}"
-    if others := [header for header in data.persons.columns if header not in used]:
-        yield f"Columns not taken as items: {listing(others)}."
-    weights = [header for header in others if WEIGHTS.fullmatch(plain(header))]
-    if weights and options.weight is None:
-        yield f"No weights were applied. To use {weights[0]!r}, name it (weight=, --weight)."

@@ -11,17 +11,18 @@ import pandas as pd
 import pyarrow as pa
 
 from ogive.common.arrays import Floats
-from ogive.data.columns import BLANKS, RawTable, as_arrow, as_name, is_text, trimmed, without_blanks
+from ogive.common.questions import option
+from ogive.data.columns import EMPTY, RawTable, as_arrow, as_name, is_text, trimmed, without_blanks
 from ogive.data.formats import frames, json_lines, labelled
 from ogive.data.formats.text import load_text
-from ogive.data.headers import option, plain, refuse_repeated_headers
+from ogive.data.headers import refuse_repeated_headers
 from ogive.errors import OgiveError
+from ogive.roles.names import plain
 
 _WORKBOOK = re.compile(r"(.*\.(?:xls[xmb]?|ods))(?:#(.+))?", re.IGNORECASE)
 _LABELLED = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
 _JSON_LINES = {".jsonl", ".jsonlines", ".ndjson", ".json"}
 PARQUET = (".parquet", ".parq", ".pq")
-EMPTY = {*BLANKS, "-", "–", "—"}
 
 
 def read_table(

@@ -11,8 +11,10 @@ import numpy as np
 
 from ogive.common.arrays import Floats
 from ogive.data.columns import HIGHEST_SCORE, as_name, number_in
-from ogive.data.responses import Attributes, ItemInfo, merged
 from ogive.errors import OgiveError
+
+Attributes = tuple[tuple[str, str | float], ...]
+"""What else a sheet says of an item, such as its content or passage: (column, value) pairs."""
 
 WORTH = "worth"
 # Marks are written with two decimals, so 0.83 may be five sixths.
@@ -41,10 +43,10 @@ def worth_of(item: Described) -> tuple[float, ...]:
     return marks
 
 
-def with_worth(item: ItemInfo, marks: Iterable[float]) -> ItemInfo:
+def with_worth(attributes: Attributes, marks: Iterable[float]) -> Attributes:
     words = [as_name(round(float(mark), 6)) for mark in marks]
     text = float(words[0]) if len(words) == 1 else " ".join(words)
-    return item._replace(attributes=merged(item.attributes, ((WORTH, text),)))
+    return (*(dict(attributes) | {WORTH: text}).items(),)
 
 
 def marks_table(items: Sequence[Described]) -> Floats | None:

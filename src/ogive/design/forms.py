@@ -13,11 +13,12 @@ import pyarrow as pa
 from ogive.common.arrays import Integers
 from ogive.common.names import Names, as_list
 from ogive.common.results import stacked
-from ogive.data.headers import ITEM, standardised
+from ogive.data.headers import standardised
 from ogive.data.responses import ONE_GROUP, ItemInfo, Responses, index_type, item_sets
 from ogive.data.tables import read_table
 from ogive.design.booklets import credited, items_answered
 from ogive.errors import OgiveError, listing
+from ogive.roles.names import ITEM
 from ogive.scale import Scale, as_scale
 
 _MOST_TURNS = 20_000

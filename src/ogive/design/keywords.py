@@ -21,9 +21,12 @@ class DesignKeywords(TypedDict, total=False):
     directions: Annotated[
         int | None, int, "Replicates for each zone: 1 in TIMSS and PIRLS until 2011, 2 from 2015."
     ]
-    fay: Annotated[Any, str, "Stem of the columns of Fay's replicate weights. PISA's are found."]
+    replicates: Annotated[
+        Any, str, "Replicate weights of any scheme: a stem, a pattern or columns. They are found."
+    ]
+    fay: Annotated[Any, str, "The same, under the name of PISA's scheme."]
     fay_coefficient: Annotated[
-        float, float, "What those weights are multiplied by where they are lowered."
+        float | None, float, "What Fay's lowered weights are multiplied by. The weights show it."
     ]
 
 
@@ -40,7 +43,6 @@ class DesignAndReadingKeywords(DesignKeywords, AnswerKeywords):
 DESIGN_KEYWORDS = {
     name: get_args(hint)[1:] for name, hint in DesignKeywords.__annotations__.items()
 }
-DESIGN_DEFAULTS: dict[str, Any] = {"fay_coefficient": 0.5}
 DESIGN_ARGS = "\n        ".join(f"{name}: {text}" for name, (_, text) in DESIGN_KEYWORDS.items())
 """As lines of a docstring's Args."""
 

@@ -1,7 +1,6 @@
-"""The columns of a sample's design: those that were named, and else those that IEA and PISA use."""
+"""The columns of a sample's design: those that were named, or else have those roles."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,56 +8,30 @@ import pandas as pd
 
 from ogive.common.findings import Finding
 from ogive.common.names import Names, as_list
-from ogive.data.headers import WEIGHTS, plain
+from ogive.common.questions import Question
 from ogive.data.read import read
 from ogive.data.request.options import NONE
 from ogive.data.responses import Responses
 from ogive.design.survey import SurveyDesign, replicate_columns
 from ogive.errors import OgiveError, listing
-
-_WEIGHTS = ("totwgt", "wfstuwt")
-_JACKKNIVES = (("jkzone", "jkrep"), ("jkczone", "jkcrep"))
-_FAY = ("W_FSTURWT", "W_FSTR")
-SCHOOLS = ("idschool", "cntschid", "schoolid", "school", "schid", "psu", "cluster", "clusterid")
-CLASSES = ("idclass", "classid", "classroomid", "classroom", "class")
-FEWEST_UNITS = 8
-"""Fewer schools or classes than this are the categories of a covariate, not a sample."""
+from ogive.roles import table as roles
+from ogive.roles.names import WEIGHTS, is_named
+from ogive.roles.persons import FEWEST_UNITS
+from ogive.roles.table import ColumnTable
 
 # IEA had at most 75 zones until 2015, by when it had turned to both directions.
 _MOST_ZONES_OF_ONE_DIRECTION = 75
-_OF_THE_SAMPLE = re.compile(
-    r"[a-z]*(wgt|weight)(s|fac|adj)?\d*|w(t|fstu?r?(wt)?|schgrnrabwt)?\d*|(sen|rep|sr|orig)wt\d*"
-    r"|jkc?(zone|rep|indic)|wvarstrr|(var)?unit|randunit"
-)
 
 
-def describes_the_sample(header: str) -> bool:
-    word = plain(header)
-    # W1 may be anything, such as a first wave.
-    return bool(_OF_THE_SAMPLE.fullmatch(word)) and not re.fullmatch(r"w\d+", word)
-
-
-def first_of(table: pd.DataFrame, words: Iterable[str]) -> str | None:
-    """The header that spells the first of these plain words."""
-    headers = {plain(header): header for header in table.columns}
-    return next((headers[word] for word in words if word in headers), None)
-
-
-def usual_weight(table: pd.DataFrame, insist: bool = True) -> str | None:
-    """IEA's or PISA's. With `insist`, any other that looks like a weight is asked about."""
-    known = first_of(table, _WEIGHTS)
-    if insist and known is None and (question := about_other_weights(table)):
-        raise OgiveError(question)
-    return known
-
-
-def about_other_weights(table: pd.DataFrame) -> str:
-    """What to say of the columns that look like weights; nothing, if there are none."""
-    if not (others := [header for header in table.columns if WEIGHTS.fullmatch(plain(header))]):
-        return ""
-    return (
-        f"{listing(map(repr, others))} may hold sampling weights. Name them with "
-        f"weight={others[0]!r} (--weight), or count every row the same with weight='none'."
+def about_other_weights(columns: ColumnTable) -> Question | None:
+    if not (others := columns.having(roles.POSSIBLE_WEIGHT)):
+        return None
+    doubt = (
+        f"{listing(map(repr, others))} may hold sampling weights. If not, the weight is 'none', "
+        "and every row counts the same."
+    )
+    return Question(
+        doubt, {"weight": min(others, key=lambda header: not is_named(WEIGHTS, header))}
     )
 
 
@@ -67,14 +40,15 @@ def is_weight_open(data: Responses) -> bool:
     return data.weights is None and "weight" not in data.settings
 
 
-def with_usual_weight(data: Responses, insist: bool = True) -> tuple[Responses, Any]:
-    """The responses under `usual_weight`, unless weights were named or declined; and the weight."""
-    if is_weight_open(data):
-        weight = usual_weight(data.person_columns, insist)
-        data = data if weight is None else read(data, weight=weight)
+def with_usual_weight(data: Responses) -> tuple[Responses, Any]:
+    """The responses under the survey's weight, unless one was named or declined; and the weight."""
+    if is_weight_open(data) and (weight := data.column_table.first(roles.SURVEY_WEIGHT)):
+        data = read(data, weight=weight)
     named = data.settings.get("weight")
     columns = Names("column", map(str, data.person_columns))
     is_column = isinstance(named, str) and columns.find(named)
+    if data.weights is None and not is_weight_open(data):
+        return data, NONE
     return data, named if is_column and data.weights is not None else data.weights
 
 
@@ -87,53 +61,73 @@ class DesignColumns:
     strata: Any = None
     jackknife: Any = None
     directions: int | None = None
-    fay: Any = None
-    fay_coefficient: float = 0.5
+    replicates: Any = None
+    fay_coefficient: float | None = None
+
+    @classmethod
+    def of(cls, weight: Any, *, fay: Any = None, **keywords: Any) -> "DesignColumns":
+        if fay is not None and keywords.get("replicates") is not None:
+            raise OgiveError("fay= is another name for replicates=. Give one of them.")
+        return cls(weight, **keywords | ({} if fay is None else {"replicates": fay}))
 
     @property
     def names_a_method(self) -> bool:
-        return any(own is not None for own in (self.cluster, self.strata, self.jackknife, self.fay))
+        methods = self.cluster, self.strata, self.jackknife, self.replicates
+        return any(method is not None for method in methods)
 
     def completed(
-        self, table: pd.DataFrame, groups: Sequence[Any] = (), directions: int | None = None
+        self,
+        table: pd.DataFrame,
+        columns: ColumnTable,
+        groups: Sequence[Any] = (),
+        directions: int | None = None,
+        asks: bool = True,
     ) -> "DesignColumns":
-        """With the table's replicates or schools, unless a method is named or declined as "none".
+        """With the table's weight, replicates or schools, unless named or declined as "none".
 
-        `groups` are the columns or codes by which results are given.
-        Without `directions` to assume, a jackknife that could have one or two is asked about.
+        `groups` are the columns or codes by which results are given. If it `asks`, it refuses what
+        is in doubt, and without `directions` to assume, a jackknife that could have one or two.
         """
-        found = self if self.names_a_method else replace(self, **_usual_method(table, groups))
+        found, questions = self, []
+        if self.weight is None:
+            found = replace(found, weight=columns.first(roles.WEIGHT, roles.SURVEY_WEIGHT))
+            questions += [about_other_weights(columns)] * (found.weight is None)
+        if not self.names_a_method:
+            found = replace(found, **_usual_method(table, columns, groups))
+            questions += [_about_clusters(table, columns, groups)] * (not found.names_a_method)
         declined = (k for k, v in vars(found).items() if isinstance(v, str) and v.lower() == NONE)
         nothing: dict[str, Any] = dict.fromkeys(declined)
         found = replace(found, **nothing)
-        if found.jackknife is None or found.directions is not None:
-            return found
-        zones = as_list(found.jackknife)[0]
+        if found.jackknife is not None and found.directions is None:
+            found = replace(found, directions=2 if found._has_many_zones(table) else directions)
+            doubt = (
+                "The jackknife's columns do not say how many replicates a zone has: directions=1 "
+                "(--directions 1) is right for TIMSS and PIRLS until 2011, and 2 from 2015."
+            )
+            questions += [Question(doubt, {"directions": 2})] * (found.directions is None)
+        if asks and (asked := [question for question in questions if question]):
+            raise sum(asked[1:], asked[0])
+        return found
+
+    def _has_many_zones(self, table: pd.DataFrame) -> bool:
+        zones = as_list(self.jackknife)[0]
         if isinstance(zones, str):
             zones = table[Names("column", map(str, table.columns)).one(zones)]
-        if pd.Series(zones).nunique() > _MOST_ZONES_OF_ONE_DIRECTION:
-            directions = 2
-        if directions is None:
-            raise OgiveError(
-                "The jackknife's columns do not say how many replicates a zone has. Give "
-                "directions=1 (--directions 1) for TIMSS and PIRLS until 2011, or 2 from 2015."
-            )
-        return replace(found, directions=directions)
+        return bool(pd.Series(zones).nunique() > _MOST_ZONES_OF_ONE_DIRECTION)
 
     def design(self, source: Any, **more: Any) -> SurveyDesign:
         keywords: dict[str, Any] = {"directions": 2} if self.directions is None else {}
-        design = SurveyDesign.of(source, **vars(self) | keywords | more)
-        if self.fay is not None and self.weight is None:
+        if self.replicates is not None and self.weight is None:
             raise OgiveError(
                 "Replicate weights vary a sampling weight, and there is none. Name it with weight= "
                 "(--weight), or do without them: cluster='none' (--cluster none)."
             )
-        return design
+        return SurveyDesign.of(source, **vars(self) | keywords | more)
 
     def headers(self, table: pd.DataFrame) -> list[str]:
         """Those of the table's columns that are in use."""
-        fay = () if self.fay is None else replicate_columns(table, self.fay)
-        words = (self.weight, self.strata, self.cluster, *(self.jackknife or ()), *fay)
+        varied = () if self.replicates is None else replicate_columns(table, self.replicates)
+        words = (self.weight, self.strata, self.cluster, *(self.jackknife or ()), *varied)
         names = Names("column", map(str, table.columns))
         found = (names.find(word) for word in words if isinstance(word, str))
         return [name for name in dict.fromkeys(found) if name is not None]
@@ -145,8 +139,8 @@ class DesignColumns:
             method = (
                 f"{count} jackknife replicates of {listing(map(_name, self.jackknife))} ({ways})"
             )
-        elif self.fay is not None:
-            method = f"{count} Fay replicates" + f" {self.fay}…" * isinstance(self.fay, str)
+        elif design.replicates is not None:
+            method = f"{count} replicate weights, with the factor {design.replicates.factor:.3g}"
         else:
             method = "independent persons"
             method = method if self.cluster is None else f"the clusters of {_name(self.cluster)}"
@@ -161,20 +155,43 @@ class DesignColumns:
             yield Finding("zone-with-one-half", message)
 
 
-def _usual_method(table: pd.DataFrame, groups: Sequence[Any]) -> dict[str, Any]:
-    for words in _JACKKNIVES:
-        if all(pair := tuple(first_of(table, [word]) for word in words)):
-            return {"jackknife": pair}
-    for stem in _FAY:
-        if replicate_columns(table, stem):
-            return {"fay": stem}
-    units = first_of(table, SCHOOLS + CLASSES)
-    if units is None or table[units].nunique() < FEWEST_UNITS:
-        return {}
-    # Where the groups are themselves schools or classes, it is their students who vary.
-    if len(groups) and table[units].groupby([*groups], observed=True).nunique().max() <= 1:
-        return {}
-    return {"cluster": units}
+def _usual_method(
+    table: pd.DataFrame, columns: ColumnTable, groups: Sequence[Any]
+) -> dict[str, Any]:
+    """One that was stated comes first."""
+    zone, half, units = map(columns.first, (roles.ZONE, roles.HALF, roles.CLUSTER))
+    units, varied = units or columns.first(roles.CLASS), columns.having(roles.REPLICATE)
+    ways: list[tuple[str, dict[str, Any]]] = []
+    if zone and half:
+        ways.append((zone, {"jackknife": (zone, half)}))
+    if varied:
+        ways.append((varied[0], {"replicates": varied}))
+    is_sampled = units and (columns[units].stated or table[units].nunique() >= FEWEST_UNITS)
+    cluster = units if units and is_sampled and not _are_the_groups(table[units], groups) else None
+    if first := cluster or columns.first(roles.STRATUM):
+        ways.append((first, {"cluster": cluster, "strata": columns.first(roles.STRATUM)}))
+    return min(ways, key=lambda way: not columns[way[0]].stated)[1] if ways else {}
+
+
+def _are_the_groups(units: pd.Series, groups: Sequence[Any]) -> bool:
+    """Where the groups are themselves schools or classes, it is their students who vary."""
+    return len(groups) > 0 and bool(units.groupby([*groups], observed=True).nunique().max() <= 1)
+
+
+def _about_clusters(
+    table: pd.DataFrame, columns: ColumnTable, groups: Sequence[Any]
+) -> Question | None:
+    units, half = columns.first(roles.POSSIBLE_CLUSTER), columns.first(roles.POSSIBLE_HALF)
+    if units is None or _are_the_groups(table[units], groups):
+        return None
+    what = f"the zones of a jackknife, whose halves are in {half!r}" if half else "sampled schools"
+    doubt = (
+        f"Ability differs between the {table[units].nunique():,} levels of {units!r}. They may be "
+        f"{what}, which widens every error. If they are a fixed list, such as provinces, the "
+        "cluster is 'none'."
+    )
+    answer = {"jackknife": (units, half), "directions": 2} if half else {"cluster": units}
+    return Question(doubt, answer)
 
 
 def _name(column: Any) -> str:

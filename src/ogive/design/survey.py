@@ -22,8 +22,10 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.names import Names
 from ogive.data.responses import Responses
 from ogive.errors import OgiveError, listing
+from ogive.roles.replicates import are_replicates, implied_weight, scheme_of
 
 MOST_REPLICATES = 10_000
+_SOME_ROWS = 3000
 
 Column = Any
 """A column's name, or a value for each row."""
@@ -66,13 +68,13 @@ class SurveyDesign:
         strata: Column = None,
         jackknife: Sequence[Column] | None = None,
         directions: int = 2,
-        fay: str | Sequence[Column] | None = None,
-        fay_coefficient: float = 0.5,
+        replicates: str | Sequence[Column] | None = None,
+        fay_coefficient: float | None = None,
     ) -> "SurveyDesign":
         """The design that columns of a table, or of the persons behind responses, describe.
 
         Responses bring their weights and frequencies, and only those who answered count.
-        `jackknife` names IEA's zones and halves, and `fay` replicate weights or their stem.
+        `jackknife` names IEA's zones and halves, and `replicates` weights or their stem.
         """
         if isinstance(source, Responses):
             table, weights, people = source.person_columns, source.weights, source.head_counts
@@ -88,14 +90,16 @@ class SurveyDesign:
         ways = {
             "cluster": strata if cluster is None else cluster,
             "jackknife": jackknife,
-            "fay": fay,
+            "replicates": replicates,
         }
         if len(named := [name for name, way in ways.items() if way is not None]) > 1:
             raise OgiveError(f"{' and '.join(named)} are different methods. Choose one.")
         if jackknife is not None:
             return replace(design, replicates=columns.jackknife(design, jackknife, directions))
-        if fay is not None:
-            return replace(design, replicates=columns.fay(fay, fay_coefficient))
+        if replicates is not None:
+            return replace(
+                design, replicates=columns.replicates(design, replicates, fay_coefficient)
+            )
         if cluster is not None:
             design = replace(design, clusters=columns.units(cluster, "cluster"))
         return design if strata is None else design._stratified(columns.units(strata, "stratum"))
@@ -144,6 +148,23 @@ class SurveyDesign:
         means = _sums(strata, totals, len(sizes)) / sizes[:, None]
         scale = _finite_sample(sizes)[strata] / np.where(copies > 0, copies, np.inf)
         return (totals - copies[:, None] * means[strata]) * np.sqrt(scale)[:, None]
+
+    def sampled_units(self) -> tuple[Integers, Callable[[Floats], Floats]]:
+        """Each row's unit, and what makes `deviations` of the units' weighted totals.
+
+        Under replicates, a unit is the persons whose weights go up and down together.
+        """
+        if self.replicates is None:
+            return self._units[0], self.unit_deviations
+        full, keys = np.where(self.weights > 0, self.weights, np.inf), np.zeros(len(self.weights))
+        marks = np.random.default_rng(0).integers(2**32, size=self.replicates.size)
+        for mark, weights in zip(marks, self.replicate_weights(), strict=True):
+            keys += mark * np.round(2 * weights / full)
+        units = pd.factorize(keys)[0]
+        sizes = np.bincount(units, self.case_weights)
+        varied = [np.bincount(units, w * self.frequencies) for w in self.replicate_weights()]
+        changes = (np.array(varied) - sizes) / np.where(sizes > 0, sizes, np.inf)
+        return units, (changes * self.replicates.factor**0.5).dot
 
     def by(self, groups: Integers, count: int) -> "Domains":
         """For estimates in `count` groups, from each row's group."""
@@ -312,11 +333,13 @@ class Domains:
 
 
 def replicate_columns(table: pd.DataFrame, columns: str | Sequence[Column]) -> Sequence[Column]:
-    """Those that are listed, or that have a number after this stem."""
+    """Those that are listed, that fit a pattern, or that have a number after this stem."""
     if not isinstance(columns, str):
         return columns
+    names = Names("column", map(str, table.columns))
     numbered = re.compile(rf"{re.escape(columns.rstrip('*'))}\d+", re.IGNORECASE).fullmatch
-    return list(filter(numbered, map(str, table.columns)))
+    listed = (names.names[k] for word in columns.split(",") for k in names.matching(word.strip()))
+    return [*filter(numbered, names.names)] or [*listed]
 
 
 def _finite_sample(sizes: Floats) -> Floats:
@@ -407,16 +430,47 @@ class _Columns(NamedTuple):
             rule, (design.weights, zones, halves), count, 1.0 / directions, n_zones, lone
         )
 
-    def fay(self, columns: str | Sequence[Column], coefficient: float) -> Replicates:
-        """Balanced repeated replication, with half the weights lowered by a coefficient."""
-        if not (isinstance(coefficient, int | float) and 0 <= coefficient < 1):
+    def replicates(
+        self, design: SurveyDesign, columns: str | Sequence[Column], coefficient: float | None
+    ) -> Replicates:
+        """Of any scheme. They are scaled to the design's weight, if they vary another."""
+        if not (
+            coefficient is None or (isinstance(coefficient, int | float) and 0 <= coefficient < 1)
+        ):
             raise OgiveError(
                 f"fay_coefficient is {coefficient!r}. Give a number from 0 to under 1."
             )
-        if (count := len(names := replicate_columns(self.table, columns))) < 2:
+        if len(named := replicate_columns(self.table, columns)) < 2:
             raise OgiveError(
-                f"{columns!r} names {count} replicate weights. Give their columns, or the stem "
-                "that their numbers follow, such as W_FSTURWT."
+                f"{columns!r} names {len(named)} replicate weights. Give their columns, or the "
+                "stem that their numbers follow, such as W_FSTURWT."
             )
-        weights = [self.amounts(name, "replicate weight") for name in names]
-        return Replicates(_one_of, weights, count, 1 / (count * (1 - coefficient) ** 2), count)
+        weights = {f"({k})": self.amounts(name, "replicate weight") for k, name in enumerate(named)}
+        rows = np.flatnonzero(self.counted)
+        rows = rows[:: len(rows) // _SOME_ROWS + 1]
+        numbers = self.table.select_dtypes("number").iloc[rows].astype(float)
+        others = {
+            "(weight)": design.weights[rows],
+            **{str(h): c.to_numpy() for h, c in numbers.items()},
+        }
+        scheme = scheme_of({name: cells[rows] for name, cells in weights.items()}, others)
+        if scheme is None or not are_replicates(scheme):
+            raise OgiveError(
+                f"{listing([columns] if isinstance(columns, str) else columns, 3):.60} are not the "
+                "replicate weights of one scheme: they do not vary each person's weight alike. "
+                "Check the columns. If countries differ in their schemes, analyse them one by one."
+            )
+        count, factor = len(kept := [weights[name] for name in scheme.replicates]), scheme.factor
+        factor = factor if coefficient is None else 1 / (count * (1 - coefficient) ** 2)
+        if abs(factor / scheme.factor - 1) > 0.1:
+            raise OgiveError(
+                f"fay_coefficient={coefficient:g} means a variance factor of {factor:.3g}, but "
+                f"these replicates have {scheme.factor:.3g}. Leave it out."
+            )
+        if scheme.full != "(weight)":
+            full = (
+                implied_weight(np.array(kept)) if scheme.full is None else weights.get(scheme.full)
+            )
+            full = self.amounts(scheme.full, "weight") if full is None else full
+            kept = [cells * (design.weights / np.where(full > 0, full, np.inf)) for cells in kept]
+        return Replicates(_one_of, kept, count, factor, count)

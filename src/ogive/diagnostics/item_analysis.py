@@ -14,8 +14,7 @@ from ogive.common.findings import Finding
 from ogive.common.results import Result
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.read import read
-from ogive.data.responses import WITHDRAWN, Responses
-from ogive.data.revising import under
+from ogive.data.responses import WITHDRAWN, Responses, under
 from ogive.data.worth import marks_table
 from ogive.design.booklets import common_booklets
 from ogive.diagnostics.classical import Sums, TotalScores, band_count, bands_of, ratio

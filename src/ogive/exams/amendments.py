@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from ogive.common.names import Names
 from ogive.data.read import read
-from ogive.data.request.sheet import parse_keys
+from ogive.data.request.keys import parse_keys
 from ogive.data.responses import CREDIT_ALL, DROPPED, STATUS, Responses, merged
 from ogive.errors import OgiveError, listing
 
@@ -40,11 +38,8 @@ class Amendments(NamedTuple):
                 seen.add(position)
                 attributes = merged(item.attributes, ((STATUS, status),))
                 items[position] = item._replace(attributes=attributes)
-
-        def marked(version: Responses) -> Responses:
-            return _marked_again(replace(version, items=tuple(items)), rekeyed)
-
-        return read(replace(marked(data), scoring=data.scoring and marked(data.scoring)))
+        amended = replace(data, items=tuple(items))
+        return read(amended, key={item.name: item.key for item in items} if rekeyed else None)
 
 
 def _refuse_unusable(data: Responses, position: int, key: tuple[str, ...]) -> None:
@@ -59,13 +54,3 @@ def _refuse_unusable(data: Responses, position: int, key: tuple[str, ...]) -> No
             f"The new key of {item.name} is {'/'.join(key)!r}, and the options that were chosen "
             f"are {listing(sorted(data.choices.labels))}. Give one, or several as in B/C."
         )
-
-
-def _marked_again(data: Responses, positions: Sequence[int]) -> Responses:
-    scores = data.scores.copy()
-    for position in positions:
-        assert data.choices is not None
-        key, answers = data.items[position].key, data.item_index == position
-        right = [code for code, label in enumerate(data.choices.labels) if label in key]
-        scores[answers] = np.isin(data.choices.chosen[answers], right)
-    return replace(data, scores=scores)

@@ -12,6 +12,7 @@ from ogive.data.responses import Responses
 from ogive.design.booklets import booklets_in
 from ogive.diagnostics.item_analysis import ItemAnalysis
 from ogive.errors import OgiveError, listing
+from ogive.roles.table import LABEL
 from ogive.scale import Scale
 from ogive.scoring.direction import theta_against_sum
 
@@ -64,16 +65,11 @@ def calibrated(responses: Responses) -> Scale:
 
 def names_of(responses: Responses) -> pd.DataFrame:
     """The columns of text that tell most people apart, other than the ID and any times."""
-    columns, id_header = responses.person_columns, getattr(responses.ids, "name", None)
+    columns = responses.person_columns
+    labels = (header for header in responses.column_table.having(LABEL) if header in columns)
+    texts = (header for header in labels if columns[header].dtype.kind == "O")
     return columns[
-        [
-            header
-            for header, cells in columns.items()
-            if header != id_header
-            and cells.dtype.kind == "O"
-            and cells.nunique() > cells.count() / 2
-            and not cells.astype("string").str.contains(_DATE_OR_TIME).any()
-        ]
+        [h for h in texts if not columns[h].astype("string").str.contains(_DATE_OR_TIME).any()]
     ]
 
 

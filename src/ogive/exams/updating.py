@@ -27,8 +27,7 @@ from ogive.common.version import __version__
 from ogive.data.columns import as_name
 from ogive.data.headers import match_headers
 from ogive.data.read import read_to_calibrate
-from ogive.data.responses import SCORED, WITHDRAWN
-from ogive.data.revising import in_both_versions
+from ogive.data.responses import SCORED, WITHDRAWN, in_both_versions
 from ogive.data.tables import read_table
 from ogive.diagnostics.item_findings import key_analysis, wrong_keys
 from ogive.errors import OgiveError, listing

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ogive.calibration.result import Fit
 
 
-@spelt_out(directions=2, fay_coefficient=0.5, level=0.95, replications=400, seed=0)
+@spelt_out(directions=2, level=0.95, replications=400, seed=0)
 def standard_errors(
     fit: "Fit",
     method: str | None = None,
@@ -25,18 +25,19 @@ def standard_errors(
         ogive.standard_errors(fit, cluster="school")
 
     A parameter that is fixed, on a bound or not identified gets NaN. Values for each person may
-    stand in for a column, and a list of columns for the stem of Fay's.
+    stand in for a column, and a list of columns for the stem of the replicates.
 
     Args:
         fit: What `ogive.fit` returned.
-        method: `"information"`, or `"sandwich"`, which is the default under sampling weights.
-            `cluster`, `jackknife` and `fay` each choose their own.
+        method: `"information"`, or `"sandwich"` for independent persons under sampling weights.
+            By default a weighted fit follows the design that its columns show, as `estimate` does.
         of: `"items"`, or `"groups"` for `group`, `mean_se` and `sd_se`.
-        cluster: The column of the units that were sampled, such as schools.
+        cluster: The column of the units that were sampled, such as schools; or "none".
         jackknife: The columns of IEA's zones and of their halves, such as JKZONE and JKREP.
         directions: 2 doubles each half of a zone in turn; 1 only the second, as IEA did until 2011.
-        fay: The stem of the columns of Fay's replicate weights, such as W_FSTURWT.
-        fay_coefficient: What those weights are multiplied by where they are lowered.
+        replicates: Replicate weights of any scheme: a stem such as W_FSTURWT, or a pattern.
+        fay: The same, under the name of PISA's scheme.
+        fay_coefficient: What Fay's lowered weights are multiplied by. The weights show it.
         intervals: Add slope_low, slope_high and so on. The bootstrap's do better near a bound.
         level: The share of samples that an interval is to cover.
         replications: Refits for bootstrap intervals.

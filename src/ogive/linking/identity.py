@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from ogive.data.columns import as_name
-from ogive.data.headers import plain
 from ogive.data.responses import ItemInfo
 from ogive.data.worth import worth_of
 from ogive.errors import OgiveError, listing
+from ogive.roles.names import plain
 from ogive.scale import Item, Scale
 
 _IDENTIFIER = re.compile(

@@ -1,8 +1,7 @@
 """The verb `estimate`."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
@@ -14,29 +13,29 @@ from ogive.common.display import InFull, Section
 from ogive.common.files import paths_among
 from ogive.common.findings import Finding, gravest_first
 from ogive.common.names import Names, as_list
+from ogive.common.questions import Question
 from ogive.common.results import ResultWithFindings
 from ogive.common.signatures import spelt_out
 from ogive.data.columns import as_name
-from ogive.data.headers import plain
 from ogive.data.request.options import NONE
-from ogive.data.tables import numbers
-from ogive.design.keywords import DESIGN_ARGS, DESIGN_DEFAULTS, DesignKeywords
-from ogive.design.recognition import DesignColumns, first_of, usual_weight
+from ogive.data.request.stated import column_roles
+from ogive.design.keywords import DESIGN_ARGS, DesignKeywords
+from ogive.design.recognition import DesignColumns
 from ogive.design.survey import SurveyDesign
 from ogive.errors import OgiveError, listing, one_of, whole_number
-from ogive.populations.covariates import PLAUSIBLE
+from ogive.populations.analysis_table import MOST_TERMS, AnalysisTable
 from ogive.populations.inputs import read_persons
 from ogive.populations.result import PlausibleValues
 from ogive.populations.rubin import combined
 from ogive.populations.statistics import Cell, Statistics
 from ogive.populations.trends import LinkError, link_errors
+from ogive.roles import table as roles
+from ogive.roles.table import ColumnTable
 
 FEWEST_CLUSTERS = 3
-MOST_CELLS, MOST_TERMS = 20_000, 40
+MOST_CELLS = 20_000
 
 _FIGURES = ["estimate", "se", "sampling_se", "imputation_se", "df", "lower", "upper"]
-_NUMBERED = re.compile(r"(?i)(.*)pv\d+(.*)|(.*?)\d+")
-_SAMPLED_APART = re.compile(r"country|cnt|cty|idcntry|cntryid|cycle|year")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,6 +49,7 @@ class SurveyEstimates(ResultWithFindings):
     """The same for each level of the last `by` column less its `reference` level, with `p`."""
     findings: tuple[Finding, ...]
     read_from: tuple[Path, ...] = ()
+    column_table: ColumnTable = field(default_factory=ColumnTable)
 
     def sections(self) -> Iterable[Section]:
         yield from gravest_first(self.findings)
@@ -59,10 +59,11 @@ class SurveyEstimates(ResultWithFindings):
 
     def files(self) -> Mapping[str, Any]:
         more = {"differences.csv": self.differences} if len(self.differences) else {}
+        more |= self.column_table.files()
         return {"estimates.csv": self.table, **more, "notes.json": {"notes": self.notes}}
 
 
-@spelt_out(**DESIGN_DEFAULTS)
+@spelt_out()
 def estimate(
     table: Any,
     values: Any = None,
@@ -76,6 +77,7 @@ def estimate(
     link_error: Any = None,
     weight: Any = None,
     frequency: Any = None,
+    columns: Any = None,
     sampling: str = "all",
     fewest: int = 30,
     **sample: Unpack[DesignKeywords],
@@ -96,43 +98,60 @@ def estimate(
         reference: The level of the last `by` column that the others are compared with.
         link_error: For a trend: the last `by` column holds cycles, which this link or fit put on
             one scale. A number is in the values' unit. By default, the error that they carry.
-        weight: The column of sampling weights, or "none". IEA's and PISA's are found.
+        weight: The column of sampling weights, or "none". A survey's is found.
         frequency: The column of how many people each row stands for.
+        columns: Roles of columns, as in `read`.
         {design}
         sampling: The sampling variance is the mean of "all" values', or the "first" one's.
         fewest: Cells with fewer persons, or under three clusters, are withheld. 0 shows all.
     """
-    columns = DesignColumns(weight, **sample)
+    named = DesignColumns.of(weight, **sample)
     files = table.read_from if isinstance(table, PlausibleValues) else paths_among(table)
     if isinstance(drawn := table, PlausibleValues):
-        table, columns = drawn.table, _with_design_of(drawn, columns)
+        table, named = drawn.table, _with_design_of(drawn, named)
         values = drawn.value_columns if values is None else values
         frequency = drawn.values.get("frequency") if frequency is None else frequency
         centre, unit = drawn.scale.reporting or (0.0, 1.0)
         cuts = [centre + unit * theta for _, theta in drawn.scale.cuts] if cuts is None else cuts
     table = read_persons(table, labelled=as_list(by or ()))
-    if columns.weight is None:
-        columns = replace(columns, weight=usual_weight(table))
-    keys = [table.columns[k] for k in Names("column", table.columns).select(by or ())]
-    columns = columns.completed(table, [table[key] for key in keys])
-    design = columns.design(table, frequency=_frequency(table, frequency))
+    headers = Names("column", table.columns)
+    keys = [table.columns[k] for k in headers.select(by or ())]
+    persons = AnalysisTable.of(
+        table, {} if columns is None else column_roles(columns), values, keys
+    )
+    table, used = (
+        persons.cells,
+        [table.columns[k] for k in headers.select([*as_list(correlate), *as_list(regress)])],
+    )
+    frequency = persons.columns.first(roles.FREQUENCY) if frequency is None else frequency
+    questions = [*persons.questions(frequency is not None, named.names_a_method)]
+    try:
+        named = named.completed(table, persons.in_use(keys + used), [table[key] for key in keys])
+    except Question as question:
+        questions.insert(0, question)
+    if questions:
+        raise sum(questions[1:], questions[0])
+    is_declined = isinstance(frequency, str) and frequency == NONE
+    design = named.design(table, frequency=None if is_declined else frequency)
 
-    sets = _variables(table, _usual_values(table) if values is None else values, "values")
+    sets = persons.variables(persons.usual_values() if values is None else values, "values")
     request = _Request(
         _numbers(percentiles, "percentiles", 0, 100),
         _numbers(() if cuts is None else cuts, "cuts", -np.inf, np.inf),
-        _variables(table, correlate, "correlate"),
-        _variables(table, regress, "regress"),
+        persons.variables(correlate, "correlate"),
+        persons.variables(regress, "regress"),
         one_of(sampling, ("all", "first"), "sampling") == "first",
         whole_number(fewest, "fewest", least=0),
     )
     request.check(sets)
+    unanswered = persons.unanswered(keys, request.fewest)
+    sets = {name: np.where(unanswered, np.nan, y) for name, y in sets.items()}
     cells, findings = _cells(table, keys, design)
     bases, last = _references(keys, cells, reference, link_error is not None), "".join(keys[-1:])
     scale = drawn.scale if isinstance(drawn, PlausibleValues) else None
     sd = float(np.nanstd(next(iter(sets.values()))[0]))
     links, said = link_errors(link_error, scale, table, cells, bases, last, sd)
-    apart, findings = bool(links or _SAMPLED_APART.fullmatch(plain(last))), findings + said
+    apart, findings = bool(links) or last in persons.columns.having(roles.SAMPLE), findings + said
 
     rows, differences = [], []
     for name, y in sets.items():
@@ -150,13 +169,18 @@ def estimate(
     result, compared = _table(rows), _table(differences, tests=True)
     if withheld := int((result["estimate"].isna() & (result["statistic"] == "mean")).sum()):
         message = (
-            f"Cells withheld, with fewer than {max(fewest, 1)} persons or {FEWEST_CLUSTERS} "
-            f"clusters: {withheld:,}."
+            f"Cells withheld, with fewer than {max(fewest, 1)} persons who answered or "
+            f"{FEWEST_CLUSTERS} clusters: {withheld:,}."
         )
         findings.append(Finding("withheld", message, advice="fewest=0 (--fewest 0) shows them."))
-    used = listing(f"{name} ({len(y)})" for name, y in sets.items())
-    findings = [Finding("values", f"Values: {used}."), *columns.findings(design), *findings]
-    return SurveyEstimates(result, compared, tuple(findings), files)
+    counts = listing(f"{name} ({len(y)})" for name, y in sets.items())
+    findings = [Finding("values", f"Values: {counts}."), *named.findings(design), *findings]
+    findings += (
+        [] if isinstance(drawn, PlausibleValues) else [Finding("columns", str(persons.columns))]
+    )
+    return SurveyEstimates(
+        result, compared, tuple(findings), files + paths_among(columns), persons.columns
+    )
 
 
 estimate.__doc__ = (estimate.__doc__ or "").format(design=DESIGN_ARGS)
@@ -254,46 +278,6 @@ def _with_design_of(drawn: PlausibleValues, asked: DesignColumns) -> DesignColum
         own = replace(own, cluster="none")
     directions = own.directions if asked.directions is None else asked.directions
     return replace(own, weight=weight, directions=directions)
-
-
-def _frequency(table: pd.DataFrame, given: Any) -> Any:
-    if given is None and (found := first_of(table, ("frequency", "freq"))):
-        raise OgiveError(
-            f"{found!r} may say how many people each row stands for. Name it with frequency= "
-            "(--frequency), or give frequency='none'."
-        )
-    return None if isinstance(given, str) and given == NONE else given
-
-
-def _usual_values(table: pd.DataFrame) -> list[str]:
-    found = [name for name in table.columns if PLAUSIBLE.fullmatch(plain(name))]
-    if not found:
-        raise OgiveError(
-            f"No column is named like a plausible value: {listing(table.columns)}. Name them with "
-            "values= (--values)."
-        )
-    return found
-
-
-def _variables(table: pd.DataFrame, selectors: Any, role: str) -> dict[str, Floats]:
-    """Each as plausible values × persons, with one row for a plain column."""
-    names, sets, found = Names("column", table.columns), dict[str, list[str]](), {}
-    for header in (names.names[k] for k in names.select(selectors)):
-        # Among predictors, q1 and q2 are two variables.
-        is_set = PLAUSIBLE.fullmatch(plain(header)) or role == "values"
-        parts = _NUMBERED.fullmatch(header) if is_set else None
-        stem = "".join(filter(None, parts.groups())).strip("_. ") or "pv" if parts else header
-        sets.setdefault(stem, []).append(header)
-    for stem, headers in sets.items():
-        cells = table[headers[0]]
-        if role == "regress" and cells.dtype.kind not in "biuf":
-            codes, levels = pd.factorize(cells, sort=True)
-            for k, level in enumerate(levels[1 : MOST_TERMS + 2], start=1):
-                found[f"{stem}={level}"] = np.where(codes < 0, np.nan, codes == k)[None]
-        else:
-            name = stem if len(headers) > 1 else headers[0]
-            found[name] = np.array([numbers(table[header]) for header in headers])
-    return found
 
 
 def _numbers(given: Any, what: str, low: float, high: float) -> list[float]:

@@ -12,14 +12,17 @@ from ogive.common.files import paths_among
 from ogive.common.findings import Finding
 from ogive.common.names import Names
 from ogive.data.columns import as_name
-from ogive.data.headers import names_an_id, refuse_repeated_headers
+from ogive.data.headers import refuse_repeated_headers
 from ogive.data.layouts.persons import person_table
 from ogive.data.request.options import NONE, Options
-from ogive.data.responses import SCORED, Responses
-from ogive.data.revising import in_both_versions
+from ogive.data.responses import SCORED, Responses, in_both_versions
 from ogive.data.tables import load_table
-from ogive.design.recognition import CLASSES, FEWEST_UNITS, SCHOOLS, DesignColumns, first_of
+from ogive.design.recognition import DesignColumns
 from ogive.errors import OgiveError, listing
+from ogive.roles import table as roles
+from ogive.roles.names import names_an_id
+from ogive.roles.persons import FEWEST_UNITS
+from ogive.roles.table import ColumnTable
 from ogive.scale import Scale
 from ogive.scale.entries import attribute_values
 
@@ -78,15 +81,14 @@ def with_background(data: Responses, source: Any) -> tuple[Responses, list[Findi
 
 
 def random_units(
-    data: Responses, asked: str | None, design: DesignColumns
+    data: Responses, table: ColumnTable, asked: str | None, design: DesignColumns
 ) -> tuple[Integers, list[str]]:
     """Each person's unit of the random effect, and the columns that tell the units apart.
 
     By default these are the classes within the schools, or else the halves of jackknife zones.
     """
-    table = data.person_columns
-    school = design.cluster if isinstance(design.cluster, str) else first_of(table, SCHOOLS)
-    columns = [school, first_of(table, CLASSES)]
+    school = design.cluster if isinstance(design.cluster, str) else table.first(roles.CLUSTER)
+    columns = [school, table.first(roles.CLASS)]
     if asked is not None:
         is_class = asked != NONE and data.column(asked).name == columns[1]
         columns = [] if asked == NONE else columns if is_class else [asked]

@@ -10,12 +10,11 @@ import pandas as pd
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
-from ogive.common.names import Names, as_list
 from ogive.common.results import stacked
 from ogive.common.signatures import spelt_out
 from ogive.data.request.options import NONE
 from ogive.data.responses import Responses
-from ogive.design.keywords import DESIGN_DEFAULTS, DesignAndReadingKeywords, take_design
+from ogive.design.keywords import DesignAndReadingKeywords, take_design
 from ogive.design.recognition import DesignColumns, with_usual_weight
 from ogive.design.survey import Domains, SurveyDesign
 from ogive.errors import OgiveError, listing, one_of, seed_or_any, whole_number
@@ -26,6 +25,8 @@ from ogive.populations.reporting import solved_reporting
 from ogive.populations.result import PlausibleValues
 from ogive.populations.rubin import rubin
 from ogive.populations.trends import link_columns
+from ogive.roles import table as roles
+from ogive.roles.values import tidied
 from ogive.scale import Scale
 from ogive.scoring.inputs import (
     Prior,
@@ -54,7 +55,7 @@ Modelled = tuple[Floats, dict[str, pd.DataFrame], list[Finding]]
 """Subscales × draws × persons, the model's tables, and what it has to say."""
 
 
-@spelt_out(**DESIGN_DEFAULTS)
+@spelt_out()
 def plausible_values(
     model: Any,
     data: Any = None,
@@ -83,7 +84,7 @@ def plausible_values(
         model: A fit, or a Scale with `data`, as in `score`. Each group gets its own model.
         covariates: Columns or patterns, or "none". By default all that describe persons.
         background: Another table of such columns, matched by ID.
-        random_effect: The column of classes or schools, or "none". The usual names are found.
+        random_effect: The column of classes or schools, or "none". By default the clusters.
         subscales: An attribute of the items, such as "content"; or {"maths": "M*", …}.
         seed: The same seed gives the same draws.
         prior: By default the population is estimated from this "sample". The priors of `score`
@@ -94,7 +95,7 @@ def plausible_values(
         target_weights: "pooled", or "senate" to count each group the same.
         new_scale: Let `target` replace the scale of an earlier cycle, and so end its trend.
         allow_mismatch: Go on although the Scale does not describe these answers.
-        cluster: With `strata`, `jackknife`, `directions`, `fay` and `fay_coefficient`, the design
+        cluster: With `strata`, `jackknife`, `directions` and `replicates`, the design
             for the errors, as in `estimate`. A jackknife has both directions unless told.
         scheduler: The address of a Dask scheduler, whose workers share out the groups.
     """
@@ -111,19 +112,18 @@ def plausible_values(
     findings += said
     given, weight = with_usual_weight(given)
     answers, persons = aligned(scale, given), given.person_columns
-    columns = DesignColumns(weight, **sampling)
-    columns = columns.completed(persons, [answers.groups], directions=2)
+    table = given.column_table
+    columns = DesignColumns.of(weight, **sampling).completed(persons, table, [answers.groups], 2)
     design = columns.design(persons, weight=answers.weights, frequency=answers.frequencies)
     domains, carried = design.by(answers.groups, len(answers.group_names)), columns.headers(persons)
 
     chosen: list[Covariate] = []
     if isinstance(prior, str) and one_of(prior, ("sample", "group", "pooled"), "prior") == "sample":
-        units, nested = random_units(answers, random_effect, columns)
+        units, nested = random_units(answers, table, random_effect, columns)
         carried = [*dict.fromkeys([*nested, *carried])]
         if not (isinstance(covariates, str) and covariates == NONE):
-            chosen, said = choose_covariates(
-                scale, answers, covariates, carried + _roles(given, "id", "frequency", "group")
-            )
+            in_use = carried + table.having(roles.ID, roles.WEIGHT, roles.FREQUENCY, roles.GROUP)
+            chosen, said = choose_covariates(persons, table, covariates, in_use)
             findings += said
         if chosen or nested or subscales is not None:
             drawn = _by_regression(
@@ -154,7 +154,7 @@ def plausible_values(
     means = {name: _means(answers, domains, own) for name, own in zip(parts, draws, strict=True)}
     stems = [""] if subscales is None else [f"{name}_" for name in parts]
     coefficients, variances, correlations = _reported(tables, centre, unit)
-    conditions = [*_roles(given, "group"), *(own.name for own in chosen)]
+    conditions = [*table.having(roles.GROUP), *(own.name for own in chosen)]
     values = _values(answers, carried, dict(zip(stems, draws, strict=True)))
     links = link_columns(
         scale, unit, pd.Categorical.from_codes(answers.groups, answers.group_names)
@@ -166,11 +166,12 @@ def plausible_values(
         variances,
         correlations,
         replace(scale, reporting=line),
-        pd.DataFrame({name: persons[name] for name in conditions}, copy=False),
+        pd.DataFrame({name: tidied(persons[name]) for name in conditions}, copy=False),
         columns,
         seed,
         tuple(findings),
         given.read_from,
+        column_table=table,
     )
 
 
@@ -203,15 +204,6 @@ def _refuse_to_replace_the_scale(scale: Scale) -> None:
         "target= (--target) would replace the scale that was set before, and make any trend "
         f"vanish or jump. {remedy} To start a new scale, add new_scale=True (--new-scale)."
     )
-
-
-def _roles(data: Responses, *roles: str) -> list[str]:
-    """The columns that reading took for these."""
-    given = {**data.settings, "id": None if data.ids is None else data.ids.name}
-    words = (word for role in roles for word in as_list(given.get(role)) if isinstance(word, str))
-    parts = (part for word in words for part in (word, *word.split(",")))
-    found = map(Names("column", map(str, data.person_columns)).find, parts)
-    return [*dict.fromkeys(filter(None, found))]
 
 
 def _by_group(
@@ -301,6 +293,9 @@ def _values(data: Responses, carried: list[str], draws: Mapping[str, Floats]) ->
     columns: dict[str, Any] = {} if data.weights is None else {"weight": data.weights}
     columns |= {} if data.frequencies is None else {"frequency": data.frequencies}
     columns |= {name: data.person_columns[name].array for name in carried if name not in columns}
+    # The values of a level in which nobody answered say nothing of it.
+    if not data.n_answers.all() and (data.persons is not None or data.group_index is not None):
+        columns["n_answers"] = data.n_answers
     for stem, rows in draws.items():
         columns |= {f"{stem}pv{number}": row for number, row in enumerate(rows, start=1)}
     return person_table(data, columns)
@@ -326,4 +321,7 @@ def _means(data: Responses, design: Domains, draws: Floats) -> pd.DataFrame:
     if len(draws) > 1:
         variances = np.array([design.variance_of_mean(row) for row in draws])
         table = table.join(rubin(means, variances, design.df).drop(columns="estimate"))
-    return table.assign(sd=sds)
+    table = table.assign(sd=sds)
+    is_silent = np.bincount(data.groups, data.n_answers, len(table)) == 0
+    table.loc[is_silent, table.columns[2:]] = np.nan
+    return table

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from ogive.common.findings import Finding, gravest_first
 from ogive.common.results import ResultWithFindings
 from ogive.design.recognition import DesignColumns
 from ogive.errors import OgiveError, one_of
+from ogive.roles.table import ColumnTable
 from ogive.scale import Scale
 
 FORMATS = ("csv", "parquet", "sav")
@@ -43,6 +44,9 @@ class PlausibleValues(ResultWithFindings):
     read_from: tuple[Path, ...] = ()
     file_format: str | None = None
     """In which `save` also writes the file for secondary analysts."""
+
+    column_table: ColumnTable = field(default_factory=ColumnTable)
+    """The roles of the source's columns."""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -81,7 +85,7 @@ class PlausibleValues(ResultWithFindings):
             files["reporting_scale.json"] = self.scale
         if self.file_format is not None:
             files[f"analysis.{self.file_format}"] = _AnalysisFile(self, self.file_format)
-        return files
+        return files | self.column_table.files()
 
 
 class _AnalysisFile(NamedTuple):

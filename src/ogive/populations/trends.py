@@ -1,7 +1,6 @@
 """The linking error of each difference between cycles, in the unit of the values."""
 
 import math
-import re
 from collections.abc import Mapping
 from itertools import pairwise
 from numbers import Real
@@ -13,14 +12,14 @@ import pandas as pd
 from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
 from ogive.data.columns import as_name
-from ogive.data.headers import plain
 from ogive.errors import OgiveError
+from ogive.roles.names import CYCLES, is_named
 from ogive.scale import Scale, as_scale
 
 COLUMNS = ERROR, DF = "link_error", "link_df"
 """Of plausible values: each person's cycle against the one before. They survive stacking."""
 
-_CYCLES = re.compile(r"(id)?(cycle|year|wave|sitting|administration)(id)?")
+
 # In SDs of the values. No real link is better, and θ's error on a 500/100 scale is far less.
 _LEAST_ERROR = 0.003
 
@@ -49,7 +48,7 @@ def link_columns(scale: Scale, unit: float, groups: pd.Categorical) -> dict[str,
 
 
 def names_cycles(header: object) -> bool:
-    return _CYCLES.fullmatch(plain(header)) is not None
+    return is_named(CYCLES, str(header))
 
 
 def link_errors(

@@ -12,12 +12,13 @@ import pandas as pd
 from scipy.special import expit
 
 from ogive.common.arrays import Floats, Mask
-from ogive.data.headers import option, plain
+from ogive.common.questions import option
 from ogive.errors import OgiveError, listing
 from ogive.models.family import Columns
 from ogive.models.heterogeneity import Heterogeneous
 from ogive.models.logistic import Logistic
 from ogive.models.partial_credit import Graded, PartialCredit
+from ogive.roles.names import plain
 from ogive.scale.entries import Item
 from ogive.scale.item_table import PARAMETERS, CurveColumns, filled
 from ogive.scale.parameter_table import ParameterTable

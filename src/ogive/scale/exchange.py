@@ -12,10 +12,10 @@ import pandas as pd
 
 from ogive.common.files import starts_with
 from ogive.data.formats.text import as_utf8
-from ogive.data.headers import plain
 from ogive.errors import OgiveError, listing, one_of
 from ogive.models.catalogue import is_built_in
 from ogive.models.family import Columns
+from ogive.roles.names import plain
 from ogive.scale.conventions import CONVENTIONS, Export
 from ogive.scale.entries import BETWEEN_GROUPS, NAMED_BY_POSITION, Item
 from ogive.scale.item_table import items_from

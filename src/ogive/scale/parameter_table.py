@@ -11,13 +11,14 @@ import pandas as pd
 from ogive.common.arrays import Floats
 from ogive.common.names import Names
 from ogive.data import headers
-from ogive.data.columns import as_arrow, as_name, unguarded
-from ogive.data.headers import plain
-from ogive.data.request.sheet import item_attributes
+from ogive.data.columns import EMPTY, as_arrow, as_name, unguarded
+from ogive.data.request.attributes import item_attributes
 from ogive.data.responses import Attributes
-from ogive.data.tables import EMPTY, load_table, numbers
+from ogive.data.tables import load_table, numbers
 from ogive.data.worth import WORTH
 from ogive.errors import OgiveError, listing
+from ogive.roles import names
+from ogive.roles.names import plain
 from ogive.scale.entries import MODELLED_PASSAGE, NAMED_BY_POSITION, PASSAGE_VARIANCE
 
 # R writes its row names under an empty header.
@@ -25,10 +26,10 @@ _ROW_NAMES = ("", "Unnamed: 0")
 _OF_PASSAGES = (PASSAGE_VARIANCE, MODELLED_PASSAGE)
 _SUMMARY_ROWS = ("total", "totals", "mean", "average", "sd", "psd", "ssd")
 ITEM_COLUMNS = {
-    "item": (*headers.ITEM, "items", "item_label", "id", "label", *_ROW_NAMES),
+    "item": (*names.ITEM, "items", "item_label", "id", "label", *_ROW_NAMES),
     "model": ("item_model", "irt_model"),
-    "type": headers.TYPE,
-    "options": headers.OPTIONS,
+    "type": names.TYPE,
+    "options": names.OPTIONS,
     **dict.fromkeys(("group", "n", "full_credit", "left_out"), ()),
 }
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from ogive.common.files import FilePath, to_json, write_text
 from ogive.data.columns import HIGHEST_SCORE
-from ogive.data.request.sheet import names_a_key
 from ogive.data.responses import RULES, STATUS, STATUSES, WITHDRAWN
 from ogive.errors import OgiveError
 from ogive.models.catalogue import family_named
 from ogive.models.custom import Tabulated, tabulate
 from ogive.models.family import Family
+from ogive.roles.names import GIVES_THE_KEY_AWAY
 from ogive.scale.entries import (
     Group,
     Item,
@@ -115,7 +115,7 @@ def _item_record(item: Item) -> dict[str, Any]:
         "group": item.group,
         "n": item.n,
         "full_credit": item.full_credit,
-        "attributes": {k: value for k, value in item.attributes if not names_a_key(k)} or None,
+        "attributes": dict(filter(_is_no_key, item.attributes)) or None,
         "passage": item.passage and item.passage._asdict(),
         "independent_values": item.independent_values,
         # The lower triangle, row by row.
@@ -206,6 +206,12 @@ def _use(record: dict[str, Any]) -> Use:
         _optional(record, "displacement", _number),
         bool(record.get("renewed")),
     )
+
+
+def _is_no_key(attribute: tuple[str, str | float]) -> bool:
+    """Reading leaves keys behind, but a program can give an item any attribute."""
+    name, value = attribute
+    return not GIVES_THE_KEY_AWAY.search(name) or (isinstance(value, float) and 0 <= value <= 1)
 
 
 def _covariance(triangle: Any, what: str, size: int) -> tuple[tuple[float, ...], ...]:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
+from ogive.common.questions import option
 from ogive.data.blanks import refuse_scattered_blanks
 from ogive.data.columns import as_name
-from ogive.data.headers import option
 from ogive.data.read import read_for
 from ogive.data.request.options import NONE, were_values
 from ogive.data.request.sheet import read_sheet

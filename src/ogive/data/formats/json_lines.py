@@ -14,8 +14,8 @@ from ogive.common.files import SCALE_START
 from ogive.data.columns import RawTable, as_arrow, as_name
 from ogive.data.formats.frames import from_frame
 from ogive.data.formats.text import as_utf8
-from ogive.data.headers import plain
 from ogive.errors import OgiveError
+from ogive.roles.names import plain
 
 
 class _Members(list[tuple[str, Any]]):

@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 from pandas.io.common import get_handle
 from pyarrow import csv as arrow_csv
 
+from ogive.common.questions import option
 from ogive.common.threads import thread_count
 from ogive.data.columns import RawTable, check_size, is_text, longest
 from ogive.data.formats.heading import ANSWER_STRING, Rows, find_header, has_decimal_commas
-from ogive.data.headers import option
 from ogive.errors import OgiveError
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")

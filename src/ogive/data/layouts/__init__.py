@@ -5,6 +5,7 @@ Several files are joined with their persons below one another, and their items s
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from glob import glob
 from os import PathLike
 from os.path import abspath, commonpath, relpath
@@ -18,21 +19,23 @@ import pyarrow as pa
 
 from ogive.common.files import FilePath, expanded
 from ogive.common.names import Names
+from ogive.common.questions import Question, option
 from ogive.data.columns import RawTable, Variable, as_name, check_size
-from ogive.data.headers import describes_persons, option, plain, refuse_repeated_headers
+from ogive.data.headers import refuse_repeated_headers
 from ogive.data.layouts.cells import Cells, Vocabulary
-from ogive.data.layouts.long import ITEM_HEADERS, as_long, long_cells
-from ogive.data.layouts.persons import FILE, id_column
+from ogive.data.layouts.long import as_long, long_cells
+from ogive.data.layouts.persons import FILE, ids_of, with_ids
 from ogive.data.layouts.platforms import SAMPLES, as_exported, as_one_model, with_repeats_named
 from ogive.data.layouts.rows import without_other_rows, without_units
-from ogive.data.layouts.wide import STRING_HEADERS, wide_cells, with_strings_split
+from ogive.data.layouts.wide import wide_cells, with_strings_split
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
 from ogive.data.responses import index_type
 from ogive.data.tables import PARQUET, load_table
 from ogive.errors import OgiveError
+from ogive.roles.names import ANSWER_STRINGS, ITEM_COLUMNS, describes_persons, is_named, plain
+from ogive.roles.table import ITEM, ColumnRole
 
-_TEXT_HEADERS = {*ITEM_HEADERS, *STRING_HEADERS} - {"resp", "response"}
 _WORTH_RELEASING = 2**16
 
 
@@ -58,29 +61,41 @@ def read_cells(source: Any, request: ReadRequest) -> Cells:
         # Arrow would keep the table's memory for itself. The index can now take its place.
         if len(cells.tokens) > _WORTH_RELEASING:
             pa.default_memory_pool().release_unused()
-        if (width := len(cells.item_index)) < len(cells.tokens):
-            cells.item_index = cells.item_index[None].repeat(len(cells.tokens) // width, 0).ravel()
-        parts[name] = cells
+        parts[name] = cells.indexed()
         met += names
     if (request.options.pick or request.options.exclude) and not request.is_part:
         met += request.listed.names.names if request.listed else ()
         request.options.refuse_idle_patterns(met, request.types_of(met))
     cells = joined(parts, request.options)
-    if cells.ids is not None and (repeat := cells.first_repeat()):
-        assert cells.persons is not None
-        remedy = (
-            f"If each file is one person's, say so ({option('id', FILE)}); if IDs start afresh in"
-            f" each file, add {option('group', FILE)}."
-            if len(parts) > 1
-            else "If an item is named by two columns, give both (--item-column test,item)."
-        )
+    cells.words, options = vocabulary.words, request.options
+    return (
+        _one_answer_each(cells, options, len(parts) > 1) if cells.ids else with_ids(cells, options)
+    )
+
+
+def _one_answer_each(cells: Cells, options: Options, has_files: bool) -> Cells:
+    """Of a table with a row for each answer."""
+    if (repeat := cells.first_repeat()) is None:
+        return cells
+    assert cells.persons is not None
+    if options.attempt in ("first", "last"):
+        owners, items = cells.owners, cells.item_index.astype(np.int64)
+        pairs = pd.Series(owners.astype(np.int64) * len(cells.names) + items)
+        again = pairs.duplicated(keep=options.attempt).to_numpy()
+        note = f"Of several answers to an item the {options.attempt} counts, which leaves out"
+        cells.notes += (f"{note} {again.sum():,}.",)
+        return cells.moved(owners, np.where(again, -1, items), cells.n_persons)
+    doubt = (
+        f"Person {cells.persons[cells.ids].iloc[repeat[0]]} has more than one answer to item"
+        f" {cells.names[repeat[1]]}. Of several attempts, the first or the last can count."
+    )
+    if has_files:
         raise OgiveError(
-            f"Person {cells.persons[cells.ids].iloc[repeat[0]]} has more than one answer to item"
-            f" {cells.names[repeat[1]]}. Keep one row for each person-item pair, such as the first"
-            f" attempt. {remedy}"
+            f"{doubt} If each file is one person's, say so ({option('id', FILE)}); if IDs start"
+            f" afresh in each file, add {option('group', FILE)}; for attempts, {option('attempt')}."
         )
-    cells.words = vocabulary.words
-    return cells
+    doubt += " If an item is named by two columns, give both as its item_column instead."
+    raise Question(doubt, {"attempt": "first"})
 
 
 def _named_sources(source: Any) -> Mapping[str, Any]:
@@ -143,11 +158,11 @@ def _with_partition(table: RawTable, partition: Partition) -> RawTable:
 def _table(source: Any, request: ReadRequest) -> RawTable:
     options = request.options
     named = (*options.role_headers, *(options.item_column or "").split(","))
-    text = {plain(name) for name in (*named, options.response_column) if name} | _TEXT_HEADERS
+    text = {plain(name) for name in (*named, options.response_column, *ITEM_COLUMNS) if name}
     table = load_table(
         source,
         options.encoding,
-        lambda header: plain(header) in text or describes_persons(header),
+        lambda header: plain(header) in text or _may_hold_text(header),
         options.positions,
     )
     if isinstance(source, Partition):
@@ -160,6 +175,12 @@ def _table(source: Any, request: ReadRequest) -> RawTable:
     return table
 
 
+@lru_cache(2**16)
+def _may_hold_text(header: str) -> bool:
+    is_string = is_named(ANSWER_STRINGS, header) and plain(header) not in ("resp", "response")
+    return is_string or describes_persons(header)
+
+
 def _cells(
     table: RawTable, name: str | None, request: ReadRequest, vocabulary: Vocabulary
 ) -> tuple[Cells, Sequence[str]]:
@@ -167,7 +188,7 @@ def _cells(
     if (long := as_long(table, name, request)) is not None:
         cells, labels = long_cells(*long, request, vocabulary)
         return cells, [*labels, *table.headers]
-    table = without_other_rows(with_strings_split(table, request), request.options)
+    table = without_other_rows(with_strings_split(table, request), request)
     return wide_cells(table, request, vocabulary), table.headers
 
 
@@ -183,7 +204,7 @@ def joined(parts: Mapping[str, Cells], options: Options) -> Cells:
         return cells
     if all(part.ids for part in parts.values()):
         return _merged(cells)
-    _refuse_halves_of_a_test(parts, options.changed(id=options.column_for("id")))
+    _refuse_halves_of_a_test(parts, options.changed(id=options.column_for("id"), attempt="all"))
     return cells
 
 
@@ -221,7 +242,20 @@ def _stacked(parts: Sequence[Cells], persons: pd.DataFrame) -> Cells:
         {n: why for p in parts for n, why in p.set_aside.items() if not items.matching(n)},
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         parts[0].ids if all(part.ids for part in parts) else None,
+        roles=_joined_roles(parts, items, persons),
     )
+
+
+def _joined_roles(
+    parts: Sequence[Cells], items: Names, persons: pd.DataFrame
+) -> dict[str, ColumnRole]:
+    roles: dict[str, ColumnRole] = {}
+    columns = Names("column", persons.columns)
+    for header, column in (pair for part in parts for pair in part.roles.items()):
+        name = (items if column.role == ITEM else columns).find(header) or header
+        if name not in roles or column.role == ITEM:
+            roles[name] = column
+    return roles
 
 
 def _persons(parts: Mapping[str, Cells]) -> pd.DataFrame:
@@ -249,12 +283,9 @@ def _merged(cells: Cells) -> Cells:
     person, ids = pd.factorize(cells.persons[cells.ids])
     if len(ids) == cells.n_persons:
         return cells
-    rows = np.repeat(person.astype(np.int32), np.diff(cells.starts))
-    item = cells.item_index.astype(np.int32)
-    merged = Cells.from_rows(rows, item, cells.tokens, len(ids), cells.names)
     by_person = cells.persons.groupby(person)
     constant = by_person.nunique().max() <= 1
-    cells.starts, cells.item_index, cells.tokens = merged.starts, merged.item_index, merged.tokens
+    cells = cells.moved(person[cells.owners], cells.item_index, len(ids))
     cells.persons = by_person.first().loc[:, constant]
     return cells
 
@@ -262,11 +293,11 @@ def _merged(cells: Cells) -> Cells:
 def _refuse_halves_of_a_test(parts: Mapping[str, Cells], options: Options) -> None:
     """The same IDs on other items: stacking would cut each person in two."""
     (first_name, first), *others = parts.items()
-    ids = id_column(first.persons, options)
+    ids = ids_of(with_ids(first, options), options)
     for name, part in others:
         if ids is None or any(Names("item", first.names).match(part.names)):
             continue
-        theirs = id_column(part.persons, options)
+        theirs = ids_of(with_ids(part, options), options)
         if theirs is not None and (shared := theirs[theirs.isin(ids)]).size:
             raise OgiveError(
                 f"{first_name} and {name} have no item in common, but both have {ids.name}"

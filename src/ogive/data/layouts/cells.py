@@ -1,7 +1,7 @@
 """Who put what where, before anything is scored. A token stands for what a cell says."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import accumulate
 from typing import Any
@@ -13,18 +13,29 @@ from numpy.typing import NDArray
 
 from ogive.common.arrays import Integers, Mask
 from ogive.common.jit import kernel
+from ogive.common.questions import option
 from ogive.common.threads import map_slices, thread_map
-from ogive.data.columns import BLANKS, MOST_WORDS, Column, Variable, distinct, spelling
-from ogive.data.headers import option, pattern_of
+from ogive.data.columns import (
+    BLANKS,
+    EMPTY,
+    MOST_WORDS,
+    Column,
+    RawTable,
+    Variable,
+    distinct,
+    spelling,
+)
 from ogive.data.responses import ItemInfo, Responses, index_type, translated
 from ogive.errors import OgiveError
+from ogive.roles.table import ColumnRole
 
 # A whole number from 0 to 99 has the token number + 1; other words follow TRAILING.
 # The first of those are the usual codes −1 to −9.
-BLANK, ONE, NINE, TRAILING = 0, 2, 10, 101
+BLANK, ONE, NINE, TRAILING, ABSENT = 0, 2, 10, 101, 111
 # What `encode_digits` gives a cell that only the vocabulary can encode.
 ODD = 255
 _WORDS = ("", *map(str, range(100)), "(trailing omission)", *map(str, range(-1, -10, -1)))
+_WORDS += ("(absent)",)
 _TOKENS = {word: token for token, word in enumerate(_WORDS)}
 _NULL = pa.scalar(-1, pa.int8())
 
@@ -54,6 +65,7 @@ class Cells:
     """In long data, the column of `persons` that identifies them."""
     words: Sequence[str] = ()
     """What each token stands for."""
+    roles: Mapping[str, ColumnRole] = field(default_factory=dict)
 
     @classmethod
     def from_grid(
@@ -94,6 +106,48 @@ class Cells:
     @property
     def arrays(self) -> tuple[Integers, Integers, Integers]:
         return self.starts, self.item_index, self.tokens
+
+    @property
+    def owners(self) -> Integers:
+        """Each cell's person."""
+        return np.arange(self.n_persons, dtype=np.int32).repeat(np.diff(self.starts))
+
+    def moved(self, person: Integers, item: Integers, n_persons: int) -> "Cells":
+        """With each cell given to another person and item, or with item −1, left out."""
+        person, item = person.astype(np.int32), item.astype(np.int32)
+        new = Cells.from_rows(person, item, self.tokens, n_persons, self.names)
+        return self._holding(new)
+
+    def only(self, new_index: Integers, names: Sequence[str]) -> "Cells":
+        """Under other names, and without the items whose new position is −1."""
+        renamed = zip(self.names, new_index.tolist(), strict=False)
+        about = {names[k]: self.variables[n] for n, k in renamed if k >= 0 and n in self.variables}
+        cells = replace(self, names=names, variables=about)
+        if len(kept := np.flatnonzero(new_index >= 0)) < len(self.names):
+            same = np.arange(len(self.counts), dtype=self.tokens.dtype)[:, None]
+            cells.counts = self.counts[:, kept]
+            cells.n_cells = np.broadcast_to(self.n_cells, len(self.names))[kept]
+            tables = same.repeat(len(self.names), axis=1), new_index[: len(self.names)]
+            found = translated(self.arrays, *tables, len(names), int(cells.counts.sum()))
+            cells.starts, cells.item_index, cells.tokens = found
+        return cells
+
+    def with_blanks(self) -> "Cells":
+        """With a cell for every person and item, as one wide table has."""
+        grid = np.zeros((self.n_persons, len(self.names)), self.tokens.dtype)
+        grid[self.owners, self.item_index] = self.tokens
+        new = Cells.from_grid(grid, len(self.counts) - 1, self.names, keep_blanks=True).indexed()
+        return self._holding(new)
+
+    def _holding(self, new: "Cells") -> "Cells":
+        starts, item_index, tokens = new.arrays
+        return replace(self, starts=starts, item_index=item_index, tokens=tokens, counts=new.counts)
+
+    def indexed(self) -> "Cells":
+        """With everyone's `item_index`, where `from_grid` gave one person's."""
+        if (width := len(self.item_index)) < len(self.tokens):
+            self.item_index = self.item_index[None].repeat(len(self.tokens) // width, 0).ravel()
+        return self
 
     def without_blanks(self) -> Responses:
         """Who has anything in which cell. Every score is 0."""
@@ -228,19 +282,31 @@ def _first_repeat(starts: Integers, item_index: Integers, last_person: Integers)
 
 
 @kernel
-def mark_trailing(
-    starts: Integers, item_index: Integers, tokens: Integers, meaning: Integers, counts: Integers
+def after_last_answers(
+    starts: Integers, item_index: Integers, tokens: Integers, meaning: Integers, ends: Integers
 ) -> None:
-    """Mark the omissions after each person's last answer. Both tables are tokens × items."""
-    for person in range(len(starts) - 1):
+    """Find the cell that follows each person's last answer. `meaning` is tokens × items."""
+    for person in range(len(ends)):
+        ends[person] = starts[person]
         for cell in range(starts[person + 1] - 1, starts[person] - 1, -1):
-            token, item = tokens[cell], item_index[cell]
-            if meaning[token, item] >= 0 or meaning[token, item] == MULTIPLE_MARKS:
+            kind = meaning[tokens[cell], item_index[cell]]
+            if kind >= 0 or kind == MULTIPLE_MARKS:
+                ends[person] = cell + 1
                 break
-            if meaning[token, item] == OMITTED:
-                tokens[cell] = TRAILING
-                counts[token, item] -= 1
-                counts[TRAILING, item] += 1
+
+
+def spelt_rows(
+    table: RawTable, positions: Sequence[int], rows: Integers, codes: Collection[str]
+) -> NDArray[np.str_]:
+    """Columns × rows in one spelling, with "" for a blank or a declared code."""
+    found = []
+    for position in positions:
+        places, values = distinct(table.columns[position].take(rows))
+        words = (spelling(value)[:40] for value in values.to_pylist())
+        found.append(
+            np.array([*("" if w in EMPTY or w in codes else w for w in words), ""])[places]
+        )
+    return np.array(found, str).reshape(-1, len(rows))
 
 
 class Vocabulary:
@@ -297,12 +363,10 @@ def encode_digits(column: Column, tokens: NDArray[np.uint8]) -> int:
 
 
 def _too_many(header: str, example: object) -> OgiveError:
-    # Q1_time has others like it, but the pattern of Q1 would be that of the items.
-    columns = header if header[-1:].isdecimal() else pattern_of(header)
     return OgiveError(
         f"Column {header!r} has values such as {example!r}, which are not scores, and passes the"
         f" limit of {MOST_WORDS:,} different answers. If it is no item, leave it out"
-        f" ({option('exclude', columns)})."
+        f" ({option('exclude', header)})."
     )
 
 

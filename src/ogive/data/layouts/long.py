@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
+from functools import partial
+from itertools import combinations, compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ogive.common.arrays import Integers
+from ogive.common.questions import Question, option
 from ogive.data.columns import (
     BLANKS,
     Column,
@@ -29,41 +31,38 @@ from ogive.data.columns import (
     trimmed,
     without_blanks,
 )
-from ogive.data.headers import (
-    ID_HEADERS,
-    column_named,
-    describes_persons,
-    find_column,
-    names_an_id,
-    option,
-    plain,
-    refuse_twins,
-)
+from ogive.data.headers import column_named, find_column, refuse_twins
 from ogive.data.layouts.cells import BLANK, Cells, Vocabulary
 from ogive.data.layouts.persons import FILE, person_table, role_positions
 from ogive.data.layouts.rows import refuse_other_rows
 from ogive.data.request import ReadRequest
 from ogive.errors import OgiveError, listing
+from ogive.roles.names import (
+    ABOUT_ITEMS,
+    ANSWER_COLUMNS,
+    IDS,
+    ITEM_COLUMNS,
+    MODELS,
+    NUMBERED_ITEM,
+    TEST_COLUMNS,
+    describes_persons,
+    families,
+    is_named,
+    names_an_id,
+    plain,
+)
+from ogive.roles.table import (
+    COVARIATE,
+    ID,
+    IGNORED,
+    ITEM_COLUMN,
+    RESPONSE_COLUMN,
+    ColumnRole,
+    stated_roles,
+)
 
 _ROWS_AT_ONCE = 2**21
-ITEM_HEADERS = (
-    *(
-        what + ending
-        for what in ("item", "question", "problem", "exercise", "task", "variable")
-        for ending in ("", "id", "name", "code")
-    ),
-    *("qid", "docid", "instanceid", "exampleid", "promptid"),
-)
-# Within each of these, questions may be numbered afresh.
-_TEST_HEADERS = ("subject", "task", "subtask", "benchmark", "dataset", "subset", "scenario")
-_RESPONSE_HEADERS = re.compile(
-    r"responses?|(item)?score|(is)?correct|answeredcorrectly|answer|choice|value|outcome|result|y"
-    r"|acc(uracy)?|exactmatch|passed"
-)
-_ITEM_NAME = re.compile(r"(q|item|question)[\W_]*\d+", re.IGNORECASE)
-_MODEL_NAME = re.compile(
-    r"(?i)\b(gpt|llama|claude|mi[sx]tral|qwen|gemma|gemini|deepseek)[-_ ]?\w*\d"
-)
+_MOST_COLUMNS = 8
 
 
 class LongColumns(NamedTuple):
@@ -84,12 +83,13 @@ def as_long(
     if options.transpose and not options.item_column and table.headers:
         first = table.headers[0]
         if not (
-            names_an_id(first) or plain(first) in ITEM_HEADERS or _longest(table.columns[0]) > 3
+            names_an_id(first) or plain(first) in ITEM_COLUMNS or _longest(table.columns[0]) > 3
         ):
             names = pa.array(request.names_in_order(table.n_rows))
             table = replace(table, headers=["", *table.headers], columns=[names, *table.columns])
     headers = list(map(plain, table.headers))
     if not (items := _item_columns(table, headers, name, request)):
+        _ask_if_long(table, request)
         return None
     person = None if options.transpose else _person_column(table, headers, items, request)
     if options.transpose is not False and (person is None or headers[person] in ("id", "subject")):
@@ -124,10 +124,67 @@ def as_long(
     return table, LongColumns(person, item, response)
 
 
+def _ask_if_long(table: RawTable, request: ReadRequest) -> None:
+    """Under any headers: few columns, two of which cross, and a third of scores."""
+    options, headers, listed = request.options, table.headers, request.listed
+    if not 3 <= len(headers) <= _MOST_COLUMNS or table.n_rows < 20 or table.items:
+        return
+    is_settled = (
+        options.columns or options.pick or options.response_column or options.attempt == "all"
+    )
+    if (
+        is_settled
+        or (listed and any(map(listed.names.find, headers)))
+        or all(families(headers)[-2:])
+    ):
+        return
+    table = table.rows(np.arange(min(table.n_rows, 5000)))
+    counts = [_count(table, [k]) for k in range(len(headers))]
+    short = [
+        k for k in range(len(headers)) if 1 < counts[k] <= 12 and _longest(table.columns[k]) < 6
+    ]
+    short = [
+        k
+        for k in short
+        if not describes_persons(headers[k]) or is_named(ANSWER_COLUMNS, headers[k])
+    ]
+    binary = [k for k in short if _is_binary(table.columns[k])]
+    if len(binary) > 2 or not short:
+        return
+    response = (binary or short)[-1]
+    labels = [
+        k for k, count in enumerate(counts) if k != response and 3 <= count <= table.n_rows / 3
+    ]
+    for person, item in combinations(labels, 2):
+        is_crossed = _count(table, [person, item]) >= max(table.n_rows / 2, 20)
+        if (
+            is_crossed
+            and not describes_persons(headers[item])
+            and len({*short} - {person, item}) < 3
+        ):
+            if (
+                not names_an_id(headers[person])
+                and _longest(table.columns[person])
+                and (
+                    listed.names.find(table.columns[person][0].as_py())
+                    if listed
+                    else counts[person] < counts[item] and not _longest(table.columns[item])
+                )
+            ):
+                person, item = item, person
+            roles = {"id": person, "item_column": item, "response_column": response}
+            raise Question(
+                f"{table.name} seems to have a row for each answer: persons in {headers[person]!r},"
+                f" items in {headers[item]!r} and answers in {headers[response]!r}. If it has a row"
+                " for each person, give its items the role item.",
+                {keyword: headers[k] for keyword, k in roles.items()},
+            )
+
+
 def _is_headed_by_models(table: RawTable) -> bool:
     some = table.headers[:60]
-    suspects = some if _MODEL_NAME.search(" ".join(some)) else ()
-    return sum(map(bool, map(_MODEL_NAME.search, suspects))) >= max(2, len(some) / 3)
+    suspects = some if MODELS.search(" ".join(some)) else ()
+    return sum(map(bool, map(MODELS.search, suspects))) >= max(2, len(some) / 3)
 
 
 def _item_columns(
@@ -137,7 +194,7 @@ def _item_columns(
         names = [named] if column_named(table.headers, named) is not None else named.split(",")
         return [find_column(table.headers, own, "item_column", table.name) for own in names]
     present = set(headers)
-    if found := [headers.index(word) for word in ITEM_HEADERS if word in present]:
+    if found := [headers.index(word) for word in ITEM_COLUMNS if word in present]:
         # Beside its ID, "question" is the wording.
         own_id = headers[found[0]] + "id"
         is_wording = own_id in present and _longest(table.columns[found[0]]) > 30
@@ -145,7 +202,7 @@ def _item_columns(
     if request.options.transpose:
         return [0]
     if headers and names_an_id(table.headers[0]) and is_text(first := table.columns[0]):
-        is_item = _ITEM_NAME.fullmatch
+        is_item = partial(is_named, NUMBERED_ITEM)
         rows_are_items = all(is_item(cell or "") for cell in first[:20].to_pylist())
         is_open = request.sheet is None and request.options.transpose is None
         if rows_are_items and is_open and not any(map(is_item, table.headers)):
@@ -166,7 +223,7 @@ def _person_column(
         return find_column(table.headers, named, "id", table.name)
     free = {header: k for k, header in enumerate(headers) if k not in items}
     # In a log, a bare "id" beside "user_id" numbers the rows.
-    found = [free[word] for word in (*ID_HEADERS[1:], "id", "modelname") if word in free]
+    found = [free[word] for word in (*IDS[1:], "id", "modelname") if word in free]
     models = [k for k in found if headers[k].startswith("model")]
     if models and headers[found[0]] == "subject":
         # A subject is a school subject, unless the models are conditions that people are in.
@@ -181,7 +238,7 @@ def _response_column(table: RawTable, headers: Sequence[str], request: ReadReque
         return find_column(table.headers, named, "response_column", table.name)
     if "resp" in headers:
         return headers.index("resp")
-    found = [k for k, header in enumerate(headers) if _RESPONSE_HEADERS.fullmatch(header)]
+    found = [k for k, header in enumerate(headers) if ANSWER_COLUMNS.fullmatch(header)]
     if len(found) < 2:
         return found[0] if found else None
     # Scores stand beside the answers that earned them; with a key, the answers are wanted.
@@ -202,7 +259,7 @@ def _with_item_names(
     request: ReadRequest,
 ) -> RawTable:
     """With a last column of names such as anatomy/12, where an item is named by several."""
-    tests = [k for k, word in enumerate(headers) if word in _TEST_HEADERS]
+    tests = [k for k, word in enumerate(headers) if word in TEST_COLUMNS]
     tests = [k for k in tests if k not in (person, *items)]
     if tests and request.options.item_column is None:
         first = f"{table.columns[tests[0]][0]}/{table.columns[items[0]][0]}"
@@ -221,13 +278,12 @@ def _persons_in_columns(
     table: RawTable, headers: Sequence[str], items: Sequence[int], request: ReadRequest
 ) -> list[int]:
     """The columns that would be persons if the rows were items."""
-    about_items = {*ITEM_HEADERS, *_TEST_HEADERS, "key", "target", "gold", "label", "difficulty"}
     chosen = request.options.changed(pick=()).chooses(table.headers)
     return [
         k
         for k in compress(range(len(headers)), chosen)
-        if not (k in items or headers[k] in about_items or describes_persons(table.headers[k]))
-        and not _RESPONSE_HEADERS.fullmatch(headers[k])
+        if not (k in items or headers[k] in ABOUT_ITEMS or describes_persons(table.headers[k]))
+        and not ANSWER_COLUMNS.fullmatch(headers[k])
         and _longest(table.columns[k]) <= len("incorrect")
     ]
 
@@ -243,13 +299,13 @@ def _has_items_in_rows(
         return False
     # A column of answers may hold the right ones, but not as numbers, and not if there is a key.
     for k, header in enumerate(headers):
-        if header == "resp" or _RESPONSE_HEADERS.fullmatch(header):
+        if ANSWER_COLUMNS.fullmatch(header):
             words = _first_words(table.columns[k]) - {*BLANKS}
             if request.has_keys or any(number_in(word) >= 0 for word in words):
                 return False
-    if any(_ITEM_NAME.fullmatch(table.headers[k]) for k in persons):
+    if any(is_named(NUMBERED_ITEM, table.headers[k]) for k in persons):
         return False
-    tests = [k for k, word in enumerate(headers) if word in _TEST_HEADERS]
+    tests = [k for k, word in enumerate(headers) if word in TEST_COLUMNS]
     is_scored = sum(_is_binary(table.columns[k]) for k in persons[:20]) >= 2
     return is_scored and table.n_rows > 1 and _is_unique(table, [*items, *tests])
 
@@ -320,12 +376,20 @@ def long_cells(
         return long_cells(table.rows(np.flatnonzero(person >= 0)), layout, request, vocabulary)
     refuse_other_rows(ids, headers[0])
     all_names = list(map(as_name, labels.to_pylist()))
-    new_index, names, set_aside = _items(all_names, request, table.name)
+    new_index, names, set_aside = chosen_among(all_names, request, table.name)
     cells = Cells.from_rows(person, _renumbered(item, new_index), tokens, len(ids), names)
     persons = _persons(table, layout, person, ids, request)
     note = "Read as long data: persons in {!r}, items in {!r}, answers in {!r}.".format(*headers)
     cells.persons, cells.ids, cells.set_aside = persons, headers[0], set_aside
     cells.notes = (*table.notes, note)
+    varying, given = ColumnRole(IGNORED, "it varies within a person"), request.options.values
+    kept = () if persons is None else persons.columns
+    cells.roles = {h: ColumnRole(COVARIATE, "") if h in kept else varying for h in table.headers}
+    cells.roles |= {**table.roles, **stated_roles(table.headers, request.options.columns)}
+    for header, role in zip(headers, (ID, ITEM_COLUMN, RESPONSE_COLUMN), strict=True):
+        column = ColumnRole(role, "of a table with a row for each answer", role in given)
+        cells.roles |= dict.fromkeys(table.items if role == ITEM_COLUMN else [header], column)
+    cells.roles.pop("", None)
     return cells, all_names
 
 
@@ -367,10 +431,13 @@ def _renumbered(numbers: Integers, new: Integers) -> Integers:
     return numbers if (new[:-1] == np.arange(len(new) - 1)).all() else new[numbers]
 
 
-def _items(
-    labels: Sequence[str], request: ReadRequest, source: str
+def chosen_among(
+    labels: Sequence[str], request: ReadRequest, source: str | None
 ) -> tuple[Integers, list[str], dict[str, str]]:
-    """Each label's position among the items (−1 for none), their names, and those set aside."""
+    """Each label's position among the items (−1 for none), their names, and those set aside.
+
+    A sheet must list all the items of a `source`, but narrows those that were read beforehand.
+    """
     listed = request.listed
     names = [listed.names.find(label) or label for label in labels] if listed else list(labels)
     chosen = [name for name, yes in zip(names, request.chooses(names), strict=True) if yes]
@@ -381,12 +448,14 @@ def _items(
     else:
         set_aside = {name: listed.parts[name] for name in chosen if name in listed.parts}
         unknown = [name for name in chosen if name not in listed.by_name and name not in set_aside]
-        if unknown and request.calibrated is None:
+        if unknown and request.calibrated is None and source:
             raise OgiveError(
                 f"Unknown item names in {source}: {listing(unknown)}. Add them to the item sheet,"
                 f" or leave them out ({option('exclude', unknown[0])})."
             )
-        set_aside |= dict.fromkeys(unknown, "not on the scale")
+        set_aside |= dict.fromkeys(
+            unknown, "not on the scale" if request.calibrated else "not in the sheet"
+        )
     kept = {
         name: k for k, name in enumerate(dict.fromkeys(n for n in chosen if n not in set_aside))
     }

@@ -1,36 +1,31 @@
 """The columns that describe persons: IDs, weights, groups and the rest."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain, compress
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ogive.common.arrays import Floats, Integers
+from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.names import Names
+from ogive.common.questions import Question, option
 from ogive.data.columns import RawTable, Variable, as_name
-from ogive.data.headers import (
-    ID_HEADERS,
-    ROW_NAMES,
-    all_differ,
-    column_named,
-    could_identify,
-    describes_persons,
-    find_column,
-    names_a_cluster,
-    names_an_id,
-    option,
-    plain,
-    refuse_twins,
-)
+from ogive.data.headers import column_named, find_column, refuse_twins
+from ogive.data.layouts.cells import Cells
 from ogive.data.request.options import NONE, ROLES, Options
 from ogive.data.responses import ONE_GROUP, Responses
 from ogive.data.tables import numbers
 from ogive.errors import OgiveError
+from ogive.roles.derived import levels_differ
+from ogive.roles.names import CLASSES, SCHOOLS, describes_persons, names_an_id, plain
+from ogive.roles.persons import all_differ, likeliest_ids
+from ogive.roles.table import COVARIATE, ID, LABEL, ColumnRole
 
 # The column that names each person's file.
 FILE = "file"
+_ENOUGH_REPEATS = 30
 _GROUPS = ("group", "item_group")
 # Sums of squares of weights must neither overflow nor vanish.
 _RANGES = {"weight": (1e-100, 1e100), "frequency": (1e-100, 1e12)}
@@ -58,7 +53,8 @@ def person_table(
         cells = table.series(
             position, text=is_group or roles.get(position) == "id" or names_an_id(header)
         )
-        if names_a_cluster(header) and cells.dtype.kind == "f":
+        # Class 1.1 of one file is not class 1.10 of the next.
+        if cells.dtype.kind == "f" and plain(header) in SCHOOLS + CLASSES:
             cells = table.series(position, text=True).where(cells.notna())
         if header in table.variables:
             cells = _labelled(cells, table.variables[header], is_group)
@@ -127,24 +123,79 @@ def _with_reference_first(
 def id_column(
     persons: pd.DataFrame | None, options: Options, n_persons: int = 0
 ) -> pd.Series | None:
-    """The IDs that were named, else a column that has one for each person."""
-    if options.id is not None:
-        return next(map(_as_ids, _columns(persons, options, "id", n_persons)), None)
-    if persons is None:
-        return None
-    headers = persons.columns.tolist()
-    named_otherwise = options.changed(pick=(), exclude=(*options.exclude, *options.role_headers))
-    free = {plain(h): h for h in compress(headers, named_otherwise.chooses(headers))}
-    named = [persons[free[word]] for word in ID_HEADERS if word in free]
-    unknown = (persons[header] for header in free.values() if not describes_persons(header))
-    row_names = (persons[free[word]] for word in ROW_NAMES if word in free)
-    likeliest = chain(
-        filter(all_differ, named),
-        (cells for cells in named if cells.notna().any()),
-        filter(could_identify, unknown),
-        filter(all_differ, row_names),
-    )
-    return next(map(_as_ids, likeliest), None)
+    """The IDs that were named."""
+    named = [] if options.id is None else _columns(persons, options, "id", n_persons)
+    return next(map(_as_ids, named), None)
+
+
+def with_ids(cells: Cells, options: Options) -> Cells:
+    """With the role of the column that tells the rows of a wide table apart, and one row each."""
+    if (persons := cells.persons) is not None and options.id is None:
+        headers = persons.columns.tolist()
+        named = options.changed(pick=(), exclude=(*options.exclude, *options.role_headers))
+        free = [
+            h for h in compress(headers, named.chooses(headers)) if _is_open(cells.roles.get(h))
+        ]
+        if found := likeliest_ids(persons, free):
+            cells.roles = {**cells.roles, found[0]: ColumnRole(ID, found[1])}
+    ids = ids_of(cells, options)
+    if ids is None or options.attempt == "all" or all_differ(ids):
+        return cells
+    # An ID may come again in another file or group.
+    within = _columns(persons, options, "group", len(ids)) if options.group is not None else []
+    within += [persons[FILE]] if persons is not None and FILE in persons else []
+    keys = pd.DataFrame(dict(enumerate(column.array for column in (ids, *within))))
+    again = keys.duplicated(keep=options.attempt or "first").to_numpy() & ids.notna().to_numpy()
+    if not again.any():
+        return cells
+    if options.attempt is None:
+        if options.id is None and (reason := _why_different(cells, ids, again)):
+            cells.notes += (f"Some of {ids.name!r} repeat, but each row is a person: {reason}.",)
+            return cells
+        raise Question(
+            f"Column {ids.name!r} has the ID {ids.iloc[again.argmax()]} twice, again in row"
+            f" {again.argmax() + 1:,}; {again.sum():,} rows repeat a person. Of several attempts,"
+            " the first or the last can count, or all as persons of their own. If IDs start afresh"
+            " in each group, name the groups instead.",
+            {"attempt": "first"},
+        )
+    owners, items = cells.owners, cells.item_index.astype(np.int32)
+    place = (np.cumsum(~again) - 1).clip(0)
+    cells = cells.moved(place[owners], np.where(again[owners], -1, items), int(place[-1]) + 1)
+    cells.n_cells = np.minimum(cells.n_cells, np.count_nonzero(np.diff(cells.starts)))
+    note = f"Of each person's rows the {options.attempt} counts, which leaves out {again.sum():,}."
+    kept = persons if persons is None else persons[~again].reset_index(drop=True)
+    return replace(cells, persons=kept, notes=(*cells.notes, note))
+
+
+def _is_open(column: ColumnRole | None) -> bool:
+    return column is None or (column.role in (COVARIATE, LABEL) and not column.stated)
+
+
+def ids_of(cells: Cells, options: Options) -> pd.Series | None:
+    found = cells.ids or options.id
+    if found is None and cells.persons is not None:
+        roles = ((header, cells.roles.get(header)) for header in cells.persons.columns)
+        found = next((header for header, column in roles if column and column.role == ID), None)
+    return id_column(cells.persons, options.changed(id=found), cells.n_persons)
+
+
+def _why_different(cells: Cells, ids: pd.Series, again: Mask) -> str:
+    """What shows that rows under one ID are different people, if anything does."""
+    assert cells.persons is not None
+    if not 0.1 < again.mean() < 0.9 and all(str(name).isalpha() for name in ids[again].unique()):
+        return "people share a name"
+    counts = np.diff(cells.starts)
+    means = np.bincount(cells.owners, cells.tokens, len(ids)) / np.where(counts, counts, np.nan)
+    if again.sum() < _ENOUGH_REPEATS or levels_differ(pd.factorize(ids)[0], means):
+        return ""
+    for header, column in cells.persons.items():
+        is_coarse = header != ids.name and column.nunique() <= len(ids) / 10
+        # Two or three levels under an unknown header may well number attempts.
+        is_group = is_coarse and (column.nunique() > 3 or describes_persons(str(header)))
+        if is_group and not pd.DataFrame({"id": ids, "in": column}).duplicated().any():
+            return f"they start afresh in each {header}, and their answers are unrelated"
+    return ""
 
 
 def refuse_other_order(source: Any, options: Options) -> None:
@@ -157,20 +208,6 @@ def refuse_other_order(source: Any, options: Options) -> None:
                 f"The Series for {role}= has the table's rows in another order. Match them by"
                 " label with .loc[table.index], or by position with .to_numpy()."
             )
-
-
-def refuse_repeated_ids(ids: pd.Series, persons: pd.DataFrame | None, groups: Any) -> None:
-    """An ID may come again only in another file or group."""
-    if all_differ(ids):
-        return
-    files = persons[FILE].to_numpy() if persons is not None and FILE in persons else 0
-    within = pd.DataFrame({"id": ids.to_numpy(), "file": files, "group": groups})
-    if (again := within.duplicated().to_numpy() & ids.notna().to_numpy()).any():
-        raise OgiveError(
-            f"Column {ids.name!r} has the ID {ids.iloc[again.argmax()]} twice, again in row"
-            f" {again.argmax() + 1:,}. Keep one row for each person, or name the groups within"
-            f" which IDs differ ({option('group')}), or leave out the ID ({option('id')})."
-        )
 
 
 def _headers(persons: pd.DataFrame | None) -> list[str]:

@@ -26,6 +26,7 @@ from ogive.data.columns import (
 from ogive.data.layouts.rows import without
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
+from ogive.roles.table import IGNORED, ColumnRole
 
 # The harness logs its samples as MODEL/samples_TASK_DATE.jsonl.
 SAMPLES = "samples_*.jsonl"
@@ -181,6 +182,7 @@ def _exported(
             if not (k in found or header in questions or _pattern(is_beside).fullmatch(header))
         ]
     )
+    unused = (h for k, h in enumerate(table.headers) if k not in found and h not in rest.headers)
     note = f"Read as an export of {platform.name}."
     if count := pc.sum(unfinished).as_py():
         note += f" In {count:,} unfinished attempts, questions without a mark are left out."
@@ -192,6 +194,7 @@ def _exported(
         columns=[*rest.columns, *columns.values()],
         variables=variables,
         items=[*columns],
+        roles=dict.fromkeys(unused, ColumnRole(IGNORED, f"beside a mark of {platform.name}")),
     )
     return without(table.noting(note), summaries)
 

@@ -1,7 +1,8 @@
 """Tables with a row for each person, and a column for each item or one of answer strings."""
 
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,54 +11,78 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ogive.common.names import Names
-from ogive.data.columns import Column, RawTable, Variable, as_arrow, check_size, is_text, longest
-from ogive.data.formats.frames import ARRAY
-from ogive.data.headers import (
-    could_identify,
-    describes_persons,
-    find_column,
-    option,
-    plain,
-    refuse_twins,
+from ogive.common.arrays import Integers
+from ogive.common.names import EVERY, Names
+from ogive.common.questions import option
+from ogive.data.columns import (
+    Column,
+    RawTable,
+    Variable,
+    as_arrow,
+    check_size,
+    is_text,
+    longest,
+    mark_in,
+    number_in,
+    trimmed,
 )
-from ogive.data.layouts.cells import NINE, ODD, ONE, Cells, Vocabulary, encode_digits
+from ogive.data.formats.frames import ARRAY
+from ogive.data.headers import find_column, refuse_twins
+from ogive.data.layouts.cells import (
+    BLANK,
+    NINE,
+    ODD,
+    TRAILING,
+    Cells,
+    Vocabulary,
+    encode_digits,
+    spelt_rows,
+)
 from ogive.data.layouts.labels import labelled_columns
 from ogive.data.layouts.persons import person_table, role_positions
 from ogive.data.request import ReadRequest
-from ogive.errors import OgiveError
+from ogive.data.request.keys import parse_key
+from ogive.data.request.options import Options
+from ogive.errors import OgiveError, listing
+from ogive.roles.items import SomeRows, other_than_items
+from ogive.roles.names import ANSWER_STRINGS, describes_persons, families, is_named
+from ogive.roles.persons import could_identify
+from ogive.roles.table import (
+    COVARIATE,
+    IGNORED,
+    ITEM,
+    RESPONSE_COLUMN,
+    ColumnRole,
+    stated,
+    stated_roles,
+)
 
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _PLAIN_STRING = r"^([01 .]{5,}|[A-H .*]{5,}|[a-h .*]{5,})$"
 # More spaces than this share of a fixed-width file's answers may be booklets.
 _MOST_SKIPPED = 0.1
 
-STRING_HEADERS = frozenset(
-    word + ending
-    for word in ("answer", "response", "resp")
-    for ending in ("", "s", "string", "pattern")
-) | {"pattern", "string"}
+# So many rows, and at most so many cells, show what a column is.
+_SOME_ROWS, _SOME_CELLS = 600, 1_000_000
+
+_NO_ITEM = ColumnRole(COVARIATE, "no item")
 
 
 def wide_cells(table: RawTable, request: ReadRequest, vocabulary: Vocabulary) -> Cells:
     check_size(table.name, persons=table.n_rows)
     if table.name == ARRAY:
         table = replace(table, headers=request.names_in_order(len(table.headers)))
-    roles = role_positions(table.headers, request.options, table.name)
-    names, set_aside, certain = _candidates(table, roles, request)
+    roles, names, set_aside, is_open = _candidates(table, request)
     grid, highest = _digits(table, list(names))
-    # A column with anything above 9 may be one of IDs.
-    suspects = () if certain else enumerate(zip(names, highest, strict=True))
-    if doubtful := [k for k, (p, top) in suspects if top > NINE and _is_no_item(table, p)]:
-        grid, highest = np.delete(grid, doubtful, axis=0), np.delete(highest, doubtful).tolist()
-        names = {p: name for k, (p, name) in enumerate(names.items()) if k not in doubtful}
+    if is_open and (found := _other_than_items(table, names, grid, highest, roles, request)):
+        kept = [k for k, position in enumerate(names) if position not in found]
+        grid, highest = grid[kept], [highest[k] for k in kept]
+        names = {position: name for position, name in names.items() if position not in found}
+        roles |= {table.headers[position]: role for position, role in found.items()}
     _refuse_bad_names(table, names)
-    if not certain:
+    if is_open:
         remedy = "Rename one, or list both in an item sheet (items=, --items)."
         refuse_twins(names.values(), "item names", remedy)
-    others = sorted(set(range(len(table.headers))).difference(names, set_aside))
-    if not certain and not request.options.pick:
-        _refuse_persons_among_items(table, names, [k for k in others if k not in roles], request)
     for k, position in enumerate(names if ODD in highest else ()):
         if highest[k] == ODD:
             tokens = vocabulary.encode(table.columns[position], table.headers[position])
@@ -66,7 +91,14 @@ def wide_cells(table: RawTable, request: ReadRequest, vocabulary: Vocabulary) ->
     cells = Cells.from_grid(
         grid.T, max(highest, default=0), [*names.values()], request.keeps_blanks
     )
+    # An absentee's blanks need no explaining.
+    cells.n_cells = int(np.count_nonzero(np.diff(cells.starts)))
+    others = sorted(set(range(len(table.headers))).difference(names, set_aside))
     cells.persons, cells.notes = person_table(table, others, request.options), table.notes
+    cells.roles = {**table.roles, **roles}
+    if "" in cells.roles:
+        named = {table.headers[k] or f"Unnamed: {k}": _NO_ITEM for k in others}
+        cells.roles = named | {header: role for header, role in cells.roles.items() if header}
     if about := table.variables:
         cells.variables = {
             n: about[h] for p, n in names.items() if (h := table.headers[p]) in about
@@ -79,30 +111,115 @@ def wide_cells(table: RawTable, request: ReadRequest, vocabulary: Vocabulary) ->
 
 
 def _candidates(
-    table: RawTable, roles: Container[int], request: ReadRequest
-) -> tuple[dict[int, str], dict[int, str], bool]:
-    """Items by position, columns set aside with any reason, and whether the items are certain."""
-    options, listed = request.options, request.listed
-    free = {k: header for k, header in enumerate(table.headers) if k not in roles}
+    table: RawTable, request: ReadRequest
+) -> tuple[dict[str, ColumnRole], dict[int, str], dict[int, str], bool]:
+    """Every column's role so far; the items by position; the columns that are set aside, with any
+    reason; and whether the contents must show which of those items are none."""
+    options, listed, headers = request.options, request.listed, table.headers
+    said = stated_roles(headers, options.columns)
+    said |= {headers[k]: stated(r) for k, r in role_positions(headers, options, table.name).items()}
+    free = {k: h for k, h in enumerate(headers) if h not in said or said[h].role == ITEM}
     reasons: Mapping[str, str] = {}
+    why, labelled = "it holds answers, as the other items do", None
     if listed is not None:
         names = {k: name for k, header in free.items() if (name := listed.names.find(header))}
-        reasons = listed.parts
+        reasons, why = listed.parts, "on the Scale" if request.calibrated else "in the item sheet"
+        lacking = [h for k, h in free.items() if h in said and k not in names]
+        if lacking and not request.calibrated:
+            raise OgiveError(f"{listing(lacking)} cannot be items, as they are not {why}.")
     elif labelled := dict.fromkeys(table.items, "") or labelled_columns(table):
-        names = {k: header for k, header in free.items() if header in labelled}
-        reasons = {name: reason for name, reason in labelled.items() if reason}
+        names = {k: h for k, h in free.items() if h in labelled or h in said}
+        reasons, why = {n: reason for n, reason in labelled.items() if reason}, "by the layout"
     else:
-        asked = set(map(Names("column", free.values()).find, options.pick)) if options.pick else ()
-        names = {k: h for k, h in free.items() if not describes_persons(h) or h in asked}
-    certain = listed is not None or bool(labelled)
-    left_out = {
-        k for k, yes in zip(names, request.chooses([*names.values()]), strict=True) if not yes
-    }
-    # Items that are not chosen vanish; a column that may be no item describes persons.
+        if options.pick:
+            named = map(Names("column", free.values()).find, options.pick)
+            said |= dict.fromkeys(filter(None, named), stated(ITEM))
+        unnamed = [h for h in free.values() if not describes_persons(h)]
+        # Where items are headed by words, one of those may be "school".
+        are_worded = 2 * families(unnamed).count("") > len(unnamed) > 2
+        inside = range(headers.index(unnamed[0]), headers.index(unnamed[-1])) if unnamed else ()
+        names = {
+            k: header
+            for k, header in free.items()
+            if header in said
+            or not describes_persons(header)
+            or ((are_worded or k in inside) and header and not families([header])[0])
+        }
+    is_open = listed is None and not labelled
+    roles = dict.fromkeys(headers, ColumnRole(ITEM, why))
+    roles |= {h: _NO_ITEM for k, h in free.items() if k not in names} | said
     set_aside = {k: reasons[name] for k, name in names.items() if name in reasons}
-    for k in left_out.union(set_aside):
-        del names[k]
-    return names, set_aside | dict.fromkeys(left_out if certain else (), ""), certain
+    for k, is_chosen in zip([*names], request.chooses([*names.values()]), strict=True):
+        if not is_chosen or k in set_aside:
+            # Items that are not chosen vanish; a column that may be no item describes persons.
+            set_aside |= {} if is_open or k in set_aside else {k: ""}
+            reason = set_aside.get(k) or "not chosen"
+            roles[headers[k]] = _NO_ITEM if is_open else ColumnRole(IGNORED, reason)
+            del names[k]
+    return roles, names, set_aside, is_open
+
+
+def _other_than_items(
+    table: RawTable,
+    names: Mapping[int, str],
+    grid: Integers,
+    highest: Sequence[int],
+    roles: Mapping[str, ColumnRole],
+    request: ReadRequest,
+) -> dict[int, ColumnRole]:
+    """By position. `grid` has the tokens of the columns that could be items."""
+    positions, headers, options = [*names], [*names.values()], request.options
+    patterns, found = families(headers), dict[int, ColumnRole]()
+    sizes, tops = Counter(patterns), sorted(highest)
+    if not request.is_part and len(request.keys) != len(names):
+        # A scanner's form has room for more questions than the test has.
+        for pattern, k in {each: k for k, each in enumerate(patterns) if each}.items():
+            while k and patterns[k] == pattern and _is_empty(table, positions[k], highest[k]):
+                found[k], k = ColumnRole(IGNORED, "empty, after the last item"), k - 1
+    for k in range(len(headers)) if tops and tops[-1] > NINE else ():
+        is_single = not patterns[k] or sizes[patterns[k]] == 1
+        if highest[k] > NINE and is_single and _holds_labels(table, positions[k]):
+            found[k] = _NO_ITEM
+    is_stated = [roles[table.headers[position]].stated for position in positions]
+    found = {k: role for k, role in found.items() if not is_stated[k]}
+    rest = [k for k in range(len(headers)) if k not in found] if found else range(len(headers))
+    if found:
+        sizes, tops = Counter(patterns[k] for k in rest), sorted(highest[k] for k in rest)
+    # In most files the rest are one or more long families, in which no total could hide.
+    are_plain = "" not in sizes and (len(sizes) < 2 or (min(sizes.values()) > 3 and tops[-1] < ODD))
+    if tops and not (are_plain and tops[-1] <= tops[len(tops) // 2] + 1) and not all(is_stated):
+        count = max(min(_SOME_ROWS, _SOME_CELLS // len(rest)), 60)
+        rows = np.arange(0, table.n_rows, table.n_rows // count + 1)
+        tokens = np.where(np.equal(highest, ODD)[:, None], ODD, grid[:, rows])[rest]
+        some = _some_rows(table, [positions[k] for k in rest], tokens, rows, options)
+        patterned = [pattern for pattern in options.pick if pattern != EVERY]
+        picked = options.changed(pick=patterned).chooses(headers) if patterned else is_stated
+        asked = [n for n, k in enumerate(rest) if picked[k] and not describes_persons(headers[k])]
+        keys = request.keys or [parse_key(v.key) for v in table.variables.values() if v.key]
+        said = [n for n, k in enumerate(rest) if is_stated[k]]
+        judged = other_than_items([headers[k] for k in rest], some, keys, asked, said)
+        found |= {rest[n]: role for n, role in judged.items()}
+    return {positions[k]: role for k, role in found.items()}
+
+
+def _is_empty(table: RawTable, position: int, highest: int) -> bool:
+    if highest != ODD or not is_text(column := table.columns[position]):
+        return highest == BLANK
+    return not any(trimmed(cells).drop_null() for cells in (column[:20], column))
+
+
+def _some_rows(
+    table: RawTable, positions: Sequence[int], tokens: Integers, rows: Integers, options: Options
+) -> SomeRows:
+    numbers, words = np.where((tokens > BLANK) & (tokens < TRAILING), tokens - 1.0, np.nan), {}
+    numbers[np.isin(numbers, [*map(number_in, options.codes)])] = np.nan
+    for k in np.flatnonzero(tokens.max(axis=1) >= TRAILING).tolist():
+        cells = spelt_rows(table, [positions[k]], rows, options.codes)[0]
+        seen, places = np.unique(cells, return_inverse=True)
+        numbers[k] = mark_in(seen.tolist())[0][places]
+        if (is_word := np.isnan(numbers[k]) & (cells != "")).any():
+            words[k] = np.where(is_word, cells, "")
+    return SomeRows(numbers, words)
 
 
 def _digits(table: RawTable, positions: Sequence[int]) -> tuple[Any, list[int]]:
@@ -118,7 +235,8 @@ def _digits(table: RawTable, positions: Sequence[int]) -> tuple[Any, list[int]]:
     return grid, [encode_digits(matrix[p], row) for p, row in zip(positions, grid, strict=True)]
 
 
-def _is_no_item(table: RawTable, position: int) -> bool:
+def _holds_labels(table: RawTable, position: int) -> bool:
+    """Dates, addresses, or an ID for each person."""
     column = table.columns[position]
     if isinstance(column, pa.Array | pa.ChunkedArray):
         if pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):
@@ -145,23 +263,6 @@ def _refuse_bad_names(table: RawTable, names: Mapping[int, str]) -> None:
             )
 
 
-def _refuse_persons_among_items(
-    table: RawTable, names: Mapping[int, str], others: Sequence[int], request: ReadRequest
-) -> None:
-    """Between two items, a column of 0s and 1s headed "class" may well be a third."""
-    first, last = min(names, default=0), max(names, default=0)
-    for position in others:
-        header = table.headers[position]
-        if not (first < position < last and request.options.chooses([header])[0]):
-            continue
-        if 0 < encode_digits(table.columns[position], np.empty(table.n_rows, np.uint8)) <= ONE:
-            raise OgiveError(
-                f"Column {header!r} stands among the items, but its header is one that describes"
-                f" persons. Leave it out ({option('exclude', header)}), or take it as an item"
-                f" ({option('pick', f'*,{header}')})."
-            )
-
-
 def with_strings_split(table: RawTable, request: ReadRequest) -> RawTable:
     """The table itself, unless it has answer strings."""
     position = _string_column(table, request)
@@ -179,6 +280,7 @@ def with_strings_split(table: RawTable, request: ReadRequest) -> RawTable:
     else:
         strings, length = _aligned(strings.fill_null(""), header, request)
     rest = table.only([k for k in range(len(table.headers)) if k != position])
+    rest = replace(rest, roles={header: ColumnRole(RESPONSE_COLUMN, "a character for each item")})
     columns = [pc.utf8_slice_codeunits(strings, k, k + 1) for k in range(length)]
     names = request.names_in_order(length)
     if table.is_fixed_width and _spaces_are_omissions(strings, request):
@@ -205,7 +307,7 @@ def _string_column(table: RawTable, request: ReadRequest) -> int | None:
         return None
     texts = [k for k, column in enumerate(table.columns[:50]) if is_text(column)]
     sizes = {k: longest(pc.utf8_trim_whitespace(table.columns[k][:1000])) for k in texts}
-    found = [k for k in texts if plain(table.headers[k]) in STRING_HEADERS and sizes[k] > 1]
+    found = [k for k in texts if is_named(ANSWER_STRINGS, table.headers[k]) and sizes[k] > 1]
     if not found and max(sizes.values(), default=0) > 1:
         others = [k for k, header in enumerate(table.headers) if not describes_persons(header)]
         if (count := _expected_length(request)) > 1:

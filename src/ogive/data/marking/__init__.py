@@ -1,21 +1,24 @@
 """From cells to scores: the rules in their order, and the Responses that result."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ogive.common.arrays import Integers
+from ogive.common.questions import Question, option
 from ogive.data.columns import Variable, number_in
-from ogive.data.headers import option
 from ogive.data.layouts.cells import (
+    ABSENT,
     BLANK,
     MULTIPLE_MARKS,
     NOT_ADMINISTERED,
     NOT_REACHED,
     OMITTED,
+    TRAILING,
     Cells,
-    mark_trailing,
+    after_last_answers,
 )
 from ogive.data.layouts.labels import (
     IEA_POINTS,
@@ -33,21 +36,26 @@ from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
 from ogive.data.responses import (
     CREDIT_ALL,
+    WITHDRAWN,
     Choices,
     ItemInfo,
     Responses,
     translated,
     withdrawn_among,
 )
-from ogive.data.worth import worth_of
+from ogive.data.worth import credit_for, worth_of
 from ogive.errors import OgiveError
 
+# Someone with the code of an omission on fewer items than this may just have skipped them.
+_FEW_ITEMS = 5
 _ONE_DIGIT_MISSING = {"6": NOT_REACHED, "8": NOT_ADMINISTERED, "9": OMITTED}
 _TWO_DIGIT_MISSING = {"96": NOT_REACHED, "98": NOT_ADMINISTERED, "99": OMITTED}
 
 
-def interpret(cells: Cells, items: Sequence[ItemInfo], request: ReadRequest) -> Codebook:
-    """The meaning of every cell. `items` describes `cells.names`."""
+def interpret(
+    cells: Cells, items: Sequence[ItemInfo], request: ReadRequest
+) -> tuple[Cells, Codebook]:
+    """The cells that count, and the meaning of each. `items` describes `cells.names`."""
     options, book = request.options, Codebook(cells, items)
     book.meaning[BLANK] = OMITTED if request.keeps_blanks else NOT_ADMINISTERED
     for keyword, kind in KINDS.items():
@@ -72,14 +80,39 @@ def interpret(cells: Cells, items: Sequence[ItemInfo], request: ReadRequest) -> 
         if raw and book.unexplained_blanks:
             raise _unexplained(book, blanks)
     give_full_credit(book, request, from_codes=bool(coded))
-    if options.derive_not_reached:
-        meaning, counts = book.by_token(book.meaning), book.by_token(book.counts)
-        mark_trailing(*cells.arrays, meaning, counts)
-        book.counts = counts[book.tokens]
+    if book.counts[(book.meaning == OMITTED) | (book.meaning == NOT_REACHED)].any():
+        cells = _after_the_last_answers(cells, book, options.derive_not_reached, bool(coded))
     # Those who skipped a credit-all item, or did not reach it, get its points too.
     for k in withdrawn:
         book.meaning[np.isin(book.meaning[:, k], (OMITTED, NOT_REACHED)), k] = 0
-    return book
+    return cells, book
+
+
+def _after_the_last_answers(
+    cells: Cells, book: Codebook, derive_not_reached: bool, is_iea: bool
+) -> Cells:
+    """Someone without any answer was absent. Anyone else's last omissions may be not reached.
+
+    IEA gives the codes of omissions only to those who were there.
+    """
+    meaning, ends = book.by_token(book.meaning), np.empty(cells.n_persons, np.int64)
+    after_last_answers(*cells.arrays, meaning, ends)
+    sizes = np.diff(cells.starts)
+    is_blank = cells.tokens.take(cells.starts[:-1], mode="clip") == BLANK
+    is_absent = (ends == cells.starts[:-1]) & (sizes >= np.where(is_blank, 2, _FEW_ITEMS))
+    is_absent &= not is_iea
+    book.absentees, counts = int(is_absent.sum()), book.by_token(book.counts)
+    lengths = (cells.starts[1:] - ends) * (is_absent | derive_not_reached)
+    if not lengths.any():
+        return cells
+    last = np.arange(lengths.sum()) + (ends - lengths.cumsum() + lengths).repeat(lengths)
+    before, items, tokens = cells.tokens[last], cells.item_index[last], cells.tokens.copy()
+    tokens[last] = np.where(meaning[before, items] == OMITTED, TRAILING, before)
+    tokens[last[is_absent.repeat(lengths)]] = ABSENT
+    np.subtract.at(counts, (before, items), 1)
+    np.add.at(counts, (tokens[last], items), 1)
+    book.counts = counts[book.tokens]
+    return replace(cells, tokens=tokens)
 
 
 def _take_any_answer(book: Codebook, item: int) -> None:
@@ -170,13 +203,13 @@ def _declare_labelled(book: Codebook, cells: Cells, options: Options) -> tuple[l
     return coded, omissions
 
 
-def _unexplained(book: Codebook, blanks: Integers) -> OgiveError:
+def _unexplained(book: Codebook, blanks: Integers) -> Question:
     name = book.items[int(np.argmax(blanks > 0))].name
-    return OgiveError(
+    return Question(
         f"The raw answers have {blanks.sum():,} blank cells (empty, NA or '.'), the first in"
-        f" column {name!r}. Say whether these were omitted, and so wrong"
-        f" ({option('blank', 'omitted')}), or not administered"
-        f" ({option('blank', 'not-administered')})."
+        f" column {name!r}. A few are likely omitted, and so wrong (--blank omitted), and many"
+        " were not given (--blank not-administered).",
+        {"blank": "omitted" if blanks.sum() < book.counts.sum() / 5 else "not-administered"},
     )
 
 
@@ -215,3 +248,26 @@ def _score_constructed(book: Codebook, item: int, labelled: bool) -> None:
     for word in words & IEA_POINTS.keys():
         if IEA_POINTS[word] <= (info.points or (1 if info.type == "MC" else 3)):
             book.declare([word], IEA_POINTS[word], item)
+
+
+def without_withdrawn(data: Responses) -> Responses:
+    """With `credit` in place of the answers to credit-all items. The list of items stays."""
+    withdrawn = withdrawn_among(data.items)
+    if all(data.set_aside.get(item.name) in WITHDRAWN for item in withdrawn.values()):
+        return data
+    is_withdrawn = np.isin(np.arange(data.n_items), [*withdrawn])
+    answers = np.flatnonzero(is_withdrawn[data.item_index])
+    persons, items = np.searchsorted(data.starts, answers, "right") - 1, data.item_index[answers]
+    credit, set_aside = dict(data.credit), dict(data.set_aside)
+    for k in np.unique(items).tolist():
+        item = withdrawn[k]
+        set_aside[item.name] = str(item.status)
+        if item.status == CREDIT_ALL:
+            credit[item.name] = np.zeros(data.n_persons, np.int8)
+            credit[item.name][persons[items == k]] = credit_for(item, item.points or 1)
+    kept = np.where(is_withdrawn, -1, np.arange(data.n_items))
+
+    def without(version: Responses) -> Responses:
+        return replace(version.recoded(kept, data.items), credit=credit, set_aside=set_aside)
+
+    return replace(without(data), scoring=data.scoring and without(data.scoring))

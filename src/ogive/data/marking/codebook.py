@@ -7,6 +7,7 @@ import numpy as np
 
 from ogive.common.arrays import Integers, Mask
 from ogive.data.layouts.cells import (
+    ABSENT,
     BLANK,
     NOT_ADMINISTERED,
     NOT_REACHED,
@@ -26,19 +27,20 @@ class Codebook:
 
     def __init__(self, cells: Cells, items: Sequence[ItemInfo]) -> None:
         used = np.nonzero(cells.counts.any(axis=1))[0].tolist()
-        tokens = sorted({BLANK, TRAILING, *used})
+        tokens = sorted({BLANK, TRAILING, ABSENT, *used})
         self.tokens, self.words = np.array(tokens), [cells.words[token] for token in tokens]
         self.counts = cells.counts.take(self.tokens, axis=0, mode="clip")
-        self.counts[trailing := tokens.index(TRAILING)] = 0
+        derived = [tokens.index(TRAILING), tokens.index(ABSENT)]
+        self.counts[derived] = 0
         # NaN for anything but a whole number from 0 to 99.
         self.numbers = np.array([t - 1.0 if BLANK < t < TRAILING else np.nan for t in tokens])
         self.items = list(items)
         self.meaning = np.full(self.counts.shape, UNDECIDED, np.int8)
-        self.meaning[trailing] = NOT_REACHED
+        self.meaning[derived] = [[NOT_REACHED], [NOT_ADMINISTERED]]
         # Where a key was applied: the option that each word chooses, as a position in `labels`.
         self.chosen = np.full(self.counts.shape, -1, np.int16)
         self.labels: dict[str, int] = {}
-        self.unexplained_blanks = 0
+        self.unexplained_blanks = self.absentees = 0
         self.notes: dict[str, None] = {}
 
     @property
@@ -50,7 +52,7 @@ class Codebook:
     def is_binary(self) -> bool:
         """Whether nothing is open but 0s and 1s."""
         tokens = enumerate(self.tokens.tolist())
-        others = [row for row, token in tokens if token > ONE and token != TRAILING]
+        others = [row for row, token in tokens if token > ONE and token not in (TRAILING, ABSENT)]
         return not (others and self.open[others].any())
 
     def open_words(self, item: int) -> dict[str, int]:

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from string import ascii_uppercase
 
+from ogive.common.questions import option
 from ogive.data.columns import spelling
-from ogive.data.headers import option
 from ogive.data.layouts.cells import MULTIPLE_MARKS
 from ogive.data.marking.codebook import Codebook
 from ogive.data.request.options import CODES, Options

@@ -4,25 +4,19 @@ An item's different marks, in rising order, are its scores, and become its worth
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import compress
 
 import numpy as np
 
-from ogive.common.arrays import Floats, Integers, Mask
-from ogive.data.columns import HIGHEST_SCORE, Variable, number_in
-from ogive.data.headers import option
+from ogive.common.arrays import Floats, Integers
+from ogive.common.questions import option
+from ogive.data.columns import HIGHEST_SCORE, Variable, mark_in
 from ogive.data.marking.codebook import Codebook
 from ogive.data.request import ReadRequest
 from ogive.data.responses import ItemInfo
 from ogive.data.worth import ROUNDING, common_unit, with_worth, worth_of
 from ogive.errors import OgiveError, listing
 
-_VERDICTS = {
-    **dict.fromkeys(("CORRECT", "RIGHT", "PASS", "✓", "✔"), 1.0),
-    **dict.fromkeys(("INCORRECT", "WRONG", "FAIL", "✗", "✘"), 0.0),
-    **{"PARTIAL": 0.5, "½": 0.5},
-}
-# These are verdicts only where no other letter shows them to be options.
-_LETTERS = ({"C": 1.0, "I": 0.0, "P": 0.5}, {"C": 1.0, "X": 0.0, "P": 0.5}, {"R": 1.0, "W": 0.0})
 # With fewer answers, a partial score may be missing by chance.
 _ENOUGH_ANSWERS = 20
 _USUAL_CODES = (7, 8, 9, 77, 88, 96, 97, 98, 99, 999)
@@ -40,7 +34,7 @@ def accept_marks(
     if coding in ("scores", "from-1", "iea") or (is_binary and not (worths or variables)):
         return
     cells = book.open
-    marks, out_of = _numbers(book, cells)
+    marks, out_of = mark_in(book.words, compress(book.words, cells.sum(axis=1)))
     # Without a 1, or with anything but whole numbers, an item is worth a look.
     has_one = cells[book.numbers == 1].any(axis=0)
     unusual = cells[np.isnan(book.numbers)].any(axis=0) | ~has_one | (coding == "marks")
@@ -81,19 +75,6 @@ def accept_marks(
             if (levels != np.arange(1, len(levels) + 1)).any():
                 found[k] = levels
     _keep_worth(book, found)
-
-
-def _numbers(book: Codebook, cells: Mask) -> tuple[Floats, Floats]:
-    """The number in each word or NaN, and any other after a stroke, or 0."""
-    words = {book.words[row] for row in np.flatnonzero(cells.any(axis=1))}
-    letters = {word for word in words if len(word) == 1 and word.isalpha()}
-    fitting = (own for own in _LETTERS if letters - {"C", "P"} and letters <= own.keys())
-    # Beside scores, a stray X is a code, and a column of Pass and Fail describes persons.
-    verdicts = {} if words & {"0", "1"} else _VERDICTS | next(fitting, {})
-    parts = [word.partition("/") for word in book.words]
-    marks = np.array([verdicts.get(top, number_in(top.strip())) for top, _, _ in parts])
-    out_of = np.array([number_in(under.strip()) if stroke else 0 for _, stroke, under in parts])
-    return np.where(np.isfinite(marks + out_of), marks, np.nan), np.nan_to_num(out_of)
 
 
 def _levels(
@@ -173,8 +154,9 @@ def _keep_worth(book: Codebook, found: Mapping[int, Floats]) -> None:
     every = np.concatenate([*found.values(), [1.0] * (len(found) < len(book.items))])
     unit = common_unit(every, ROUNDING, min(int(every.max() / 0.05) + 1, 2000))
     for k, levels in found.items():
-        book.items[k] = with_worth(
-            book.items[k], np.round(levels / unit) * unit if unit else levels
+        marks = np.round(levels / unit) * unit if unit else levels
+        book.items[k] = book.items[k]._replace(
+            attributes=with_worth(book.items[k].attributes, marks)
         )
     names = listing((book.items[k].name for k in found), 4)
     book.notes[

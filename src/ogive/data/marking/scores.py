@@ -6,9 +6,8 @@ from itertools import compress
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers, Mask
-from ogive.common.names import Names
+from ogive.common.questions import Question, option
 from ogive.data.columns import HIGHEST_SCORE, number_in
-from ogive.data.headers import FREQUENCIES, option, pattern_of, plain
 from ogive.data.marking.codebook import Codebook
 from ogive.data.request import ReadRequest
 from ogive.data.responses import ItemInfo
@@ -34,8 +33,6 @@ def accept_scores(book: Codebook, request: ReadRequest, raw: bool) -> None:
     if raw or coding == "from-1" or not plainly_binary:
         _check(book, values, request, raw)
     book.meaning[cells] = values[cells.nonzero()[0]]
-    if not plainly_binary and coding is None and request.listed is None and not request.is_part:
-        _refuse_sum_score(book)
 
 
 def give_full_credit(book: Codebook, request: ReadRequest, from_codes: bool) -> None:
@@ -151,7 +148,7 @@ def _refuse_counting_from_one(
     if not suspects:
         return
     name, words = book.items[suspects[0]].name, listing(book.open_words(suspects[0]))
-    remedy = _other_columns(book, suspects, request) or (
+    remedy = (
         f"Recode it, give its key or points in an item sheet ({option('items')}), or if it is no"
         f" item, leave it out ({option('exclude', name)})."
         if has_zero.any()
@@ -161,17 +158,6 @@ def _refuse_counting_from_one(
     raise OgiveError(
         f"Column {name!r} has the values {words} and no 0, but scores start at 0. {remedy}"
     )
-
-
-def _refuse_sum_score(book: Codebook) -> None:
-    sums = np.where(book.meaning > 0, book.counts * book.meaning, 0).sum(axis=0)
-    k = int(sums.argmax())
-    if len(sums) > 3 and 2 * sums[k] == sums.sum() and book.highest_scores()[k] > 2:
-        name = book.items[k].name
-        raise OgiveError(
-            f"Column {name!r} is the sum of the others, and so no item. Leave it out"
-            f" ({option('exclude', name)})."
-        )
 
 
 def _not_a_score(book: Codebook, wrong: Mask, keyed: Mask, request: ReadRequest) -> OgiveError:
@@ -191,40 +177,22 @@ def _not_a_score(book: Codebook, wrong: Mask, keyed: Mask, request: ReadRequest)
         what = f"a score from 0 to the limit of {HIGHEST_SCORE}"
     others = [book.items[other].name for other in columns if other != k]
     also = f" Such values are also in {listing(others, 4)}." if others else ""
-    # A code takes the place of a few answers, and another kind of column is wrong throughout.
-    counts = np.where(wrong, book.counts, 0).sum(axis=0)
-    is_foreign = (2 * counts > book.counts.sum(axis=0)) | (wrong.sum(axis=0) > 3)
-    layout = _other_columns(book, columns.tolist(), request) if is_foreign[columns].all() else ""
     could_be_code = bool(has_scores[k] or keyed[k] or request.listed) and wrong[:, k].sum() <= 3
-    advice = layout or " ".join(
-        _remedies(book, wrong, int(row), int(k), bool(keyed[k]), could_be_code, request)
-    )
     shown = word.lower() if len(word) > 3 else word
-    return OgiveError(
-        f"Column {item.name!r} has the value {shown!r}, which is not {what}.{also} {advice}"
-    )
-
-
-def _other_columns(book: Codebook, suspects: Sequence[int], request: ReadRequest) -> str:
-    """One option that leaves out all the columns that are no items, where there are several."""
-    names, others = [item.name for item in book.items], set(suspects)
-    varies = (book.counts > 0).sum(axis=0) > 1
-    has_zero = book.counts[book.numbers == 0].any(axis=0) | (book.meaning == 0).any(axis=0)
-    good = [k for k in np.flatnonzero(varies & has_zero).tolist() if k not in others]
-    if len(others) < 2 or len(good) < 2 or request.listed is not None:
-        return ""
-    kinds = {pattern_of(names[k]) for k in others}
-    patterns = sorted({pattern_of(names[k]) for k in good})
-    if kinds.intersection(patterns) and len(kinds) < len(others):
-        return ""
-    known = Names("item", names)
-    if len(patterns) <= 3 and all(others.isdisjoint(known.matching(own)) for own in patterns):
-        return (
-            f"Not every column is an item. Name the items ({option('pick', ','.join(patterns))})."
-        )
-    if any(not set(known.matching(kind)).isdisjoint(good) for kind in kinds):
-        kinds = {names[k] for k in others}
-    return f"If these are no items, leave them out ({option('exclude', ','.join(sorted(kinds)))})."
+    doubt = f"Column {item.name!r} has the value {shown!r}, which is not {what}.{also}"
+    codes = [*compress(book.words, wrong.sum(axis=1))]
+    # One code in many columns, each of which has scores too, stands for no answer.
+    if (
+        len(codes) == 1
+        and len(columns) > 2
+        and has_scores[columns].all()
+        and not number_in(word) % 1 > 0
+        and not 0 <= number_in(word) < _USUAL_CODES
+    ):
+        kinds = "It is likely the code of an omitted answer; else not_reached or not_administered."
+        return Question(f"{doubt} {kinds}", {"omitted": word})
+    remedies = _remedies(book, wrong, int(row), int(k), bool(keyed[k]), could_be_code, request)
+    return OgiveError(" ".join([doubt, *remedies]))
 
 
 def _remedies(
@@ -246,9 +214,6 @@ def _remedies(
         return
     if number_in(word) in worth_of(item):
         yield f"It is one of the item's marks, so leave out {option('coding')}."
-        return
-    if plain(item.name) in FREQUENCIES:
-        yield f"If it counts the persons of each row, say so ({option('frequency', item.name)})."
         return
     if len(book.items) <= 3 and request.listed is None and wrong[:, k].sum() > 3:
         yield (

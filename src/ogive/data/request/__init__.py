@@ -1,8 +1,9 @@
 """What one call of `read` asks for: its keywords, its item sheet and a Scale's rules."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -10,13 +11,15 @@ from typing import Any
 import pandas as pd
 
 from ogive.common.names import Names
+from ogive.common.questions import option
 from ogive.data.columns import as_name
-from ogive.data.headers import option
+from ogive.data.request.keys import parse_keys
 from ogive.data.request.options import CODES, COLUMN_RULES, Options, were_values
-from ogive.data.request.sheet import Sheet, parse_keys, read_sheet
-from ogive.data.responses import ItemInfo, Responses, withdrawn_among
+from ogive.data.request.sheet import Sheet, overlaid, read_sheet
+from ogive.data.responses import ItemInfo, withdrawn_among
 from ogive.data.worth import worth_of
 from ogive.errors import OgiveError, listing
+from ogive.roles.names import families
 
 # A scanner's form has at most this many options, where the Scale does not say.
 _MOST_OPTIONS = 6
@@ -53,18 +56,7 @@ class ScaleRules(Sheet):
         taken = {*stated.codes, *self._possible_answers(from_one, has_keys), "", "NA"}
         for kind in CODES:
             rules[kind] = [code for code in rules.get(kind, ()) if code not in taken]
-        safe = {k: value for k, value in rules.items() if value and k not in stated.given}
-        return safe | self.columns(stated)
-
-    def for_responses(self, stated: Options, data: Responses) -> dict[str, Any]:
-        """As `for_file`, where the responses' own settings come before the Scale's."""
-        own = {role: data.settings.get(role) for role in COLUMN_RULES}
-        if data.group_index is not None:
-            own["group"] = own["group"] or "(values)"
-        rules = self.columns(Options.of(own | stated.settings()))
-        if data.missing.get("blank") and "blank" in self.keywords.keys() - stated.given:
-            rules["blank"] = self.keywords["blank"]
-        return rules
+        return {k: value for k, value in rules.items() if value and k not in stated.given}
 
     def columns(self, stated: Options) -> dict[str, Any]:
         """The calibration's columns of weights and groups, for where a file has them."""
@@ -96,6 +88,8 @@ class ReadRequest:
     """Whether items that the Scale lacks are read too."""
     is_part: bool = False
     """Whether other files, read elsewhere, belong to the same sample."""
+    read_before: Sheet | None = None
+    """What an earlier reading knew of the items."""
 
     @property
     def calibrated(self) -> ScaleRules | None:
@@ -111,8 +105,14 @@ class ReadRequest:
 
     @cached_property
     def sheet(self) -> Sheet | None:
-        items = self.options.items
-        return None if items is None else read_sheet(items, self.options.encoding)
+        items, before = self.options.items, self.read_before
+        if items is None:
+            return before
+        sheet = read_sheet(items, self.options.encoding, [*map("|".join, self.keys)])
+        if before is None:
+            return sheet
+        rows = (overlaid(before.row_for(item.name) or item, item) for item in sheet.items)
+        return replace(sheet, items=[*rows])
 
     @property
     def listed(self) -> Sheet | None:
@@ -140,6 +140,12 @@ class ReadRequest:
                     f" them, or leave those columns out ({option('exclude', lacking[0])})."
                 )
             return [named[name] for name in found if name is not None]
+        patterns = families(names)
+        keyed = [pattern for pattern, count in Counter(patterns).items() if count == len(self.keys)]
+        if len(self.keys) != len(names) and len(keyed) == 1 and keyed[0]:
+            # The key of the questions Q1 to Q20 says nothing of an essay beside them.
+            keys = iter(self.keys)
+            return [next(keys) if pattern == keyed[0] else () for pattern in patterns]
         if len(self.keys) != len(names):
             raise OgiveError(
                 f"The key ({option('key')}) has {len(self.keys):,} entries, but there are"
@@ -168,7 +174,7 @@ class ReadRequest:
     def chooses(self, names: Sequence[str]) -> list[bool]:
         """What `pick` and `exclude` let through; of a Scale's items, only those of the sheet."""
         chosen = self.options.chooses(names, self.types_of(names))
-        if self.calibrated is None or self.sheet is None:
+        if self.calibrated is None or self.sheet is None or self.options.items is None:
             return chosen
         listed = set(Names("item", names).match(list(self.sheet.by_name)))
         return [yes and name in listed for name, yes in zip(names, chosen, strict=True)]

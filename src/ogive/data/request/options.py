@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ogive.common.names import Names, as_list
+from ogive.common.questions import option
 from ogive.data.columns import as_name, spelling
-from ogive.data.headers import option
 from ogive.data.keywords import KEYWORDS, choices
+from ogive.data.request.stated import as_keywords, column_roles, row_roles
 from ogive.errors import OgiveError, listing, one_of
+from ogive.roles.table import AS_KEYWORDS
 
 COLUMN_RULES = ("weight", "frequency", "group", "item_group")
 ROLES = ("id", *COLUMN_RULES)
@@ -24,6 +26,7 @@ _MOST_GROUP_COLUMNS = 8
 _DEFAULTS = {
     **dict.fromkeys(KEYWORDS),
     **dict.fromkeys((*CODES, "pick", "exclude"), ()),
+    **{"columns": {}, "rows": {}},
     **{"derive_not_reached": False, "omitted_as": "wrong", "not_reached_as": "wrong"},
 }
 
@@ -45,6 +48,9 @@ class Options:
     @classmethod
     def of(cls, keywords: Mapping[str, Any], remembered: Mapping[str, Any] = {}) -> "Options":
         given = {k: _checked(k, value) for k, value in keywords.items() if value is not None}
+        if "columns" in given:
+            given = as_keywords(given["columns"]) | given
+            given["columns"] = {h: r for h, r in given["columns"].items() if r not in AS_KEYWORDS}
         if {"", "NA"} & set(given.get("omitted", ())):
             given["blank"] = "omitted"
         values = {k: _checked(k, value) for k, value in remembered.items()} | given
@@ -133,6 +139,8 @@ def _checked(keyword: str, value: Any) -> Any:
         raise OgiveError(f"Unknown keyword {keyword!r}. {hint}")
     if keyword in CODES:
         return tuple(dict.fromkeys(map(spelling, _split(value))))
+    if keyword in ("columns", "rows"):
+        return column_roles(value) if keyword == "columns" else row_roles(value)
     if keyword in ("pick", "exclude"):
         return tuple(filter(None, _split(value)))
     if words := choices(keyword):
@@ -164,6 +172,8 @@ def _encoding(name: str) -> str:
 def _recorded(keyword: str, value: Any) -> Any:
     if isinstance(value, PathLike):
         return fspath(value)
+    if keyword in ("columns", "rows"):
+        return [f"{name}={role}" for name, role in value.items()]
     if keyword in (*CODES, "pick", "exclude") or ("group" in keyword and _could_be_headers(value)):
         return list(value)
     return value if isinstance(value, str | bool) else f"({type(value).__name__})"

@@ -14,7 +14,8 @@ from ogive.common.arrays import Mask
 from ogive.common.names import Names, as_list
 from ogive.common.progress import progress
 from ogive.common.signatures import spelt_out
-from ogive.design.keywords import DESIGN_DEFAULTS, DesignAndReadingKeywords, take_design
+from ogive.data.request.options import NONE
+from ogive.design.keywords import DesignAndReadingKeywords, take_design
 from ogive.design.recognition import (
     DesignColumns,
     about_other_weights,
@@ -36,7 +37,7 @@ _SETTLED = 0.02
 _NEAR_THE_WORST = 0.6
 
 
-@spelt_out(**DESIGN_DEFAULTS)
+@spelt_out()
 def dif(
     model: Any,
     data: Any = None,
@@ -63,15 +64,15 @@ def dif(
         invariant: Items that are known to have no DIF, by name, type or pattern. They alone then
             put the groups on one scale.
         alpha: The share of false discoveries to allow among the flags.
-        cluster: With `strata`, `jackknife`, `directions`, `fay` and `fay_coefficient`, the sample's
-            design, as in `estimate`. IEA's and PISA's columns are found.
+        cluster: With `strata`, `jackknife`, `directions` and `replicates`, the sample's
+            design, as in `estimate`. It is found where the columns show it.
     """
     alpha, reference, sampling = level(alpha), reading.pop("reference", None), take_design(reading)
     if data is not None:
         reading.setdefault("allow_mismatch", False)
     fit = examine(model, data, reading)
     # Items can be compared without weights, as populations cannot be described.
-    weighted, weight = with_usual_weight(fit.data, insist=False)
+    weighted, weight = with_usual_weight(fit.data)
     if weighted is not fit.data:
         fit = examine(model, data, {**reading, "weight": weight})
     comparisons = _comparisons(fit, reference, parameters)
@@ -79,8 +80,10 @@ def dif(
     if invariant is not None and comparisons.by_consensus.any():
         comparisons = _against_middle_groups(comparisons, tested, invariant)
         tested = _large_enough(comparisons)
-    columns = DesignColumns(weight, **sampling)
-    columns = columns.completed(fit.data.person_columns, [fit.data.groups], directions=2)
+    columns = DesignColumns.of(NONE if weight is None else weight, **sampling)
+    columns = columns.completed(
+        fit.data.person_columns, fit.data.column_table, [fit.data.groups], 2
+    )
     design = columns.design(fit.data, weight=None)
     if columns.names_a_method:
         shared = Derivatives(comparisons, comparisons.fit(np.zeros_like(tested)))
@@ -102,8 +105,8 @@ def dif(
     scale = curves.versions.fit.scale.rescaled(*comparisons.metric)
     notes = [*_notes(table, curves, tested, alpha, purified=invariant is None)]
     notes += map(str, columns.findings(design))
-    if is_weight_open(fit.data) and (question := about_other_weights(fit.data.person_columns)):
-        notes.append(question)
+    if is_weight_open(fit.data) and (question := about_other_weights(fit.data.column_table)):
+        notes.append(str(question))
     estimates, old = estimate_table(comparisons, curves.versions, scale), fit.scale
     if splits := splits_groups(fit, comparisons):
         notes.append(

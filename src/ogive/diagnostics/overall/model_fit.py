@@ -25,7 +25,8 @@ from ogive.common.display import Section
 from ogive.common.findings import Finding
 from ogive.common.results import Result
 from ogive.common.signatures import spelt_out
-from ogive.design.keywords import DESIGN_DEFAULTS, DesignAndReadingKeywords, take_design
+from ogive.data.request.options import NONE
+from ogive.design.keywords import DesignAndReadingKeywords, take_design
 from ogive.design.recognition import DesignColumns
 from ogive.design.survey import SurveyDesign
 from ogive.diagnostics.overall.moments import Moments
@@ -87,7 +88,7 @@ class ModelFit(Result):
         return {"model_fit.json": {**vars(self), "findings": findings}}
 
 
-@spelt_out(**DESIGN_DEFAULTS)
+@spelt_out()
 def model_fit(
     model: Any, data: Any = None, **keywords: Unpack[DesignAndReadingKeywords]
 ) -> ModelFit:
@@ -98,7 +99,7 @@ def model_fit(
     The result has M2 or C2 as its `statistic`, with `df`, `p`, `rmsea`, `srmsr` and `cfi`. The
     arguments are those of `item_fit`. The sample's design is found or named as in `dif`.
     """
-    columns = DesignColumns(**take_design(keywords))
+    columns = DesignColumns.of(None, **take_design(keywords))
     return fit_test(examine(model, data, keywords), columns)
 
 
@@ -125,10 +126,11 @@ def fit_test(fit: Fit, columns: DesignColumns, asked: bool = True) -> ModelFit:
     )
     groups = [Moments(fit, g, rows) for g, rows in enumerate(members) if len(rows)]
     columns = replace(columns, weight=data.weights)
-    columns = columns.completed(data.person_columns, [data.groups], directions=2)
+    columns = replace(columns, weight=NONE if data.weights is None else data.weights)
+    columns = columns.completed(data.person_columns, data.column_table, [data.groups], 2, asked)
     design = columns.design(fit.weighted_data, weight=None)
     # Fay's replicates all vary the same units, so they cannot be pooled.
-    pools = design.replicates.size if design.replicates and columns.fay else _POOLS
+    pools = design.replicates.size if design.replicates and columns.replicates else _POOLS
     work = (1 + pools * columns.names_a_method) * sum(group.work for group in groups)
     if not asked and work > _WORK_UNASKED:
         raise OutOfReachError(

@@ -1,0 +1,69 @@
+"""Replicate weights say what they are.
+
+Let r be a person's replicate weights over their full weight. In every scheme (a paired or
+delete-one jackknife, balanced repeated replication, Fay's, the bootstrap) r is 1 on average,
+Σ(r − 1)² is about the same for everyone, and the variance factor is 1 / Σ(r − 1)².
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ogive.common.arrays import Floats
+
+FEWEST_REPLICATES = 4
+_LARGEST_FACTOR = 4.0
+
+
+class Scheme(NamedTuple):
+    full: str | None
+    """The weight that the replicates vary, if it is among the columns."""
+    replicates: list[str]
+    factor: float
+    share: float
+    """Of the persons, those whose own factor is about that one."""
+
+
+def implied_weight(replicates: Floats) -> Floats:
+    """From replicates × persons. Most of a jackknife's keep the weight; others lie around it."""
+    middle = np.median(replicates, axis=0)
+    is_kept = (np.abs(replicates - middle) <= 0.2 * middle).mean(axis=0) >= 0.7
+    return middle if is_kept.mean() > 0.5 else (replicates.min(axis=0) + replicates.max(axis=0)) / 2
+
+
+def scheme_of(columns: Mapping[str, Floats], weights: Mapping[str, Floats]) -> Scheme | None:
+    """What `columns` are as replicates of one of the `weights` or of themselves, if they can be."""
+    matrix = np.array([*columns.values()])
+    counted = np.isfinite(matrix).all(axis=0) & (matrix >= 0).all(axis=0) & matrix.any(axis=0)
+    if len(matrix) < 2 or not counted.any():
+        return None
+    matrix = matrix[:, counted]
+    guides = implied_weight(matrix), matrix.mean(axis=0)
+    with np.errstate(all="ignore"):
+        distances = {
+            name: min(np.abs(np.log(cells[counted] / guide)).mean() for guide in guides)
+            for name, cells in {**weights, **columns}.items()
+            if (cells[counted] > 0).all()
+        }
+        nearest = min(distances, key=distances.__getitem__, default=None)
+        full = nearest if nearest and distances[nearest] < 0.03 + 0.3 / len(matrix) else None
+        weight = guides[0] if full is None else {**weights, **columns}[full][counted]
+        squares = np.square(matrix / weight - 1).sum(axis=0)
+    # A person who was sampled with certainty has the same weight in every replicate.
+    if not len(squares := squares[np.isfinite(squares) & (squares > 1e-6)]):
+        return None
+    usual = float(np.median(squares))
+    share = float((np.abs(squares / usual - 1) < 0.25).mean())
+    names = [name for name, cells in zip(columns, matrix, strict=True) if (cells != weight).any()]
+    # Weights are adjusted anew in each replicate, which blurs the factor of a known scheme.
+    n = len(names)
+    known = np.array([1, 0.5, 1 - 1 / n, *(1 / (n * (1 - k) ** 2) for k in (0, 0.3, 0.5))])
+    gaps = np.abs(known * usual - 1)
+    return Scheme(
+        full, names, float(known[gaps.argmin()] if gaps.min() < 0.02 else 1 / usual), share
+    )
+
+
+def are_replicates(scheme: Scheme | None) -> bool:
+    return scheme is not None and scheme.factor <= _LARGEST_FACTOR and scheme.share >= 0.6
