@@ -187,7 +187,7 @@ def _other_than_items(
         sizes, tops = Counter(patterns[k] for k in rest), sorted(highest[k] for k in rest)
     # In most files the rest are one or more long families, in which no total could hide.
     are_plain = "" not in sizes and (len(sizes) < 2 or (min(sizes.values()) > 3 and tops[-1] < ODD))
-    if tops and not (are_plain and tops[-1] <= tops[len(tops) // 2] + 1) and not all(is_stated):
+    if tops and not (are_plain and tops[-1] <= tops[len(tops) // 4] + 1) and not all(is_stated):
         count = max(min(_SOME_ROWS, _SOME_CELLS // len(rest)), 60)
         rows = np.arange(0, table.n_rows, table.n_rows // count + 1)
         tokens = np.where(np.equal(highest, ODD)[:, None], ODD, grid[:, rows])[rest]
