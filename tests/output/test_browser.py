@@ -201,6 +201,9 @@ def test_ten_thousand_items_are_drawn_on_demand(opened):
     assert page.locator(ROWS).count() == 250
     page.click("#more")
     assert page.locator(ROWS).count() == 1250
+    expect(page.locator(":focus")).to_have_text("i251")
+    page.get_by_role("button", name="Copy table: Items").click()
+    expect(page.locator("#window + .tools")).to_contain_text("Copied 10,000 rows.")
     sort_by(page, "Difficulty")
     easiest = wide.items.set_index("item")["difficulty"].round(2)
     assert easiest[names(page)[0]] == easiest.min()

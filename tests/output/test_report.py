@@ -416,6 +416,8 @@ def test_compare_writes_a_report_for_each_model_too(capsys, tmp_path):
         "2PL": "2PL calibration",
     }
     assert '<a href="2PL/report.html">' in (tmp_path / "report.html").read_text("utf-8")
+    back = '<a href="../report.html">← Comparison of 2 models</a>'
+    assert back in (tmp_path / "2PL" / "report.html").read_text("utf-8")
 
 
 def test_a_study_reports_into_its_own_folder(capsys, tmp_path, monkeypatch):

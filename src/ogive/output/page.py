@@ -32,6 +32,7 @@ class TitledTable(NamedTuple):
     title: str
     rows: pd.DataFrame
     note: str = ""
+    decimals: int = 3
 
 
 class Figure(NamedTuple):
@@ -132,6 +133,9 @@ class Page(NamedTuple):
     """What the views differ in."""
     parts: Mapping[str, "Page"] = {}
     """The pages that it links to, by their files."""
+    part_of: tuple[str, str] | None = None
+    """The title and the file of the page that links to it."""
+    names_people: bool = False
 
     def telling(self, findings: Sequence[Finding], command: str | None) -> "Page":
         """With the warnings at its head, and the remarks and the command at its end."""

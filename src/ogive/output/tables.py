@@ -3,6 +3,7 @@
 import base64
 import math
 import re
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from ogive.common.arrays import Floats
 from ogive.output.chart import abilities, ability_axis
 from ogive.output.page import Concern, Evidence, View, capitalised
 
-MOST_ROWS = 300
+MOST_ROWS = 1000
+_MOST_LABELS = 4
 _CURVE_POINTS = 49
 # A share from 0 to 1 travels as one byte, up to this; one more stands for nothing.
 _FULL = 254
@@ -22,27 +24,49 @@ _DECIMALS = {"rmsd": 3, "md": 3, "n": 0, "sittings": 0, "models_differ": 3}
 _NUMBER = re.compile(r"\s*[<-]?[\d.]+[\d\s.()/*<-]*")
 
 
+class Cell(NamedTuple):
+    text: str
+    error: str
+    mark: str
+
+
 class Column(NamedTuple):
     header: str
     numeric: bool
-    cells: list[str]
+    is_key: bool
+    """It tells rows apart that have the same first cell."""
+    cells: list[Cell]
 
 
 def as_text(table: pd.DataFrame, decimals: int = 3) -> list[Column]:
-    """The first rows. A column `x_se` joins `x`, in brackets."""
-    table, columns = table.head(MOST_ROWS), list[Column]()
-    for name in _estimates(table):
-        cells = [_text(value, decimals) for value in table[name].tolist()]
+    """The columns `x_se` and `x_mark` join `x`. So does a * at the end of a number."""
+
+    def texts(name: str) -> list[str]:
+        cells = table[name].tolist() if name in table else [""] * len(table)
+        return [_text(value, 1 if "%" in name else decimals) for value in cells]
+
+    names, columns = _estimates(table), list[Column]()
+    labels = [*takewhile(lambda name: _is_label(table[name]), names[:_MOST_LABELS])]
+    needed = (k for k in range(1, len(labels) + 1) if not table.duplicated(labels[:k]).any())
+    keys = labels[1 : next(needed, 1)]
+    for name in names:
+        cells, marks = texts(name), texts(f"{name}_mark")
         if name == "p" and {"df", "reference"} & {*table}:
             cells = [cell.replace("0.000", "<0.001") for cell in cells]
-        if f"{name}_se" in table:
-            errors = (_text(value, decimals) for value in table[f"{name}_se"].tolist())
-            cells = [
-                f"{cell} ({se})" if se else cell for cell, se in zip(cells, errors, strict=True)
-            ]
-        numeric = bool(columns) and all(_NUMBER.fullmatch(c.replace(",", "")) for c in cells if c)
-        columns.append(Column(_header(name), numeric, [_minus(c) if numeric else c for c in cells]))
+        is_label = not columns or name in keys
+        numeric = not is_label and all(_NUMBER.fullmatch(c.replace(",", "")) for c in cells if c)
+        if numeric:
+            marks = [m or "*" * c.endswith("*") for c, m in zip(cells, marks, strict=True)]
+            cells = [cell.rstrip("*") for cell in cells]
+        if numeric or table[name].dtype.kind == "f":
+            cells = [cell.replace("-", "−") for cell in cells]
+        joined = [*map(Cell, cells, texts(f"{name}_se"), marks)]
+        columns.append(Column(_header(name), numeric, name in keys, joined))
     return columns
+
+
+def _is_label(cells: pd.Series) -> bool:
+    return cells.dtype.kind != "f" or cells.name == "theta"
 
 
 def as_data(view: View) -> dict[str, Any]:
@@ -95,7 +119,8 @@ def _columns(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _estimates(table: pd.DataFrame) -> list[str]:
-    return [name for name in table if re.sub("_(se|low|high)$", "", name) not in {*table} - {name}]
+    beside = {f"{name}_{end}" for name in table for end in ("se", "low", "high", "mark")}
+    return [name for name in table if name not in beside]
 
 
 def _header(name: str) -> str:
@@ -111,10 +136,6 @@ def _text(value: Any, decimals: int) -> str:
     if isinstance(value, int | float):
         return f"{value:z,.{0 if isinstance(value, int) else decimals}f}"
     return str(value).strip()
-
-
-def _minus(number: str) -> str:
-    return number.replace("-", "−")
 
 
 def _column(table: pd.DataFrame, name: str) -> dict[str, Any]:

@@ -86,8 +86,9 @@ def comparison_page(result: Comparison, command: str | None) -> Page:
         f"These are for the {fit.model}.",
         SideBySide([*_figures(best, reviews)]),
     ]
+    title = f"Comparison of {counted(len(reviews), 'model')}"
     return Page(
-        title=f"Comparison of {counted(len(reviews), 'model')}",
+        title=title,
         subtitle=_sample(fit),
         alarms=[alarm for review in reviews.values() for alarm in review.alarms],
         summary=[
@@ -110,7 +111,9 @@ def comparison_page(result: Comparison, command: str | None) -> Page:
             _repeating("compare", fit, own_settings, command),
         ],
         parts={
-            file: review_page(reviews[model], command, result.overall[model])
+            file: review_page(reviews[model], command, result.overall[model])._replace(
+                part_of=(title, f"../{REPORT}")
+            )
             for model, file in files.items()
         },
     )

@@ -1,16 +1,12 @@
-"use strict";
 // The item table. Its rows are made on demand, so that a page of 30,000 items opens at once.
-// Text goes into the page only as text nodes, never as markup.
 
-const FIRST_ROWS = 250, MORE_ROWS = 1000, MOST_PRINTED = 2000;
+const FIRST_ROWS = 250, MORE_ROWS = 1000, MOST_PRINTED = 2000, MOST_NAMED = 4;
 // As in tables.py: a share from 0 to 1 is one byte, and anything above FULL is missing.
 const FULL = 254;
 // On a phone these give way to the parameters.
 const MINOR = ["Type", "Model", "n", "p"];
 
-const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const SVG = byId("frames").content.querySelector("svg").namespaceURI;
 const [head, body] = byId("item-table").children;
 const rowCount = data.views[0].columns[0].cells.length;
 const alphabet = new Intl.Collator("en", { numeric: true });
@@ -30,9 +26,6 @@ data.views.forEach((view, position) => {
   view.curves = atob(view.curves);
   view.dots = atob(view.dots);
   view.reasons = Array(rowCount).fill("");
-  for (const { reason, rows } of view.concerns) {
-    for (const row of rows) view.reasons[row] += (view.reasons[row] && "; ") + reason;
-  }
   for (const evidence of view.evidence) {
     Object.assign(evidence, { traces: atob(evidence.traces), lines: listed(evidence.rows) });
     for (const each of evidence.columns) each.classes = isNumeric(each) ? "number" : "";
@@ -40,16 +33,13 @@ data.views.forEach((view, position) => {
   for (const each of view.columns) {
     each.classes = `${isNumeric(each) ? "number" : ""} ${MINOR.includes(each.header) ? "minor" : ""}`;
   }
+  const groups = [
+    ...view.concerns.flatMap(({ groups }) => Object.values(groups).flat()),
+    ...view.evidence.flatMap(({ searchable, columns }) => searchable ? columns[0].cells : []),
+  ];
+  view.groups = [...new Set(groups)];
   if (view.concerns.length) view.columns.splice(1, 0, { header: "Needs a look", cells: view.reasons, classes: "reason" });
 });
-
-function filled(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
-const html = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
-const svg = (tag, attributes, ...children) => filled(document.createElementNS(SVG, tag), attributes, children);
 
 const formats = [0, 1, 2, 3].map(
   (digits) => new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }),
@@ -84,7 +74,7 @@ function cell(column, row) {
   const value = column.cells[row];
   if (!isNumeric(column)) return html("td", { class: column.classes }, value);
   const error = column.errors?.[row] ?? null;
-  const beneath = error === null ? [] : [html("small", {}, `±${number(error, column.decimals)}`)];
+  const beneath = error === null ? [] : [html("small", { class: "se" }, `±${number(error, column.decimals)}`)];
   return html("td", { class: column.classes }, number(value, column.decimals), ...beneath);
 }
 
@@ -94,8 +84,8 @@ function tableRow(view, row) {
   const picture = svg("svg", { class: "thumbnail", viewBox: "0 0 96 40", "aria-hidden": true },
     curve(view, row, box, data.looks[0], 1.6), dots(places(shares(view.dots, row), box), 3));
   return html("tr", { "data-row": row, class: view.reasons[row] ? "flagged" : "" },
-    html("td", {}, html("a", { href: address(view, row) }, names.cells[row]), html("small", {}, view.reasons[row])),
-    html("td", {}, picture),
+    html("td", {}, html("a", { href: address(view, row) }, names.cells[row]), html("small", { class: "aside" }, view.reasons[row])),
+    html("td", { class: "picture" }, picture),
     ...others.map((column) => cell(column, row)));
 }
 
@@ -112,28 +102,33 @@ function header(column) {
   return node;
 }
 
-// "Item.32" has the words item and 32, and "3PL" is one word.
-const words = (text) => text.toLowerCase().match(/\p{N}+\p{L}*|[\p{L}\p{M}]+/gu) ?? [];
+// Where the filter names some groups, what was found only in others is no reason to look.
+// This renews the reasons, and gives each row's evidence in words.
+function concernsIn(view, named) {
+  const said = new Map();
+  view.reasons.fill("");
+  for (const { reason, rows, groups, details } of view.concerns) {
+    for (const row of rows) {
+      const all = groups[row] ?? [], counts = (group) => !named.length || named.includes(group), where = [...new Set(all.filter(counts))];
+      if (all.length && !where.length) continue;
+      const listing = where.length > MOST_NAMED ? `${where.slice(0, MOST_NAMED).join(", ")}, …` : where.join(", ");
+      view.reasons[row] += (view.reasons[row] && "; ") + reason + (listing && ` (${listing})`);
+      const evidence = (details[row] ?? []).filter((_, k, { length }) => length !== all.length || counts(all[k]));
+      said.set(row, [...said.get(row) ?? [], ...where, ...evidence.map((text) => text.replace(/\p{N}/gu, ""))]);
+    }
+  }
+  return said;
+}
 
-// The items that the text names come first, then those of a group or sitting of that name.
-// Only if there are none is it looked for inside the names.
 function matchingRows(view) {
+  const text = byId("filter").value.trim().toLowerCase(), said = concernsIn(view, groupsNamed(text, view.groups));
   const rows = [...Array(rowCount).keys()].filter((row) => !byId("flagged").checked || view.reasons[row]);
-  const text = byId("filter").value.trim().toLowerCase();
   if (!text) return rows;
-  const wanted = words(text).filter((word, k, all) => word !== "item" || all.length === 1);
-  const fits = (word, own) => /^\p{N}+$/u.test(word) ? own === word : own.startsWith(word);
-  const finds = (texts) => (row) => {
-    const own = words(texts(row).join(" "));
-    return wanted.length && wanted.every((word) => own.some((each) => fits(word, each)));
-  };
-  const columns = view.columns.filter((each) => !isNumeric(each)), names = columns[0].cells;
-  const cells = (row) => [...columns.map(({ cells }) => cells[row]), ...view.concerns.flatMap(({ groups }) => groups[row] ?? [])];
+  const [names, ...others] = view.columns.filter((each) => !isNumeric(each));
   const groups = (row) => view.evidence.filter(({ searchable }) => searchable)
     .flatMap(({ lines, columns }) => (lines.get(row) ?? []).map((line) => columns[0].cells[line]));
-  const named = rows.filter((row) => names[row].toLowerCase() === text);
-  const found = new Set([...named, ...rows.filter(finds(cells)), ...rows.filter(finds(groups))]);
-  return found.size ? [...found] : rows.filter((row) => names[row].toLowerCase().includes(text));
+  const described = (row) => [...others.map(({ cells }) => cells[row]), ...said.get(row) ?? []];
+  return search(text, rows, names.cells, [(row) => [names.cells[row]], described, groups]);
 }
 
 function sorted(rows, column) {
@@ -146,17 +141,26 @@ function sorted(rows, column) {
   return rows.sort((a, b) => empty(a) - empty(b) || sign * compare(cells[a], cells[b]));
 }
 
+const chosenRows = (view) => sorted(matchingRows(view), column(view, state.sort));
+
+function wholeTable() {
+  const view = current(), row = (cells) => html("tr", {}, ...cells);
+  const rows = chosenRows(view).map((k) => row(view.columns.map((each) => cell(each, k))));
+  return filled(html("table", {}), {}, [row(view.columns.map(header)), ...rows]);
+}
+
 function render(limit = state.limit) {
-  const view = current();
-  const rows = sorted(matchingRows(view), column(view, state.sort));
+  const view = current(), rows = chosenRows(view);
   const [names, ...others] = view.columns.map(header);
-  head.replaceChildren(html("tr", {}, names, html("th", {}, "Curve"), ...others));
+  head.replaceChildren(html("tr", {}, names, html("th", { class: "picture" }, "Curve"), ...others));
   body.replaceChildren(...rows.slice(0, limit).map((row) => tableRow(view, row)));
   const which = data.views.length > 1 ? `${view.name}: ` : "";
   const part = rows.length < rowCount ? `${number(rows.length)} of ` : "";
   const noun = column(view, "Group") ? "versions of items" : "items";
+  const text = byId("filter").value.trim(), flagged = rows.filter((row) => view.reasons[row]).length;
+  const filtered = text && ` for “${text}”${view.concerns.length ? `, ${number(flagged)} of them to look at` : ""}`;
   const cut = rows.length > limit ? `; the first ${number(limit)} are shown` : "";
-  byId("count").replaceChildren(`${which}${part}${number(rowCount)} ${noun}${cut}. `,
+  byId("count").replaceChildren(`${which}${part}${number(rowCount)} ${noun}${filtered}${cut}. `,
     html("span", { id: "hint" }, "Click a heading to sort, or an item to open it."));
   byId("more").hidden = !cut;
   remember();
@@ -174,10 +178,10 @@ function picture(view, position, draw) {
   return frame;
 }
 
-const sample = (mark) => svg("svg", { viewBox: "0 0 28 12", "aria-hidden": true }, mark);
+const sample = (mark) => svg("svg", { class: "sample", viewBox: "0 0 28 12", "aria-hidden": true }, mark);
 const panel = (title, ...parts) => html("section", {}, html("h3", {}, title), html("div", { class: "panel" }, ...parts));
-const scrolling = (name, ...rows) =>
-  html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name }, html("table", {}, ...rows));
+const scrolling = (name, headers, ...rows) => html("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": name },
+  html("table", {}, html("thead", {}, headers), html("tbody", {}, ...rows)));
 
 function curvePanel(view, row) {
   const drawn = data.together ? data.views : [view], seen = shares(view.dots, row);
@@ -187,7 +191,7 @@ function curvePanel(view, row) {
   const whose = drawn.length > 1 ? `, at the ${view.name}’s abilities` : "";
   if (seen.some((share) => share <= 1)) entries.push(entry(spots("M14 6h0", 7), `Observed${whose}`));
   const curves = picture(view, 0, (box) => [...drawn.map((each) => curve(each, row, box, each, 2)), dots(places(seen, box), 7)]);
-  return panel("The curve", html("div", {}, curves, html("ul", { class: "legend" }, ...entries)), estimates(row));
+  return panel("The curve", html("div", {}, curves, html("ul", { class: "legend" }, ...entries)), html("div", {}, estimates(row)));
 }
 
 function evidencePanel(view, row, position) {
@@ -211,7 +215,7 @@ function evidencePanel(view, row, position) {
     ...lines.map((_, k) => [points(k, box), k]).reverse().filter(([own]) => own.length).flatMap(([own, k]) =>
       [line(`M${own.join("L")}`, look(k), width(k)), dots(own, 2 + 2 * width(k), look(k).colour)]),
   ]);
-  return panel(title, drawing, table);
+  return panel(title, html("div", {}, drawing), table);
 }
 
 function estimates(row) {
@@ -221,7 +225,8 @@ function estimates(row) {
   const headers = [...new Set(known.map((c) => c.header))].sort((a, b) => rank(a) - rank(b));
   const cells = (view) => headers.map((name) => column(view, name) ? cell(column(view, name), row) : html("td", {}));
   if (data.views.length === 1) {
-    return scrolling("Estimates", ...cells(data.views[0]).map((own, k) => html("tr", {}, html("td", {}, headers[k]), own)));
+    return scrolling("Estimates", html("tr", {}, html("td", {}), html("th", { class: "number" }, "Estimate")),
+      ...cells(data.views[0]).map((own, k) => html("tr", {}, html("td", {}, headers[k]), own)));
   }
   return scrolling("Estimates",
     html("tr", {}, html("td", {}), ...headers.map((name) => html("th", { class: "number" }, name))),
@@ -234,9 +239,23 @@ function showItem(view, row) {
       row in details ? ` (${details[row].join("; ")}). ` : ". ", advice));
   const panels = view.evidence.flatMap(({ lines }, k) => lines.has(row) ? evidencePanel(view, row, k) : []);
   const group = column(view, "Group")?.cells[row];
-  byId("detail-name").textContent = view.columns[0].cells[row] + (group ? ` in ${group}` : "");
-  byId("detail-body").replaceChildren(...concerns, ...panels, curvePanel(view, row));
+  showDetail(view.columns[0].cells[row] + (group ? ` in ${group}` : ""), ...concerns, ...panels, curvePanel(view, row));
+}
+
+function showUnknown(name) {
+  const view = data.views[data.first], names = view.columns[0].cells;
+  const alike = search(name.toLowerCase(), [...names.keys()], names, [(row) => [names[row]]]).slice(0, MOST_NAMED);
+  showDetail("No such item",
+    html("p", {}, `This report has no item called “${name}”. The link may be for another report, or the item may have been set aside.`),
+    ...alike.map((row) => html("p", {}, "Did you mean ", html("a", { href: address(view, row) }, names[row]), "?")));
+}
+
+function showDetail(title, ...parts) {
+  byId("detail-name").textContent = title;
+  byId("detail-body").replaceChildren(...parts);
+  addTools(byId("detail-body"));
   if (!byId("detail").open) byId("detail").showModal();
+  byId("close").focus();
   byId("detail").scrollTop = 0;
 }
 
@@ -246,8 +265,10 @@ function address(view, row) {
   return `#${new URLSearchParams(Object.entries(parts).filter(([, value]) => value))}`;
 }
 
+const askedFor = () => new URLSearchParams(location.hash.slice(1));
+
 function addressed() {
-  const asked = new URLSearchParams(location.hash.slice(1));
+  const asked = askedFor();
   const view = data.views.find(({ name }) => name === asked.get("view")) ?? data.views[data.first];
   const versions = [...view.columns[0].cells.keys()].filter((row) => view.columns[0].cells[row] === asked.get("item"));
   const row = versions.find((each) => column(view, "Group")?.cells[each] === (asked.get("group") ?? "")) ?? versions[0];
@@ -257,6 +278,7 @@ function addressed() {
 function follow() {
   const item = addressed();
   if (item) showItem(...item);
+  else if (askedFor().has("item")) showUnknown(askedFor().get("item"));
   else byId("detail").close();
 }
 
@@ -280,7 +302,7 @@ addEventListener("hashchange", () => {
   follow();
 });
 byId("detail").onclose = () => {
-  if (byId("detail").open || !addressed()) return;
+  if (byId("detail").open || !askedFor().has("item")) return;
   if (cameFromPage) history.back();
   else history.replaceState(history.state, "", location.href.split("#")[0]);
 };
@@ -290,11 +312,17 @@ byId("summary").onclick = ({ target }) => {
   restore({ state, fields: { view: data.first, filter: target.dataset.reason, flagged: true } });
   restart();
 };
-byId("more").onclick = () => render(state.limit += MORE_ROWS);
+byId("more").onclick = () => {
+  const shown = body.rows.length;
+  render(state.limit += MORE_ROWS);
+  body.rows[shown].querySelector("a").focus();
+};
+byId("print").onclick = () => print();
+wholeTables.set(byId("item-table"), wholeTable);
 byId("filter").oninput = byId("flagged").onchange = restart;
 byId("view").onchange = () => render();
-addEventListener("beforeprint", () => render(Math.max(state.limit, MOST_PRINTED)));
-addEventListener("afterprint", () => render());
+addEventListener("beforeprint", () => byId("detail").open || render(Math.max(state.limit, MOST_PRINTED)), { capture: true });
+addEventListener("afterprint", () => byId("detail").open || render());
 byId("browser").hidden = false;
 if (history.state) restore(history.state);
 else if (addressed()) byId("view").selectedIndex = data.views.indexOf(addressed()[0]);
