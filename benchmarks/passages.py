@@ -1,11 +1,13 @@
 """The cost of passages, beside a fit without them and the peers: python -m benchmarks.passages.
 
-Time is processor time from a DataFrame, warm. Memory is the peak that a fit allocates. With
---peers, R's and Python's `mirt.bfactor` get the first workload, and are stopped at --patience times
-ogive's time.
+Time is processor time from a DataFrame, warm. Memory is the peak of a process that loads the
+frame and fits it, and the peak of what the fit alone allocates. With --peers,
+R's and Python's `mirt.bfactor` get the first workload, and are stopped at --patience times ogive's.
 """
 
 import argparse
+import pickle
+import sys
 import tempfile
 import time
 import tracemalloc
@@ -15,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import ogive
-from benchmarks.harness import print_table, run_peer, warm_time
+from benchmarks.harness import print_table, run_peer, warm_time, whole_process
 from benchmarks.workloads import paired_blocks, reading_items, simulated, two_pl_items
 
 
@@ -38,7 +40,7 @@ def workloads():
 
 
 def cost(call):
-    """Seconds and megabytes."""
+    """Seconds, and the megabytes of a process and of the call alone."""
     warm_time(call, most=1)
     times = []
     for _ in range(5):
@@ -50,7 +52,11 @@ def cost(call):
     call()
     peak = tracemalloc.get_traced_memory()[1] / 2**20
     tracemalloc.stop()
-    return float(np.median(times)), peak
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "call")).write_bytes(pickle.dumps(call))
+        script = "import pickle, sys; pickle.load(open(sys.argv[1], 'rb'))()"
+        process = whole_process(sys.executable, "-c", script, path)[1]
+    return np.array([np.median(times), process, peak])
 
 
 def peers(frame, passages, seconds, patience):
@@ -70,12 +76,10 @@ def main():
     options, rows, jobs = parser.parse_args(), [], []
     for name, model, items, work in workloads():
         fit = partial(ogive.fit, work.frame, model, items=items.filter(["item", "type", "passage"]))
-        (plain, plain_peak), (seconds, peak) = (
-            cost(partial(fit, passages=passages)) for passages in (None, "auto")
-        )
-        row = {"data": name, "model": model, "without, s": plain, "with, s": seconds}
-        rows.append(row | {"time": seconds / plain, "memory": peak / plain_peak})
-        jobs.append((work.frame, items["passage"], seconds))
+        plain, full = (cost(partial(fit, passages=passages)) for passages in (None, "auto"))
+        ratios = dict(zip(("time", "process", "allocated"), full / plain, strict=True))
+        rows.append({"data": name, "model": model, "with passages, s": full[0], **ratios})
+        jobs.append((work.frame, items["passage"], full[0]))
     print_table("A fit with passages, over one without", rows)
     if options.peers:
         print_table("bfactor", [*peers(*jobs[0], options.patience)])

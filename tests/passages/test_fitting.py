@@ -150,6 +150,8 @@ def test_a_trend_without_passages_does_not_jump(fitted):
     now = ogive.fit(later, items=SHEET, anchors=old)
     assert now.scale.populations == before.scale.populations
     assert "anchors-without-passages" in codes(now)
+    one_of_each = fitted.scale.without_passages().take(range(0, 24, 6))
+    assert ogive.fit(later, items=SHEET, anchors=one_of_each).passages.empty
     anchors = fitted.scale.select(TRUTH.item_names[:12])
     off = ogive.fit(later, items=SHEET, anchors=anchors, passages=None)
     assert off.scale.group_values == pytest.approx(before.scale.group_values, abs=0.005)

@@ -82,3 +82,10 @@ def test_variances_of_zero_change_nothing(method):
     frame, _ = answers_to(scale, 50)
     assert ogive.score(scale, frame, method).equals(ogive.score(plain, frame, method))
     assert ogive.sum_score_table(scale, method).equals(ogive.sum_score_table(plain, method))
+
+
+def test_a_person_without_answers_has_no_score():
+    frame, _ = answers_to(SMALL, 3)
+    frame.iloc[1] = np.nan
+    assert ogive.score(SMALL, frame, "wle")["theta"].isna().tolist() == [False, True, False]
+    assert ogive.score(SMALL, dict.fromkeys(SMALL.item_names))["flag"].tolist() == ["no answers"]

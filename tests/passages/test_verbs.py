@@ -153,3 +153,13 @@ def test_the_share_of_a_pool_is_covered_as_often_as_without_passages():
 
 def test_a_given_scale_is_examined_with_its_passages():
     assert ogive.item_fit(TRUTH, ANSWERS[:2000])["rmsd"].max() < 0.04
+
+
+def test_a_bank_keeps_its_passages_and_gains_new_ones(fitted):
+    bank, (later, _) = fitted.scale.take(range(20)), answers_to(TRUTH, 1500, seed=4, mean=0.3)
+    grown = ogive.update(bank, later, items=SHEET).scale.passages
+    assert grown["items"].tolist() == [8] * 4
+    assert grown["variance"][:3].tolist() == pytest.approx(bank.passages["variance"])
+    assert grown["variance"][3] == pytest.approx(0.8, abs=0.25)
+    with pytest.raises(ogive.OgiveError, match="without_passages"):
+        ogive.update(bank, later, items=SHEET, passages=None)

@@ -203,6 +203,11 @@ def _passage_findings(fit: Estimates) -> Iterator[Finding]:
             f"holds {fit.scale.general_share:.0%} of the items' common variance.",
             advice="To take every item as independent, give passages=None (--passages none).",
         )
+    if len(modelled) == 2 and not fit.anchored.any() and all(fit.entries.passages):
+        yield Finding(
+            "two-passages",
+            "Two passages show the sum of their variances, but hardly how it is split.",
+        )
     names = named_passages(fit.entries, fit.specification.settings) if fit.given is None else []
     sizes = Counter(filter(None, names))
     left = [n for n, size in sizes.items() if size > 1 and n not in fit.entries.passages]

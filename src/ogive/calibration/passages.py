@@ -1,6 +1,7 @@
 """Which items share the effect of a passage."""
 
 from collections import Counter
+from operator import add
 
 import numpy as np
 
@@ -43,10 +44,11 @@ def _column_of(anchors: list[Item | None]) -> str | None:
 
 
 def ignored_by_anchors(entries: Entries, names: list[str]) -> list[str]:
-    """The passages of which several anchors were calibrated as if they were independent."""
-    pairs = zip(entries.listed, names, strict=True)
-    plain = {e.info.name: name for e, name in pairs if name and e.anchor and not e.anchor.passage}
-    return [name for name, count in Counter(plain.values()).items() if count > 1]
+    """The passages of several items, of which some anchor was calibrated as an independent one."""
+    pairs = [*zip(entries.listed, names, strict=True)]
+    sizes = Counter({entry.info.name: name for entry, name in pairs}.values())
+    plain = (name for entry, name in pairs if name and entry.anchor and not entry.anchor.passage)
+    return [name for name in dict.fromkeys(plain) if sizes[name] > 1]
 
 
 def passages_to_model(entries: Entries, settings: Settings, sample: Persons) -> list[str]:
@@ -59,7 +61,7 @@ def passages_to_model(entries: Entries, settings: Settings, sample: Persons) -> 
     # Such anchors' scale takes in their passages' effects. It would jump if others' were taken out.
     if not ignored or brought or settings.passages != AUTO:
         index, categories = number_passages(names), entries.recoding.categories
-        people = sample.total(_people_who_show_effects, np.add, index, categories)
+        people = sample.total(_people_who_show_effects, add, index, categories)
         seen = {name for name, k in zip(names, index, strict=True) if name and people[k] > 0}
     kept = brought | (seen - {*ignored})
     return [name if name in kept else "" for name in names]

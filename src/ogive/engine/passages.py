@@ -142,17 +142,11 @@ def by_passage(
     patterns: Patterns, index: Integers, categories: int
 ) -> tuple[Patterns, list[slice]]:
     """The answers with each passage as one block, and each passage's rows among the patterns."""
-    (person_starts, held), count = patterns.of_persons, index.max() + 1
-    ends, cells = patterns.cells.select(held)
-    answer_starts, is_alone = ends[person_starts], index == ALONE
+    count, is_alone = index.max() + 1, index == ALONE
     block = np.where(is_alone, count + (is_alone.cumsum() - 1) // _LONE_ITEMS_A_PATTERN, index)
-    block, n_blocks = block.repeat(categories), block.max() + 1
-    keys = (
-        np.arange(len(person_starts) - 1).repeat(np.diff(answer_starts)) * n_blocks + block[cells]
-    )
-    order = np.argsort(keys, kind="stable")
-    firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    answers = Lists(np.append(firsts, len(cells)), cells[order])
+    block = block.astype(np.uint32).repeat(categories)
+    person_starts, answers = _answers_by_block(patterns, block)
+    firsts = answers.starts[:-1]
     # A passage can have more patterns than any integer could number, so they are told by a hash.
     marks = np.random.default_rng(0).integers(2**64, size=len(block), dtype=np.uint64)
     hashes = np.add.reduceat(marks[answers.members], firsts)
@@ -161,11 +155,19 @@ def by_passage(
     examples[pattern] = np.arange(len(pattern))
     blocks = block[answers.members[firsts[examples]]]
     ranked = np.argsort(blocks, kind="stable")
-    rows = np.argsort(ranked).astype(held.dtype)[pattern]
+    held = Lists(person_starts, np.argsort(ranked).astype(np.uint32)[pattern])
     edges = np.searchsorted(blocks[ranked], np.arange(count + 1)).tolist()
-    return (
-        Patterns(
-            Lists(np.searchsorted(firsts, answer_starts), rows), answers.select(examples[ranked])
-        ),
-        [slice(*pair) for pair in pairwise(edges)],
-    )
+    return Patterns(held, answers.select(examples[ranked])), [slice(*e) for e in pairwise(edges)]
+
+
+def _answers_by_block(patterns: Patterns, block: Integers) -> tuple[Integers, Lists]:
+    """A list of cells for each person and block, and where each person's lists start."""
+    ends, cells = patterns.cells.select(patterns.of_persons.members)
+    starts, n_blocks = ends[patterns.of_persons.starts], int(block.max()) + 1
+    kind = np.uint32 if len(starts) * n_blocks < 2**32 else np.uint64
+    keys = (np.arange(len(starts) - 1, dtype=kind) * n_blocks).repeat(np.diff(starts))
+    keys += block[cells]
+    cells = cells[keys.argsort(kind="stable")]
+    keys.sort(kind="stable")
+    firsts = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
+    return np.searchsorted(firsts, starts), Lists(np.append(firsts, len(cells)), cells)

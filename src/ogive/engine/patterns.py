@@ -28,7 +28,8 @@ class Lists(NamedTuple):
         """These lists, in this order."""
         lengths = np.diff(self.starts)[lists]
         starts = np.append(0, lengths.cumsum())
-        places = (self.starts[lists] - starts[:-1]).repeat(lengths) + np.arange(starts[-1])
+        places = (self.starts[lists] - starts[:-1]).astype(np.int32).repeat(lengths)
+        places += np.arange(starts[-1], dtype=np.int32)
         return Lists(starts, self.members[places])
 
 

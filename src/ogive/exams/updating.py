@@ -216,6 +216,11 @@ def _learn_from_responses(
     bank: Scale, data: Any, model: str | Family | None, keywords: dict[str, Any]
 ) -> Learnt:
     settings = Settings.taken_from(keywords)
+    if settings.passages is None and bank.effects:
+        raise OgiveError(
+            "The bank allows for passages, so its sittings must too. Leave out passages= "
+            "(--passages), or update bank.without_passages()."
+        )
     responses = read_to_calibrate(data, bank.rules, **keywords)
     # Each item gets the bank's spelling, whether or not it serves as an anchor.
     spelt = zip(responses.items, bank.rules.names.match(responses.item_names), strict=True)

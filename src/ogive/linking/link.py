@@ -1,7 +1,6 @@
 """The verb `link`."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -76,7 +75,7 @@ def link(
     named = {name: as_anchors(source) for name, source in sources.items()}
 
     anchors, unlike = shared(named, items, exclude)
-    if ignoring := _passages_in_some_only(anchors):
+    if ignoring := _passages_in_some_only(named, anchors):
         named = {name: scale.without_passages() for name, scale in named.items()}
         anchors, unlike = shared(named, items, exclude)
     dropped = drop_drifting or (method == DEFAULT and not keep_drifting)
@@ -135,13 +134,11 @@ def _names_of(sources: Sequence[Any]) -> list[str]:
     return [f"scale{place + 1}" for place in range(len(sources))]
 
 
-def _passages_in_some_only(anchors: Anchors) -> list[Finding]:
+def _passages_in_some_only(scales: Mapping[str, Scale], anchors: Anchors) -> list[Finding]:
     """A slope means something else where the item's passage has an effect."""
-    every = [item for items in anchors.values() for item in items]
-    modelled = {item.name: item.passage.name for item in every if item.passage}
-    plain = {item.name for item in every if not item.passage}
-    # An item that was the only one of its passage in a calibration shows nothing of it.
-    if max(Counter(modelled[name] for name in plain & modelled.keys()).values(), default=0) < 2:
+    modelled = {item.name for items in anchors.values() for item in items if item.passage}
+    plain = (item.name for name in anchors if not scales[name].effects for item in anchors[name])
+    if modelled.isdisjoint(plain):
         return []
     message = (
         "Some of the Scales allow for passages and some do not. So that the trend does not jump, "

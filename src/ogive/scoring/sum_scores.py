@@ -116,7 +116,7 @@ def _table(method: str, priors: Floats, reporting: Reporting, form: Scale) -> pd
         estimates = _modes(form, method, priors)
     # A sum so unlikely that its probability underflows gets no estimate.
     theta, se = np.where(shares > _TINY * 1e20, estimates, np.nan)
-    if (np.diff(theta[shares > _RARE]) < 0).any():
+    if ((usual := theta[shares > _RARE])[1:] < usual[:-1]).any():
         refuse_theta_against_sum(form, _NO_TABLE, most=0.0)
     sums = form.credit + in_marks(form, np.arange(len(shares)))
     se = total_errors(form, theta, se)
