@@ -14,6 +14,7 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.findings import Finding
 from ogive.common.names import Names
 from ogive.common.results import stacked
+from ogive.data.request.attributes import members_by_value
 from ogive.data.responses import Responses
 from ogive.data.worth import marks_table
 from ogive.design.booklets import FEWEST_PERSONS, items_answered
@@ -39,13 +40,13 @@ def subscores_by(
     attribute: str, scale: Scale, answers: Responses, forms: list[GivenForm]
 ) -> Subscores:
     answers = replace(answers, credit={})
-    labels, total = _labels(attribute, answers), sum_scores(answers)
+    sets, total = _subscales(attribute, answers), sum_scores(answers)
     common = [form for form in forms if answers.head_counts[form.persons].sum() >= FEWEST_PERSONS]
     variances = [_item_variances(answers, form.persons) for form in common]
     tables, rows = {}, []
-    for name in dict.fromkeys(labels[labels != ""]):
-        members = labels == name
-        part = answers.recoded(np.where(members, np.arange(len(labels)), -1), answers.items)
+    for name, positions in sets.items():
+        members = np.isin(np.arange(answers.n_items), positions)
+        part = answers.recoded(np.where(members, np.arange(answers.n_items), -1), answers.items)
         full = replace(part, scores=scale.points.astype(np.int8)[part.item_index])
         # WLE is not drawn towards the mean, so its error holds for a candidate at any level.
         is_a_passage = len(set(scale.passage_index[members].tolist())) == 1
@@ -61,20 +62,20 @@ def subscores_by(
     return Subscores(stacked(tables, "subscale"), table, tuple(_findings(table)))
 
 
-def _labels(attribute: str, answers: Responses) -> np.ndarray:
-    """Each entry's subscale; none for one that is not scored here, or has no such attribute."""
+def _subscales(attribute: str, answers: Responses) -> dict[str, list[int]]:
+    """The entries of each, among those that are scored here. One may be in several."""
     labels, given = (
         np.full(answers.n_items, "", object),
         items_answered(answers, np.arange(answers.n_persons)),
     )
     labels[given] = attribute_values(answers.items, attribute)[given]
-    Names("subscale", names := sorted(set(labels) - {""})).refuse_near_spellings()
+    Names("subscale", names := members_by_value(labels.tolist())).refuse_near_spellings()
     if not 2 <= len(names) <= _MOST_SUBSCALES:
         raise OgiveError(
             f"The scored items have {len(names):,} values of {attribute!r}. Subscores need from 2 "
             f"to {_MOST_SUBSCALES}: name another column of the item sheet."
         )
-    return labels
+    return names
 
 
 def _item_variances(answers: Responses, persons: Integers) -> Floats:

@@ -10,6 +10,7 @@ from scipy import sparse
 from ogive.common.arrays import Floats, Integers
 from ogive.common.names import Names, as_list
 from ogive.data.columns import as_name
+from ogive.data.request.attributes import members_by_value
 from ogive.data.responses import PRETEST, SCORED
 from ogive.design.forms import one_form
 from ogive.errors import OgiveError, listing, whole_number
@@ -104,18 +105,14 @@ class Blueprint:
             yield _sum(name, members, bounds)
 
     def _values(self, column: str, asked: Mapping[Any, Any]) -> Iterator[tuple[str, Floats, Any]]:
-        labels = np.array(self.table.labels(column))
-        values = Names(f"value of {column}", sorted({*labels.tolist()} - {""}))
+        sets = self._sets(column)
+        values = Names(f"value of {column}", sorted(sets))
         for selector, bounds in asked.items():
-            for position in values.select(as_name(selector)):
-                value = values.names[position]
-                yield f"{column} {value}", (labels == value).astype(float), bounds
+            for value in (values.names[k] for k in values.select(as_name(selector))):
+                yield f"{column} {value}", self._row(sets[value]), bounds
 
     def _sets(self, column: object) -> dict[str, list[int]]:
-        sets: dict[str, list[int]] = {}
-        for position, value in enumerate(self.table.labels(column)):
-            sets.setdefault(value, []).append(position)
-        return {value: members for value, members in sets.items() if value}
+        return members_by_value(self.table.labels(column), set(self.scale.item_names))
 
     def _together(self, asked: Any) -> Iterator[Requirement]:
         """Attributes whose sets stay whole, each with or without bounds on how many sets."""
@@ -141,8 +138,25 @@ class Blueprint:
                     "a list for each set of enemies: [['A1', 'A2'], ['B1', 'B2']]."
                 )
             else:
-                for value, members in self._sets(each).items():
-                    yield _sum(f"enemies {each} {value}", self._row(members), (None, 1))
+                for name, members in self._enemies_by(each):
+                    yield _sum(f"enemies {each} {name}", self._row(members), (None, 1))
+
+    def _enemies_by(self, column: str) -> Iterator[tuple[str, list[int]]]:
+        """Items with one value; or, where the values are items, each with those that name it."""
+        sets = self._sets(column)
+        named = {value: self.names.find(value) for value in sets}
+        if 2 * sum(map(bool, named.values())) <= len(sets):
+            yield from sets.items()
+            return
+        by_item = {self.names.one(value): members for value, members in sets.items()}
+        for name, members in by_item.items():
+            position = self.positions.get(name)
+            others = [self.pool.item_names[k] for k in members]
+            if position is not None and any(position in by_item.get(n, ()) for n in others):
+                yield from ((f"{name}, {n}", [position, self.positions[n]]) for n in others)
+            else:
+                # They are not named in turn, so they are clones of it, and of one another.
+                yield name, members if position is None else [position, *members]
 
     def _required(self, asked: Any) -> list[str]:
         names = [*dict.fromkeys(self.names.names[k] for k in self.names.select(asked))]

@@ -14,6 +14,7 @@ from ogive.common.names import Names
 from ogive.data.columns import as_name
 from ogive.data.headers import refuse_repeated_headers
 from ogive.data.layouts.persons import person_table
+from ogive.data.request.attributes import members_by_value
 from ogive.data.request.options import NONE, Options
 from ogive.data.responses import SCORED, Responses, in_both_versions
 from ogive.data.tables import load_table
@@ -110,8 +111,8 @@ def subscale_entries(scale: Scale, asked: Any) -> dict[str, Integers]:
         items = Names("item", scale.item_names, [item.type for item in scale.entries])
         found = {str(name): np.array(items.select(own), int) for name, own in asked.items()}
     else:
-        labels = attribute_values(scale.entries, asked)
-        found = {name: np.flatnonzero(labels == name) for name in dict.fromkeys(labels) if name}
+        sets = members_by_value(attribute_values(scale.entries, asked).tolist())
+        found = {name: np.array(members) for name, members in sets.items()}
         Names("subscale", found).refuse_near_spellings()
     times = np.bincount(
         np.concatenate([np.zeros(0, int), *found.values()]), minlength=len(scale.entries)

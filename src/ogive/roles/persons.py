@@ -14,7 +14,7 @@ from ogive.roles.derived import computed, correlation, levels_differ, rough_abil
 from ogive.roles.names import is_named, plain
 from ogive.roles.replicates import FEWEST_REPLICATES, are_replicates, scheme_of
 from ogive.roles.table import ColumnRole, ColumnTable
-from ogive.roles.values import amounts, tidied
+from ogive.roles.values import amounts, missing_codes, tidied
 
 FEWEST_UNITS = 8
 """Fewer schools or classes than this are the categories of a covariate, not a sample."""
@@ -143,7 +143,7 @@ class _Persons:
         self.open = dict.fromkeys(h for h in headers if h not in self.stated)
 
     def verdicts(self) -> Iterator[tuple[str, str, str]]:
-        steps = (self._sets, self._labels, self._results, self._named_design, self._weights)
+        steps = (self._sets, self._results, self._labels, self._named_design, self._weights)
         for step in (*steps, self._clusters):
             yield from [*step()]
         yield from [(h, *self._coding(h)) for h in (*self.open, *self.stated)]
@@ -173,7 +173,7 @@ class _Persons:
         for header, pattern in zip(varied, names.families(varied), strict=True):
             mean = np.nanmean(self.numbers[header])
             spread = 0.3 * np.nanstd(self.numbers[header])
-            run, last = run + (not abs(mean - last) < max(spread, 0.15 * abs(mean))), mean
+            run, last = run + (not abs(mean - last) < max(spread, 0.25 * abs(mean))), mean
             sets.setdefault(pattern or run, []).append(header)
         for headers in sets.values():
             columns = {h: self.numbers[h] for h in headers}
@@ -295,13 +295,15 @@ class _Persons:
         if is_named(names.ENDS_IN_WEIGHT, header):
             is_shared |= levels <= MOST_CODES or abs(numbers.mean() - 1) < 0.02
             return bool(is_shared or spread > 0.25)
+        if names.describes_persons(header) or any(code > 90 for code in missing_codes(numbers)):
+            return False
         # Shares, and marks in halves or tenths, are no weights.
         is_rounded = np.allclose(numbers.round(1), numbers) and numbers.max() <= 20
         if is_whole or numbers.max() <= 1 or (is_rounded and abs(numbers.mean() - 1) > 0.02):
             return False
         r, se = correlation(numbers, self._outcome)
         return bool(
-            (is_shared or spread > 0.25 or abs(numbers.mean() - 1) < 0.005) and r < 0.4 + se
+            (is_shared or spread > 0.25 or abs(numbers.mean() - 1) < 0.005) and r < 0.6 + se
         )
 
     def _follows_the_weight(self, header: str) -> bool:

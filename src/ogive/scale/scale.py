@@ -18,7 +18,7 @@ from ogive.common.display import Printable, Section
 from ogive.common.files import SCALE_START, FilePath, refuse_to_replace
 from ogive.common.names import Names, as_list
 from ogive.data.request import ScaleRules, parts_of
-from ogive.data.request.sheet import item_status
+from ogive.data.request.attributes import item_status
 from ogive.data.responses import (
     CREDIT_ALL,
     SCORED,

@@ -55,6 +55,7 @@ from ogive.roles.table import (
     COVARIATE,
     ID,
     IGNORED,
+    ITEM,
     ITEM_COLUMN,
     RESPONSE_COLUMN,
     ColumnRole,
@@ -111,6 +112,8 @@ def as_long(
     if person is None and is_one_person and _is_unique(table, [item]):
         person, own = len(table.headers), pa.repeat(name or Path(table.name).stem, table.n_rows)
         table = replace(table, headers=[*table.headers, FILE], columns=[*table.columns, own])
+    if response is None and person is not None and len(headers) == len(items) + 2:
+        (response,) = set(range(len(headers))) - {person, *items}
     if response is None or person is None:
         what, keyword = ("answers", "response_column") if response is None else ("persons", "id")
         free = [k for k in range(len(headers)) if k not in (person, response, *items)]
@@ -125,59 +128,42 @@ def as_long(
 
 
 def _ask_if_long(table: RawTable, request: ReadRequest) -> None:
-    """Under any headers: few columns, two of which cross, and a third of scores."""
+    """Under any headers: few columns, of which two cross and a third holds scores."""
     options, headers, listed = request.options, table.headers, request.listed
     if not 3 <= len(headers) <= _MOST_COLUMNS or table.n_rows < 20 or table.items:
         return
-    is_settled = (
-        options.columns or options.pick or options.response_column or options.attempt == "all"
-    )
-    if (
-        is_settled
-        or (listed and any(map(listed.names.find, headers)))
-        or all(families(headers)[-2:])
-    ):
+    is_settled = ITEM in options.columns.values() or options.pick or options.response_column
+    is_wide = sum(map(bool, families(headers))) > 2 or (listed and any(listed.names.match(headers)))
+    if is_settled or is_wide:
         return
-    table = table.rows(np.arange(min(table.n_rows, 5000)))
-    counts = [_count(table, [k]) for k in range(len(headers))]
+    table = table.rows(np.arange(size := min(table.n_rows, 5000)))
+    codes = [distinct(column)[0] for column in table.columns]
+    counts = [int(each.max()) + 1 for each in codes]
     short = [
-        k for k in range(len(headers)) if 1 < counts[k] <= 12 and _longest(table.columns[k]) < 6
+        k for k, count in enumerate(counts) if 1 < count <= 12 and _longest(table.columns[k]) < 6
     ]
     short = [
         k
         for k in short
-        if not describes_persons(headers[k]) or is_named(ANSWER_COLUMNS, headers[k])
+        if is_named(ANSWER_COLUMNS, headers[k]) or not describes_persons(headers[k])
     ]
     binary = [k for k in short if _is_binary(table.columns[k])]
-    if len(binary) > 2 or not short:
-        return
-    response = (binary or short)[-1]
-    labels = [
-        k for k, count in enumerate(counts) if k != response and 3 <= count <= table.n_rows / 3
-    ]
-    for person, item in combinations(labels, 2):
-        is_crossed = _count(table, [person, item]) >= max(table.n_rows / 2, 20)
-        if (
-            is_crossed
-            and not describes_persons(headers[item])
-            and len({*short} - {person, item}) < 3
-        ):
-            if (
-                not names_an_id(headers[person])
-                and _longest(table.columns[person])
-                and (
-                    listed.names.find(table.columns[person][0].as_py())
-                    if listed
-                    else counts[person] < counts[item] and not _longest(table.columns[item])
-                )
-            ):
+    labels = [k for k, count in enumerate(counts) if 3 <= count <= size / 3]
+    for person, item in combinations(labels, 2) if len(binary) < 3 else ():
+        answers = [k for k in binary or short if k not in (person, item)]
+        # Such tables are sorted by one of the two, or name them in words.
+        is_sorted = any(np.count_nonzero(np.diff(codes[k])) < size / 2 for k in (person, item))
+        is_crossed = _count(table, [person, item]) >= max(size / 2, 20) and 0 < len(answers) < 3
+        is_worded = min(_longest(table.columns[k]) for k in (person, item)) > 1
+        if is_crossed and (is_sorted or is_worded) and not describes_persons(headers[item]):
+            if listed and listed.names.find(as_name(as_arrow(table.columns[person])[0].as_py())):
                 person, item = item, person
-            roles = {"id": person, "item_column": item, "response_column": response}
+            named = headers[person], headers[item], headers[answers[-1]]
             raise Question(
-                f"{table.name} seems to have a row for each answer: persons in {headers[person]!r},"
-                f" items in {headers[item]!r} and answers in {headers[response]!r}. If it has a row"
-                " for each person, give its items the role item.",
-                {keyword: headers[k] for keyword, k in roles.items()},
+                f"{table.name} seems to have a row for each answer: persons in {named[0]!r}, items"
+                f" in {named[1]!r} and answers in {named[2]!r}. If it has a row for each person,"
+                " give its items the role item.",
+                dict(zip((ID, ITEM_COLUMN, RESPONSE_COLUMN), named, strict=True)),
             )
 
 

@@ -120,6 +120,9 @@ class _Edges:
         lacks_key = not any(self.keys) and not (cells[:, 1:] == "0").any()
         if named == KEY and lacks_key and label >= _Label.UNUSUAL:
             return KEY
+        are_letters = all(word.isalpha() for word in cells[:, 0] if word)
+        if lacks_key and are_letters and label == _Label.UNLIKE_ANY_ID and not named:
+            named = KEY
         if named == IGNORED and label == _Label.UNLIKE_ANY_ID:
             return IGNORED
         is_person = label == _Label.LIKE_THEIR_IDS or not held

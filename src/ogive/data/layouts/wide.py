@@ -32,6 +32,7 @@ from ogive.data.layouts.cells import (
     BLANK,
     NINE,
     ODD,
+    ONE,
     TRAILING,
     Cells,
     Vocabulary,
@@ -230,7 +231,7 @@ def _digits(table: RawTable, positions: Sequence[int]) -> tuple[Any, list[int]]:
         top = encode_digits(matrix.ravel("K"), grid.ravel("K"))
         if len(positions) < len(grid):
             grid = grid[positions]
-        return grid, grid.max(axis=1).tolist() if top > NINE else [top] * len(grid)
+        return grid, grid.max(axis=1).tolist() if top > ONE + 1 else [top] * len(grid)
     grid = np.empty((len(positions), table.n_rows), np.uint8)
     return grid, [encode_digits(matrix[p], row) for p, row in zip(positions, grid, strict=True)]
 

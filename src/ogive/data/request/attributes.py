@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -109,6 +109,24 @@ def item_status(word: str) -> str:
             " something else, give it another name than 'status'."
         )
     return names.STATUSES.get(plain(word), SCORED)
+
+
+def members_by_value(
+    cells: Sequence[str], item_names: Collection[str] = ()
+) -> dict[str, list[int]]:
+    """The positions of the items that have each value. A cell may hold a list, as in add;geo.
+
+    "Ratio, rate" is one value, unless its parts are items or also occur in other cells.
+    """
+    parts = {cell: [*filter(None, map(str.strip, re.split("[;|,]", cell)))] for cell in set(cells)}
+    counts = Counter(part for some in parts.values() for part in some)
+    listed = [part for some in parts.values() if len(some) > 1 for part in some]
+    are_lists = 2 * sum(counts[part] > 1 or part in item_names for part in listed) > len(listed)
+    members: dict[str, list[int]] = {}
+    for position, cell in enumerate(cells):
+        for value in dict.fromkeys(parts[cell]) if are_lists else filter(None, [cell]):
+            members.setdefault(value, []).append(position)
+    return members
 
 
 def _as_values(words: Sequence[str]) -> Sequence[str | float]:

@@ -22,7 +22,6 @@ from ogive.data.columns import (
 )
 from ogive.data.headers import match_headers
 from ogive.data.request.attributes import item_attributes, left_behind
-from ogive.data.request.attributes import item_status as item_status
 from ogive.data.request.keys import parse_key
 from ogive.data.responses import ItemInfo, merged
 from ogive.data.tables import load_table
