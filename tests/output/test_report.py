@@ -324,6 +324,20 @@ def test_a_small_cell_stays_out_of_the_estimates_and_their_differences(page_of, 
     assert "Handful" not in page and ('id="differences"' in page) == (reference == "North")
 
 
+def test_estimates_come_as_they_are_published(page_of):
+    table = pd.DataFrame(np.random.default_rng(1).normal(500, 90, (800, 1)), columns=["pv1"])
+    table = table.assign(sex=["boys", "girls"] * 400, land=np.repeat(["East", "West"], 400))
+    table["pv1"] += 60 * (table["sex"] == "girls") * (table["land"] == "West")
+    page = page_of(ogive.estimate(table, "pv1", by=["land", "sex"], cuts=[450, 550]))
+    means = table.groupby(["land", "sex"])["pv1"].mean()
+    gaps = means[:, "girls"] - means[:, "boys"]
+    assert f"1 of 2. Namely: West, girls − boys ({gaps['West']:.1f})" in words(page, "summary")
+    assert f"West − East, girls − boys ({gaps.diff().iloc[1]:.1f})" in words(page, "summary")
+    shown = words(page, "estimates")
+    assert re.search(rf"girls 200 50.0 \(2.5\) {means.iloc[3]:.1f} \([\d.]+\) ▲", shown)
+    assert "% under 450 % 450 to 550 % from 550" in shown and "▲ is above boys" in shown
+
+
 def test_forms_and_adaptive_tests_list_their_items(page_of, assembled, adapted):
     def column(result, header):
         columns = {c["header"]: c["cells"] for c in first_view(page_of(result))["columns"]}

@@ -78,6 +78,69 @@ def test_a_trend_adds_the_variances_of_its_cycles_and_of_the_link():
     assert found.differences["estimate"][0] == pytest.approx(-9)
 
 
+LANDS = TABLE.assign(country=np.array(["A", "B", "C"])[ROW // 300], JKZONE=ROW // 30 % 10)
+
+
+def test_shares_and_correlations_have_possible_intervals():
+    few = TABLE[:60].assign(near=TABLE["pv1"] + ROW % 2)
+    found = ogive.estimate(few, "pv1", cuts=[350, 620], correlate="near", cluster="none").table[2:]
+    assert (found["estimate"] - 2 * found["se"]).min() < 0
+    assert found["lower"].min() >= 0 and found["upper"].max() <= 1
+    assert found["estimate"].between(found["lower"], found["upper"]).all()
+
+
+@pytest.mark.parametrize("design", [{"directions": 1}, STRATA])
+def test_a_weighted_share_is_the_mean_of_a_dummy(design):
+    shares = ogive.estimate(LANDS, by=["country", "female"], **design).weighted_shares
+    dummy = ogive.estimate(LANDS, "female", by="country", **design).table[::2]
+    assert_allclose(shares[1::2][["estimate", "se"]], dummy[["estimate", "se"]], rtol=1e-6)
+
+
+def test_the_average_counts_each_country_once_and_allows_for_holding_it():
+    found = ogive.estimate(
+        LANDS, "pv1", by="country", average="country", reference="Average", directions=1
+    )
+    means, errors = found.table[:6:2][["estimate", "se"]].to_numpy().T
+    average, gaps = found.table.iloc[6], found.differences[::2]
+    assert average[["estimate", "se"]].tolist() == pytest.approx(
+        [means.mean(), np.linalg.norm(errors) / 3]
+    )
+    assert_allclose(gaps["estimate"], means - means.mean())
+    assert_allclose(gaps["se"] ** 2, average["se"] ** 2 + errors**2 / 3)
+    lacking = LANDS.query("country != 'A' or books > 0")
+    found = ogive.estimate(lacking, by=["country", "books"], average="country", directions=1)
+    assert "no-average" in [finding.code for finding in found.findings]
+
+
+def test_all_pairs_are_the_differences_from_each_reference():
+    pairs = ogive.estimate(TABLE, by="books", pairs=True, **STRATA).differences
+    assert len(pairs) == 2 * 10
+    from_two = ogive.estimate(TABLE, by="books", reference=2, **STRATA).differences[4:]
+    assert_allclose(pairs.query("reference == 2")[["estimate", "se"]], from_two[["estimate", "se"]])
+
+
+def test_the_change_in_a_gap_is_an_interaction_and_has_no_linking_error():
+    table = TABLE.assign(late=ROW % 2, both=ROW % 2 * TABLE["female"])
+    change = ogive.estimate(table, by=["late", "female"], **STRATA).gap_changes.iloc[0]
+    slope = ogive.estimate(table, regress=["late", "female", "both"], **STRATA).table.iloc[5]
+    assert change[["estimate", "se"]].tolist() == pytest.approx(slope[["estimate", "se"]].tolist())
+    cycles = pd.concat([TABLE.assign(year=2019), TABLE[::2].assign(year=2023)])
+    gaps = ogive.estimate(cycles, "pv1", by=["year", "female"], directions=1).differences[::2]
+    trend = ogive.estimate(cycles, "pv1", by=["female", "year"], link_error=3, directions=1)
+    assert trend.gap_changes["se"][0] == pytest.approx(np.linalg.norm(gaps["se"]))
+
+
+def test_the_published_table_has_a_row_for_each_group_in_percent():
+    found = ogive.estimate(TABLE, by="books", cuts=[450, 550], **STRATA)
+    table, long = found.published, found.table.set_index("statistic")
+    assert list(table["books"]) == [0, 1, 2, 3, 4]
+    assert_allclose(table[["% under 450", "% 450 to 550", "% from 550"]].sum(axis=1), 100)
+    assert_allclose(table["% from 450_se"], 100 * long.loc["share from 450", "se"])
+    assert table["weighted %"].sum() == pytest.approx(100)
+    clear = found.differences.query("statistic == 'mean' and p < 0.05 and estimate > 0")["books"]
+    assert list(table["books"][table["mean_mark"] == "▲"]) == list(clear) != []
+
+
 def test_small_cells_are_withheld_and_collinear_terms_have_no_slope():
     table = TABLE.assign(kind=np.select([ROW % 50 == 0, ROW < 30], ["few", "two schools"], "usual"))
     found = ogive.estimate(table, by="kind", reference="usual", fewest=20, **STRATA)

@@ -107,6 +107,10 @@ class EstimateOptions:
     """The same to regress them on. Numbers are lines, and words are categories."""
     reference: str | None = None
     """The level that the others are compared with. By default the first."""
+    pairs: bool = False
+    """Compare every level of the last --by column with every other."""
+    average: str | None = None
+    """A --by column, such as the country, over whose levels to add the plain average."""
     link_error: float | Path | None = None
     """For a trend by the last --by column: the scale.json of the link or the fit, or a number in
     the values' unit. By default, the error that the values carry."""

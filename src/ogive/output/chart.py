@@ -111,10 +111,12 @@ def unit_axis(label: str, top: float = 1.0) -> Axis:
     return Axis(label, -0.02 * top, 1.02 * top)
 
 
-def row_axis(names: Sequence[str]) -> tuple[Axis, float]:
+def row_axis(names: Sequence[str], letters: int = 24) -> tuple[Axis, float]:
     """An axis that lists names from the top down, at 0, 1, 2, …, and the height that it needs."""
     named = len(names) <= _MOST_NAMED_ROWS
-    ticks = [(float(row), name) for row, name in enumerate(shortened(names, 24))] if named else []
+    ticks = (
+        [(float(row), name) for row, name in enumerate(shortened(names, letters))] if named else []
+    )
     height = max(1.0, (len(ticks) + 4) / (_LINES + 1))
     return Axis("", len(names) - 0.4, -0.6, ticks), height
 

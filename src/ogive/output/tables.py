@@ -43,7 +43,8 @@ def as_text(table: pd.DataFrame, decimals: int = 3) -> list[Column]:
 
     def texts(name: str) -> list[str]:
         cells = table[name].tolist() if name in table else [""] * len(table)
-        return [_text(value, 1 if "%" in name else decimals) for value in cells]
+        places = 1 if "%" in name else 3 if name == "p" else decimals
+        return [_text(value, places) for value in cells]
 
     names, columns = _estimates(table), list[Column]()
     labels = [*takewhile(lambda name: _is_label(table[name]), names[:_MOST_LABELS])]
@@ -51,7 +52,7 @@ def as_text(table: pd.DataFrame, decimals: int = 3) -> list[Column]:
     keys = labels[1 : next(needed, 1)]
     for name in names:
         cells, marks = texts(name), texts(f"{name}_mark")
-        if name == "p" and {"df", "reference"} & {*table}:
+        if name == "p" and {"df", "lower"} & {*table}:
             cells = [cell.replace("0.000", "<0.001") for cell in cells]
         is_label = not columns or name in keys
         numeric = not is_label and all(_NUMBER.fullmatch(c.replace(",", "")) for c in cells if c)
@@ -125,6 +126,8 @@ def _estimates(table: pd.DataFrame) -> list[str]:
 
 def _header(name: str) -> str:
     words = (word.upper() if word in _INITIALS else word for word in name.strip().split("_"))
+    if re.fullmatch(r"p[\d.]+", name):
+        return name.upper()
     return _SYMBOLS.get(name) or capitalised(" ".join(words))
 
 

@@ -24,18 +24,20 @@ from ogive.design.recognition import DesignColumns
 from ogive.design.survey import SurveyDesign
 from ogive.errors import OgiveError, listing, one_of, whole_number
 from ogive.populations.analysis_table import MOST_TERMS, AnalysisTable
+from ogive.populations.contrasts import FIGURES, Contrast, Estimator, Part
 from ogive.populations.inputs import read_persons
+from ogive.populations.published import labels_of, side_by_side
 from ogive.populations.result import PlausibleValues
-from ogive.populations.rubin import combined
-from ogive.populations.statistics import Cell, Statistics
-from ogive.populations.trends import LinkError, link_errors
+from ogive.populations.statistics import Cell
+from ogive.populations.trends import Cells, Levels, LinkError, link_errors
 from ogive.roles import table as roles
 from ogive.roles.table import ColumnTable
 
 FEWEST_CLUSTERS = 3
 MOST_CELLS = 20_000
+AVERAGE = "Average"
 
-_FIGURES = ["estimate", "se", "sampling_se", "imputation_se", "df", "lower", "upper"]
+_MOST_SHARES = 50
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,18 +49,44 @@ class SurveyEstimates(ResultWithFindings):
     With several sets of plausible values, `variable` names the set."""
     differences: pd.DataFrame
     """The same for each level of the last `by` column less its `reference` level, with `p`."""
+    gap_changes: pd.DataFrame
+    """Each difference less the same one in the `baseline` level of the last `by` column but one."""
+    weighted_shares: pd.DataFrame
+    """Each cell's part of the population that has the same levels in the earlier `by` columns."""
     findings: tuple[Finding, ...]
     read_from: tuple[Path, ...] = ()
     column_table: ColumnTable = field(default_factory=ColumnTable)
 
+    @property
+    def published(self) -> pd.DataFrame:
+        """A row for each cell and a column for each statistic, with shares in percent.
+
+        Beside each is its `_se`, and a `_mark`: ▲ or ▼ where it differs from the reference.
+        """
+        tests, table = self.differences, self.table
+        if len(tests):
+            tests = tests[tests["reference"] == tests["reference"].iloc[0]]
+        wide = side_by_side(table, tests)
+        if len(shares := self.weighted_shares):
+            wide = wide.merge(side_by_side(shares, tests[:0]).drop(columns="n"), how="left")
+        first = [*labels_of(table), "n", *wide.filter(regex="^weighted %")]
+        return wide[[*dict.fromkeys([*first, *wide])]]
+
     def sections(self) -> Iterable[Section]:
         yield from gravest_first(self.findings)
-        yield InFull("Estimates", self.table.drop(columns=["df", "lower", "upper"]))
-        if len(self.differences):
-            yield InFull("Differences", self.differences.drop(columns=[*_FIGURES[2:], "n"]))
+        tables = {
+            "Estimates": self.table,
+            "Weighted shares": self.weighted_shares,
+            "Differences": self.differences,
+            "Changes in the differences": self.gap_changes,
+        }
+        for title, table in tables.items():
+            if len(table):
+                yield InFull(title, table.drop(columns=[*FIGURES[2:], *["n"] * ("p" in table)]))
 
     def files(self) -> Mapping[str, Any]:
-        more = {"differences.csv": self.differences} if len(self.differences) else {}
+        names = ("published", "differences", "gap_changes", "weighted_shares")
+        more = {f"{name}.csv": table for name in names if len(table := getattr(self, name))}
         more |= self.column_table.files()
         return {"estimates.csv": self.table, **more, "notes.json": {"notes": self.notes}}
 
@@ -74,6 +102,8 @@ def estimate(
     correlate: Any = (),
     regress: Any = (),
     reference: Any = None,
+    pairs: bool = False,
+    average: str | None = None,
     link_error: Any = None,
     weight: Any = None,
     frequency: Any = None,
@@ -96,6 +126,9 @@ def estimate(
         correlate: Columns, or sets of plausible values, to correlate the values with.
         regress: The same to regress them on. Numbers are lines, and words are categories.
         reference: The level of the last `by` column that the others are compared with.
+        pairs: Compare every level of that column with every other.
+        average: A `by` column, such as the country, to get a level "Average": the plain mean of
+            its levels.
         link_error: For a trend: the last `by` column holds cycles, which this link or fit put on
             one scale. A number is in the values' unit. By default, the error that they carry.
         weight: The column of sampling weights, or "none". A survey's is found.
@@ -147,51 +180,59 @@ def estimate(
     unanswered = persons.unanswered(keys, request.fewest)
     sets = {name: np.where(unanswered, np.nan, y) for name, y in sets.items()}
     cells, findings = _cells(table, keys, design)
-    bases, last = _references(keys, cells, reference, link_error is not None), "".join(keys[-1:])
+    over = None if average is None else keys.index(Names("column of by", keys).one(average))
+    averages = {} if over is None else _averages(cells, over)
+    each = {
+        key: Contrast(dict(zip(keys, key, strict=True)), dict.fromkeys(among, 1 / len(among)))
+        for key, among in ({key: [key] for key in cells} | averages).items()
+    }
+    members = {key: np.concatenate([cells[cell] for cell in each[key].weights]) for key in each}
     scale = drawn.scale if isinstance(drawn, PlausibleValues) else None
-    sd = float(np.nanstd(next(iter(sets.values()))[0]))
-    links, said = link_errors(link_error, scale, table, cells, bases, last, sd)
-    apart, findings = bool(links) or last in persons.columns.having(roles.SAMPLE), findings + said
+    sd, last = float(np.nanstd(next(iter(sets.values()))[0])), "".join(keys[-1:])
+    gaps: dict[tuple[Levels, object], Contrast] = {}
+    samples = {*persons.columns.having(roles.SAMPLE)}
+    for turn, bases in enumerate(_references(keys, members, reference, pairs, link_error)):
+        links, said = link_errors(link_error, scale, table, members, bases, last, sd)
+        findings, samples = findings + said * (not turn), samples | ({last} if links else set())
+        for key, base in bases.items():
+            linked = each[key]._replace(link=links.get(key, LinkError()))
+            gaps[key, base[-1]] = linked.less(each[base], reference=base[-1])
 
-    rows, differences = [], []
-    for name, y in sets.items():
-        which = {"variable": name} if len(sets) > 1 else {}
-        found = {key: [*request.statistics(design, own, name, y)] for key, own in cells.items()}
-        for key, parts in found.items():
-            labels = dict(zip(keys, key, strict=True)) | which
-            rows += [labels | request.figures(design, part) for part in parts]
-            if (base := bases.get(key)) is not None:
-                labels["reference"] = base[-1]
-                differences += [
-                    labels | request.difference(design, *pair, apart, links.get(key, LinkError()))
-                    for pair in zip(parts, found[base], strict=True)
-                ]
-    result, compared = _table(rows), _table(differences, tests=True)
+    apart = [place for place, key in enumerate(keys) if key in samples]
+    estimator = Estimator(design, request.first_only, apart)
+    parts = {
+        name: {key: [*request.statistics(design, rows, name, y)] for key, rows in cells.items()}
+        for name, y in sets.items()
+    }
+    result = estimator.table([*each.values()], parts)
+    shares = {} if not keys or last in samples else request.weighted_shares(design, cells)
+    with_shares = [cell for cell in each.values() if cell.weights.keys() <= shares.keys()]
     if withheld := int((result["estimate"].isna() & (result["statistic"] == "mean")).sum()):
         message = (
             f"Cells withheld, with fewer than {max(fewest, 1)} persons who answered or "
             f"{FEWEST_CLUSTERS} clusters: {withheld:,}."
         )
         findings.append(Finding("withheld", message, advice="fewest=0 (--fewest 0) shows them."))
+    if over is not None and (lacking := {_averaged(key, over) for key in cells} - {*averages}):
+        message = f"Cells without an average, as some {keys[over]} lacks them: {len(lacking):,}."
+        findings.append(Finding("no-average", message, "warning"))
     counts = listing(f"{name} ({len(y)})" for name, y in sets.items())
     findings = [Finding("values", f"Values: {counts}."), *named.findings(design), *findings]
     findings += (
         [] if isinstance(drawn, PlausibleValues) else [Finding("columns", str(persons.columns))]
     )
     return SurveyEstimates(
-        result, compared, tuple(findings), files + paths_among(columns), persons.columns
+        result,
+        estimator.table([*gaps.values()], parts, tests=True),
+        estimator.table([*_gap_changes(gaps)], parts, tests=True),
+        estimator.table(with_shares, {"": shares}),
+        tuple(findings),
+        files + paths_among(columns),
+        persons.columns,
     )
 
 
 estimate.__doc__ = (estimate.__doc__ or "").format(design=DESIGN_ARGS)
-
-
-class _Part(NamedTuple):
-    """Some statistics of a cell; None where they are withheld."""
-
-    names: list[str]
-    found: Statistics | None
-    n: int
 
 
 class _Request(NamedTuple):
@@ -216,7 +257,7 @@ class _Request(NamedTuple):
 
     def statistics(
         self, design: SurveyDesign, rows: Integers, name: str, y: Floats
-    ) -> Iterator[_Part]:
+    ) -> Iterator[Part]:
         """Each from the persons who have all that it needs."""
         yield self._part(
             design, rows, [y], lambda c, y: c.distribution(y, self.percentiles, self.cuts)
@@ -228,44 +269,29 @@ class _Request(NamedTuple):
             variables = [y, *self.predictors.values()]
             yield self._part(design, rows, variables, lambda c, y, *x: c.regression(terms, y, x))
 
-    def _part(
-        self, design: SurveyDesign, rows: Integers, variables: list[Floats], of: Any
-    ) -> _Part:
+    def _part(self, design: SurveyDesign, rows: Integers, variables: list[Floats], of: Any) -> Part:
         known = rows[np.all([np.isfinite(own[:, rows]).all(axis=0) for own in variables], axis=0)]
         n = round(design.frequencies[known].sum())
         clusters = n if design.clusters is None else len(np.unique(design.clusters[known]))
         if not len(known):
-            return _Part(
+            return Part(
                 of(Cell(design, rows), *np.zeros((len(variables), 1, len(rows)))).names, None, 0
             )
         found = of(Cell(design, known), *np.broadcast_arrays(*(own[:, known] for own in variables)))
         is_small = self.fewest and (n < self.fewest or clusters < FEWEST_CLUSTERS)
-        return _Part(found.names, None if is_small else found, n)
+        return Part(found.names, None if is_small else found, n)
 
-    def figures(self, design: SurveyDesign, part: _Part) -> dict[str, Any]:
-        if part.found is None:
-            return {"statistic": part.names, **dict.fromkeys(_FIGURES, np.nan), "n": part.n}
-        figures = combined(part.found.values.T, *self._sampling(design, part.found))
-        return {"statistic": part.names, **{name: figures[name] for name in _FIGURES}, "n": part.n}
-
-    def difference(
-        self, design: SurveyDesign, part: _Part, base: _Part, apart: bool, link: LinkError
-    ) -> dict[str, Any]:
-        """Samples that were drawn `apart` share nothing, though their zones have the same names."""
-        n = part.n + base.n
-        if part.found is None or base.found is None:
-            return self.figures(design, _Part(part.names, None, n))
-        both = part.found.less(base.found)
-        variance, df = self._sampling(design, both)
-        if apart:
-            variance = sum(self._sampling(design, own)[0] for own in (part.found, base.found))
-        figures = combined(both.values.T, variance, df, (link.size * both.slopes) ** 2, link.df)
-        return {"statistic": part.names, **{name: figures[name] for name in _FIGURES}, "n": n}
-
-    def _sampling(self, design: SurveyDesign, found: Statistics) -> tuple[Any, float]:
-        changes = found.changes[:, :1] if self.first_only else found.changes
-        df = design.df(found.units)
-        return design.variance(found.units, changes).mean(axis=1) * (1 if df else np.nan), df
+    def weighted_shares(self, design: SurveyDesign, cells: Cells) -> dict[Levels, list[Part]]:
+        within: dict[Levels, dict[Levels, Integers]] = {}
+        for key, rows in cells.items():
+            within.setdefault(key[:-1], {})[key] = rows
+        shares = {}
+        for groups in (groups for groups in within.values() if len(groups) <= _MOST_SHARES):
+            whole = Cell(design, np.concatenate([*groups.values()]))
+            for key, found in zip(groups, whole.shares_of([*groups.values()]), strict=True):
+                n = round(design.frequencies[cells[key]].sum())
+                shares[key] = [Part(found.names, found if n >= self.fewest else None, n)]
+        return shares
 
 
 def _with_design_of(drawn: PlausibleValues, asked: DesignColumns) -> DesignColumns:
@@ -295,7 +321,7 @@ def _cells(
     counted = np.flatnonzero(design.frequencies)
     if not keys:
         return {(): counted}, []
-    if clashes := {*keys} & {"statistic", "variable", "reference", "n", "p", *_FIGURES}:
+    if clashes := {*keys} & {"statistic", "variable", "reference", "baseline", "n", "p", *FIGURES}:
         raise OgiveError(f"The result has a column {listing(clashes)} of its own. Rename yours.")
     groups = table[keys].iloc[counted].groupby(keys, observed=True)
     if not 0 < groups.ngroups <= MOST_CELLS:
@@ -313,34 +339,49 @@ def _cells(
     return cells, [Finding("no-cell", message)] * bool(len(lost))
 
 
+def _averaged(key: Levels, place: int) -> Levels:
+    return (*key[:place], AVERAGE, *key[place + 1 :])
+
+
+def _averages(cells: Cells, place: int) -> dict[Levels, list[Levels]]:
+    """The cells of each average. All are over the same levels, so that they can be compared."""
+    if AVERAGE in (levels := {key[place] for key in cells}):
+        raise OgiveError(f"A level is called {AVERAGE} already. Rename it, or leave out average=.")
+    averages: dict[Levels, list[Levels]] = {}
+    for key in cells:
+        averages.setdefault(_averaged(key, place), []).append(key)
+    return {key: among for key, among in averages.items() if len(among) == len(levels)}
+
+
 def _references(
-    keys: Sequence[str], cells: Mapping[tuple[Any, ...], Any], reference: Any, is_trend: bool
-) -> dict[tuple[Any, ...], tuple[Any, ...]]:
-    """For each cell that has one, the cell that it is compared with."""
+    keys: Sequence[str], cells: Cells, reference: object, pairs: bool, link_error: object
+) -> Iterator[dict[Levels, Levels]]:
+    """For each level that others are compared with: those cells, and the base of each."""
     if not keys:
-        if reference is not None or is_trend:
-            raise OgiveError("reference= and link_error= are for differences. Give by= (--by).")
-        return {}
+        if reference is not None or link_error is not None or pairs:
+            raise OgiveError(
+                "reference=, pairs= and link_error= are for differences. Give by= (--by)."
+            )
+        return
     levels = {as_name(key[-1]): key[-1] for key in cells}
-    base = (
-        levels[Names(f"level of {keys[-1]}", levels).one(as_name(reference))]
-        if reference is not None
-        else next(iter(cells))[-1]
-    )
-    bases = {key: (*key[:-1], base) for key in cells if key[-1] != base}
-    return {key: own for key, own in bases.items() if own in cells}
+    if pairs and len(cells) * (len(levels) - 1) > 2 * MOST_CELLS:
+        raise OgiveError(
+            f"{keys[-1]} has {len(levels):,} levels, which make over {MOST_CELLS:,} pairs. Compare "
+            "them with one level instead: reference= (--reference)."
+        )
+    named = Names(f"level of {keys[-1]}", levels)
+    first = [] if reference is None else [levels[named.one(as_name(reference))]]
+    done = set()
+    for level in [*dict.fromkeys([*first, *levels.values()])][: None if pairs else 1]:
+        done.add(level)
+        bases = {key: (*key[:-1], level) for key in cells if key[-1] not in done}
+        yield {key: base for key, base in bases.items() if base in cells}
 
 
-def _table(parts: list[dict[str, Any]], tests: bool = False) -> pd.DataFrame:
-    """From parts in which a column has one value, or one for each statistic."""
-    from scipy.special import stdtr
-
-    columns: dict[str, list[Any]] = {name: [] for name in (parts[0] if parts else ())}
-    for part in parts:
-        for name, cells in part.items():
-            is_column = isinstance(cells, list | np.ndarray)
-            columns[name] += [*cells] if is_column else [cells] * len(part["statistic"])
-    table = pd.DataFrame(columns)
-    if tests and parts:
-        table["p"] = 2 * stdtr(table["df"], -(table["estimate"] / table["se"]).abs())
-    return table
+def _gap_changes(gaps: Mapping[tuple[Levels, object], Contrast]) -> Iterator[Contrast]:
+    """Each gap less the same one in the first level of the last column but one that has it."""
+    firsts: dict[Levels, tuple[object, Contrast]] = {}
+    for (key, reference), gap in gaps.items():
+        if len(key) > 1:
+            level, first = firsts.setdefault((*key[:-2], key[-1], reference), (key[-2], gap))
+            yield from [gap.less(first, baseline=level)] if first is not gap else []

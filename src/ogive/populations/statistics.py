@@ -13,6 +13,8 @@ import numpy as np
 from ogive.common.arrays import Floats, Integers
 from ogive.design.survey import SurveyDesign
 
+SHARE, WEIGHTED_SHARE, CORRELATION = "share", "weighted share", "correlation with"
+
 _DIFFERENCE = 1e-4
 
 
@@ -26,12 +28,23 @@ class Statistics(NamedTuple):
     slopes: Floats
     """How far each statistic moves if the whole scale does by one point."""
 
-    def less(self, other: "Statistics") -> "Statistics":
-        units, places = np.unique(np.append(self.units, other.units), return_inverse=True)
-        changes = np.zeros((*self.values.shape, len(units)))
-        changes[..., places[: len(self.units)]] = self.changes
-        changes[..., places[len(self.units) :]] -= other.changes
-        return self._replace(values=self.values - other.values, units=units, changes=changes)
+
+def weighted_sum(terms: Sequence[tuple[float, Statistics]]) -> Statistics:
+    units = np.unique(np.concatenate([found.units for _, found in terms]))
+    values = np.sum([weight * found.values for weight, found in terms], axis=0)
+    changes = np.zeros((*values.shape, len(units)))
+    for weight, found in terms:
+        changes[..., np.searchsorted(units, found.units)] += weight * found.changes
+    return terms[0][1]._replace(values=values, units=units, changes=changes)
+
+
+def limits(statistic: str) -> tuple[float, float]:
+    """The least and the most that it can be."""
+    if statistic.startswith((SHARE, WEIGHTED_SHARE)) or statistic == "r2":
+        return 0.0, 1.0
+    if statistic.startswith(CORRELATION):
+        return -1.0, 1.0
+    return 0.0 if statistic == "sd" else -np.inf, np.inf
 
 
 class Cell(NamedTuple):
@@ -74,13 +87,22 @@ class Cell(NamedTuple):
         found.slopes[:] = [1, 0, *[1] * count, *(np.array(moves) / (2 * step * weights.sum()))]
         return found
 
+    def shares_of(self, groups: Sequence[Integers]) -> list[Statistics]:
+        """The part of the cell's weight that each of some sets of its rows has."""
+        members = [np.isin(self.rows, rows)[None] * 1.0 for rows in groups]
+        _, values, units, changes, slopes = self._smooth([""] * len(groups), members, np.array)
+        return [
+            Statistics([WEIGHTED_SHARE], values[[k]], units, changes[[k]], slopes[[k]])
+            for k in range(len(groups))
+        ]
+
     def correlation(self, name: str, y: Floats, x: Floats) -> Statistics:
         def statistic(means: Floats) -> Floats:
             a, b, aa, bb, ab = means
             return ((ab - a * b) / np.sqrt((aa - a**2) * (bb - b**2)))[None]
 
         y, x = y - y.mean(), x - x.mean()
-        return self._smooth([f"correlation with {name}"], [y, x, y * y, x * x, x * y], statistic)
+        return self._smooth([f"{CORRELATION} {name}"], [y, x, y * y, x * x, x * y], statistic)
 
     def regression(self, names: Sequence[str], y: Floats, xs: Sequence[Floats]) -> Statistics:
         """Weighted least squares. A term that repeats those before it has no estimate."""
@@ -160,5 +182,5 @@ def _quantile_function(y: Floats, weights: Floats) -> Callable[[Floats], Floats]
 def _band(ends: tuple[float, float]) -> str:
     low, high = ends
     if np.isinf(high):
-        return f"share from {low:g}"
-    return f"share under {high:g}" if np.isinf(low) else f"share {low:g} to {high:g}"
+        return f"{SHARE} from {low:g}"
+    return f"{SHARE} under {high:g}" if np.isinf(low) else f"{SHARE} {low:g} to {high:g}"

@@ -1,6 +1,8 @@
 """A population's estimates and plausible values: their picture and reports."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import pandas as pd
 from ogive.common.names import Names
 from ogive.errors import OgiveError
 from ogive.output.chart import (
+    ALERT,
     FEWEST_PEOPLE,
     GUIDE,
     INK,
@@ -25,28 +28,31 @@ from ogive.output.page import (
     Page,
     SideBySide,
     TitledTable,
+    capitalised,
     counted,
     shareable,
     withheld,
 )
-from ogive.populations.estimate import SurveyEstimates
+from ogive.populations.estimate import AVERAGE, SurveyEstimates
+from ogive.populations.published import SIGNIFICANT, labels_of, side_by_side
 from ogive.populations.result import PlausibleValues
 
 
 def cell_names(rows: pd.DataFrame) -> list[str]:
     """By the columns ahead of `statistic`. A bare number gets its column's name."""
-    keys = rows.columns[: rows.columns.get_loc("statistic")]
-    is_code = {key: pd.api.types.is_numeric_dtype(rows[key]) for key in keys}
-    return [
-        ", ".join(f"{key} {row[key]}" if is_code[key] else str(row[key]) for key in keys) or "all"
-        for row in rows.to_dict("records")
-    ]
+    named = [_level_names(rows, key) for key in labels_of(rows)]
+    return [", ".join(levels) for levels in zip(*named, strict=True)] or ["all"] * len(rows)
+
+
+def _level_names(rows: pd.DataFrame, key: str, column: str | None = None) -> list[str]:
+    levels = rows[column or key].tolist()
+    return [level if isinstance(level, str) else f"{key} {level}" for level in levels]
 
 
 def estimates(table: pd.DataFrame, statistic: str = "mean") -> Chart:
     """A row for each cell, with its interval. Means stand on the range of any percentiles."""
     statistic = Names("statistic", table["statistic"]).one(statistic)
-    keys, own = table.columns[: table.columns.get_loc("statistic")], table["statistic"] == statistic
+    keys, own = labels_of(table), table["statistic"] == statistic
     shown = table.loc[own, "estimate"].notna().to_numpy()
     if not len(rows := table[own][shown]):
         raise OgiveError(f"Every {statistic} is withheld, so there is nothing to draw.")
@@ -72,34 +78,108 @@ def estimates(table: pd.DataFrame, statistic: str = "mean") -> Chart:
     return Chart(title, across, axis._replace(low=axis.low + 1), marks, height=height)
 
 
-_MOST_FIGURES = 8
-_BRACKETS = "Standard errors are in brackets. Lower and upper are the ends of a 95% interval."
+def gaps(differences: pd.DataFrame, title: str) -> Chart:
+    """A row for each difference between means, with its interval."""
+    rows = differences[differences["statistic"] == "mean"].dropna(subset="estimate")
+    names, y = cell_names(rows), np.arange(float(len(rows)))
+    (up, height), x = row_axis(names, 36), rows["estimate"].to_numpy()
+    marks = [
+        segments((0, 0), (up.low, up.high)),
+        segments((rows["lower"], rows["upper"]), (y, y), MAIN, 1.0, "95% interval"),
+    ]
+    clear = (rows["p"] < SIGNIFICANT).to_numpy()
+    for among, look, legend in (clear, ALERT, "Beyond chance"), (~clear, INK, "Within chance"):
+        marks += [Marks("points", x[among], y[among], look, legend)] if among.any() else []
+    across = spanning("Difference between the means", -1e-9, marks[1].x, x)
+    return Chart(title, across, up, marks, height=min(height, (len(y) + 3) / 10))
+
+
+_MOST_NAMED = 5
+_BRACKETS = "Standard errors are in brackets."
+_ENDS = "Lower and upper are the ends of a 95% interval."
+_OF_THE_SCALE = r"n|weighted %|mean|sd|p[\d.]*|lower|upper"
+_BEYOND_CHANCE = f"beyond chance (p < {SIGNIFICANT}, each by itself)"
 
 
 def estimates_page(result: SurveyEstimates, command: str | None) -> Page:
-    small, differences = result.table["n"] < FEWEST_PEOPLE, result.differences
-    table, chapters = result.table[~small], []
-    summary = [_means(table)]
-    if len(differences) and len(differences := _between_large(differences, table)):
-        tested = differences[differences["statistic"] == "mean"].dropna(subset="p")
-        if len(tested):
-            summary.append(
-                f"Means that differ from their reference beyond chance (p < 0.05, each by itself): "
-                f"{(tested['p'] < 0.05).sum():,} of {len(tested):,}."
-            )
-        chapters = [Chapter("Differences", [TitledTable("", _shown(differences), _BRACKETS)])]
-    statistics = table.dropna(subset="estimate")["statistic"].unique()[:_MOST_FIGURES]
-    hidden = withheld((small & (result.table["statistic"] == "mean")).sum())
+    small = (result.table["n"] < FEWEST_PEOPLE) & (result.table["statistic"] == "mean")
+    result = _without_small_cells(result)
+    table = result.table
+    decimals = 1 if table["se"][table["statistic"] == "mean"].min() >= 0.5 else 2
+    note, summary, chapters = _BRACKETS, [_means(table)], []
+    if len(differences := result.differences):
+        reference = _level_names(differences, _by(table)[-1], "reference")[0]
+        note += f" ▲ is above {reference} and ▼ below, {_BEYOND_CHANCE}."
+    compared = {"Differences": differences, "Changes in the differences": result.gap_changes}
+    for title, tests in compared.items():
+        if len(tests) and (tests := _named(tests))["estimate"].notna().any():
+            summary.append(_clear_differences(tests, title.lower(), decimals))
+            chapters.append(Chapter(title, [*_compared(tests, title, decimals)]))
     blocks: list[Block] = [
-        SideBySide([*_figures(table, *statistics)]),
-        TitledTable("", _shown(table), _BRACKETS),
+        SideBySide([*_figures(table, "mean")]),
+        *_by_kind(result.published, labels_of(table), note, decimals),
     ]
     return Page(
         title="Population estimates",
         subtitle=" ".join(f.message for f in result.findings if f.code == "values"),
         summary=summary,
-        before_items=[Chapter("Estimates", [*blocks, *hidden]), *chapters],
+        before_items=[Chapter("Estimates", [*blocks, *withheld(small.sum())]), *chapters],
     ).telling(result.findings, command)
+
+
+def _by(table: pd.DataFrame) -> list[str]:
+    return [key for key in labels_of(table) if key not in ("variable", "reference", "baseline")]
+
+
+def _named(tests: pd.DataFrame) -> pd.DataFrame:
+    """With "boy − girl" in place of a level and its reference."""
+    for column, key in zip(("reference", "baseline"), _by(tests)[::-1], strict=False):
+        if column in tests:
+            ends = _level_names(tests, key), _level_names(tests, key, column)
+            tests = tests.assign(**{key: [*map("{} − {}".format, *ends)]}).drop(columns=column)
+    return tests
+
+
+def _compared(tests: pd.DataFrame, title: str, decimals: int) -> Iterator[Block]:
+    yield SideBySide([Figure(gaps(tests, f"{title}, for the means"), "")])
+    wide, means = side_by_side(tests, tests), tests[tests["statistic"] == "mean"]
+    for place, name in enumerate(("lower", "upper", "p"), wide.columns.tolist().index("sd")):
+        wide.insert(place, name, means[name].to_numpy())
+    note = (
+        f"{_BRACKETS} ▲ and ▼ mark what is {_BEYOND_CHANCE}. Lower, upper and p are the mean's "
+        "95% interval and test. Percentages differ by points."
+    )
+    yield from _by_kind(wide.drop(columns="n"), labels_of(tests), note, decimals)
+
+
+def _by_kind(wide: pd.DataFrame, labels: list[str], note: str, decimals: int) -> Iterator[Block]:
+    """Each statistic stands in one of four tables. The top level is in two."""
+    beside = {f"{name}_{end}" for name in wide for end in ("se", "mark")}
+    names = [name for name in wide if name not in {*labels, *beside}]
+    reach = [name for name in names if name.startswith("% from")]
+    kinds = {
+        "Means and spread": [n for n in names if re.fullmatch(_OF_THE_SCALE, n)],
+        "Percent at each level": [n for n in names if n[0] == "%" and n not in reach] + reach[-1:],
+        "Percent who reach each level": reach if len(reach) > 1 else [],
+    }
+    others = [name for name in names if not any(name in kind for kind in kinds.values())]
+    for title, kind in {**kinds, "Correlations and regression": others}.items():
+        if kind:
+            shown = wide.filter([*labels, *(n + end for n in kind for end in ("", "_se", "_mark"))])
+            yield TitledTable(title, shown, note, 3 if kind is others else decimals)
+            note = ""
+
+
+def _clear_differences(tests: pd.DataFrame, what: str, decimals: int) -> str:
+    means = tests[tests["statistic"] == "mean"].dropna(subset="p")
+    clear = means[means["p"] < SIGNIFICANT].sort_values("estimate", key=abs, ascending=False)
+    sizes = (f"{size:.{decimals}f}".replace("-", "−") for size in clear["estimate"])
+    named = [*map("{} ({})".format, cell_names(clear), sizes)][:_MOST_NAMED]
+    which = " The largest" if len(clear) > _MOST_NAMED else " Namely"
+    return (
+        f"{capitalised(what)} between means that are {_BEYOND_CHANCE}: {len(clear):,} of "
+        f"{len(means):,}." + f"{which}: {'; '.join(named)}." * bool(named)
+    )
 
 
 def plausible_page(result: PlausibleValues, command: str | None) -> Page:
@@ -115,7 +195,9 @@ def plausible_page(result: PlausibleValues, command: str | None) -> Page:
     findings = shareable(result.findings, small)
     # A coefficient can be that of a single person, so those stay in their file.
     titled = {"Variances": variances, "Correlations of the subscales": correlations}
-    blocks: list[Block] = [TitledTable("", _shown(means), _BRACKETS), *withheld(len(small))]
+    shown = means.drop(columns=["sampling_se", "imputation_se", "df"], errors="ignore")
+    shown = shown.rename(columns={"se": "mean_se"})
+    blocks: list[Block] = [TitledTable("", shown, f"{_BRACKETS} {_ENDS}"), *withheld(len(small))]
     return Page(
         title="Plausible values",
         subtitle=f"{counted(len(result.values), 'person')}, seed {result.seed}",
@@ -130,11 +212,19 @@ def plausible_page(result: PlausibleValues, command: str | None) -> Page:
     ).telling(findings, command)
 
 
-def _between_large(differences: pd.DataFrame, large: pd.DataFrame) -> pd.DataFrame:
-    """A difference from a small cell would give that cell's figures away."""
-    cells = large.iloc[:, : large.columns.tolist().index("statistic")].drop_duplicates()
-    last = cells.columns.drop("variable", errors="ignore")[-1]
-    return differences.merge(cells).merge(cells.rename(columns={last: "reference"}))
+def _without_small_cells(result: SurveyEstimates) -> SurveyEstimates:
+    """A difference from a small cell, or an average over one, would give its figures away."""
+    table, differences, changes = result.table, result.differences, result.gap_changes
+    by, small = _by(table), table["n"] < FEWEST_PEOPLE
+    if table["estimate"][small].notna().any():
+        small |= table[by].isin([AVERAGE]).any(axis=1)
+    if small.any() and len(differences):
+        cells = table.loc[~small, [*labels_of(table), "statistic"]]
+        differences = differences.merge(cells).merge(cells.rename(columns={by[-1]: "reference"}))
+    if small.any() and len(changes):
+        cells = differences[[*labels_of(differences), "statistic"]]
+        changes = changes.merge(cells).merge(cells.rename(columns={by[-2]: "baseline"}))
+    return replace(result, table=table[~small], differences=differences, gap_changes=changes)
 
 
 def _means(table: pd.DataFrame) -> str:
@@ -156,9 +246,3 @@ def _figures(table: pd.DataFrame, *statistics: str) -> Iterator[Figure]:
     for statistic in statistics:
         if table["estimate"][table["statistic"] == statistic].count() > 1:
             yield Figure(estimates(table, statistic), "")
-
-
-def _shown(table: pd.DataFrame) -> pd.DataFrame:
-    """With each error beside its estimate."""
-    shown = table.drop(columns=["sampling_se", "imputation_se", "df"], errors="ignore")
-    return shown.rename(columns={"se": "estimate_se" if "estimate" in shown else "mean_se"})
