@@ -45,7 +45,9 @@ def data_findings(fit: Estimates) -> Iterator[Finding]:
         yield Finding(
             "anchored",
             f"{fit.anchored.sum():,} of the {len(anchors.entries):,} anchors are in use here. They "
-            "keep their parameters and set the scale.",
+            "keep their parameters and set the scale."
+            + f" The linking error is {fit.link_error:.3g} in θ."
+            * bool(fit.linking),
         )
     if model.settings.senate:
         yield Finding("senate", "Senate weights: every group counts the same.")

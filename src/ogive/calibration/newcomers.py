@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def with_newcomers(data: Responses, settings: Settings) -> tuple[Responses, Sett
     anchors = replace(anchors, entries=(*anchors.entries, *copies), provenance=provenance)
     labels = [group if group in lenders else taken for group, taken in subgroups]
     names, index = np.unique(labels, return_inverse=True)
-    fields = {
+    fields: dict[str, Any] = {
         "item_group_index": index.astype(np.int32)[split.groups],
         "item_group_names": tuple(names.tolist()),
         # The Scale's groups say whose versions they took, and the old rule would overrule them.

@@ -27,6 +27,7 @@ from ogive.common.version import __version__
 from ogive.engine.covariance.estimates import MOST_DENSE_PARAMETERS
 from ogive.errors import OgiveError
 from ogive.models import ability
+from ogive.scoring.direction import theta_against_sum
 
 _NEAR_BOUNDS = (
     "An estimate that is fixed, on a bound or not identified has no error. Near a bound, two "
@@ -131,7 +132,8 @@ class Fit(Estimates, Result):
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        return (*data_findings(self), *model_findings(self), *self.reviewed)
+        first = (*theta_against_sum(self.scale), *self.doubts)
+        return (*first, *data_findings(self), *model_findings(self), *self.reviewed)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -151,6 +153,7 @@ class Fit(Estimates, Result):
             "n_persons": round(self.n_persons),
             "n_items": len(set(self.scale.item_names)),
             "ridge": self.specification.settings.ridge or None,
+            **({"link_error": self.link_error} if self.linking else {}),
             "stop": self.stop._asdict(),
             "set_aside": self.set_aside,
             "notes": self.notes,

@@ -1,5 +1,6 @@
 """The verb `update`."""
 
+import math
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -32,6 +33,7 @@ from ogive.data.tables import read_table
 from ogive.diagnostics.item_findings import key_analysis, wrong_keys
 from ogive.errors import OgiveError, listing
 from ogive.exams.refining import Learnt, from_responses, from_statistics
+from ogive.linking.agreement import DOUBTS
 from ogive.linking.drift import FEWEST_ANCHORS
 from ogive.models.catalogue import model_giving
 from ogive.models.family import Family
@@ -69,6 +71,12 @@ class Update(ResultWithFindings):
         return self.calibration.scale.groups
 
     @property
+    def link_error(self) -> float:
+        """In θ: how far other anchors would move this sitting's mean."""
+        linking = self.scale.provenance.linking
+        return math.nan if linking is None else linking.of_trend
+
+    @property
     def history(self) -> pd.DataFrame:
         return self.scale.history
 
@@ -80,14 +88,18 @@ class Update(ResultWithFindings):
         yield self.headline()
 
     def headline(self) -> str:
-        renewed = self.anchors["renewed"]
+        renewed, verdict = self.anchors["renewed"], ""
+        if any(finding.code in DOUBTS for finding in self.findings):
+            verdict = " But the anchors do not agree with each other, so the link is in doubt."
+        elif self.link_error > 0:
+            verdict = f" The linking error is {self.link_error:.3g} in θ."
         return (
             f"The bank has {len(set(self.scale.item_names)):,} items: {len(self.added):,} are new, "
-            f"{(~renewed).sum():,} served as anchors, and {renewed.sum():,} had drifted."
+            f"{(~renewed).sum():,} served as anchors, and {renewed.sum():,} had drifted." + verdict
         )
 
     def files(self) -> Mapping[str, Any]:
-        summary = {"added": self.added, "notes": self.notes}
+        summary = {"added": self.added, "link_error": self.link_error, "notes": self.notes}
         return {
             "scale.json": self.scale,
             "items.csv": self.scale.items,
@@ -145,6 +157,7 @@ def update(
     provenance = made._replace(
         reading=own.provenance.reading or made.reading,
         estimation={},
+        linking=own.provenance.linking,
         samples=(*made.samples, *own.provenance.samples[-1:]),
         left_out=tuple(dict.fromkeys([*made.left_out, *own.provenance.left_out])),
         item_groups=tuple(dict.fromkeys(item_groups)) if own.varying else made.item_groups,
@@ -292,10 +305,9 @@ def _uses(learnt: Learnt, bank: Scale, sitting: str | None) -> list[Use]:
 
 def _findings(learnt: Learnt, bank: Scale, uses: Sequence[Use]) -> Iterator[Finding]:
     own = learnt.calibration
-    yield from wrong_keys(key_analysis(own)) if isinstance(own, Fit) else ()
-    yield from (
-        f for f in own.findings if f.severity != "note" or f.code in ("reading", "set-aside")
-    )
+    shown = [f for f in own.findings if f.severity != "note" or f.code in ("reading", "set-aside")]
+    keys = wrong_keys(key_analysis(own)) if isinstance(own, Fit) else ()
+    yield from sorted([*keys, *shown], key=lambda finding: finding.code not in DOUBTS)
     if (kept := (~learnt.anchors["renewed"]).sum()) < FEWEST_ANCHORS:
         message = f"The sitting hangs on {kept} of the bank's items, too few to show any drift."
         yield Finding(

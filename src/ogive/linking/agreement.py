@@ -15,6 +15,8 @@ from ogive.common.findings import Finding
 from ogive.errors import OgiveError
 from ogive.scale import Scale
 
+DOUBTS = MISMATCH, TWO_CAMPS, POOR_AGREEMENT = "mismatch", "two-camps", "poor-agreement"
+"""The codes of what the check can find."""
 FEWEST_ANSWERS = 10
 OVERRIDE = "allow_mismatch=True (--allow-mismatch)"
 
@@ -68,7 +70,10 @@ class ItemMeans(NamedTuple):
     def are_near(self) -> Mask:
         """The items whose displacement ordinary scatter could still explain."""
         items = _Displacements.of(self)
-        return np.abs(items.values) < np.maximum(_BEYOND_SCATTER, 3.5 * items.errors)
+        # 0.455 is the median of χ²(1).
+        scatter = max(_median(items.values**2 / 0.455 - items.errors**2), 0.0) ** 0.5
+        limits = np.maximum(max(_BEYOND_SCATTER, 4.5 * scatter), 3.5 * items.errors)
+        return np.abs(items.values) < limits
 
     def shifts(self) -> tuple[Floats, Floats]:
         """How much abler than expected each item makes its takers look, and that θ's precision."""
@@ -95,7 +100,7 @@ def check_agreement(
         # A cohort that only guesses shows no order of difficulty, and so no other order.
         if not (allow_mismatch or means.are_level()):
             raise OgiveError(f"{message} Check those. To go on regardless, give {OVERRIDE}.")
-        return [Finding("mismatch", message, "warning", advice="The result may mean nothing.")]
+        return [Finding(MISMATCH, message, "warning", advice="The result may mean nothing.")]
     kept = means.take(np.array([name not in set_apart for name in means.names]))
     return [*items.camps()] or [*_Displacements.of(kept).scatter(met)]
 
@@ -160,7 +165,7 @@ class _Displacements(NamedTuple):
         are_camps = min(size, count - size) >= max(_SMALLEST_CAMP * count, 3)
         if are_camps and gap > max(least, _LEAST_GAP):
             yield Finding(
-                "two-camps",
+                TWO_CAMPS,
                 f"the items fall into two camps, and {count - size:,} of {count:,} are easier "
                 f"than the others by {gap:.2f} logits more than the Scale says",
                 "warning",
@@ -174,10 +179,10 @@ class _Displacements(NamedTuple):
         count, weights = len(self.values), self.weights
         squares = (self.values - weights @ self.values) ** 2
         spread = max(weights @ (squares - self.errors**2), 0.0) ** 0.5
-        if spread > _WIDE_SCATTER and (squares / self.errors**2).sum() > count + 7 * count**0.5:
+        if spread > _WIDE_SCATTER and (squares / self.errors**2).sum() > count + 5 * count**0.5:
             worst = np.argsort(-np.abs(self.values))
             yield Finding(
-                "poor-agreement",
+                POOR_AGREEMENT,
                 f"the Scale describes {met} poorly. Its items are off by {spread:.2f} logits "
                 "beyond chance, and most of all",
                 "warning",

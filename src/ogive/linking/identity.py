@@ -55,7 +55,7 @@ def _has_other_points(new: ItemInfo, old: ItemInfo) -> bool:
     """A sheet may allow a top score that no one in the calibration got, but not lack one."""
     if new.points in (old.points, _most_marks(old)):
         return False
-    return bool(worth_of(old)) or (new.points or 0) < _most_marks(old)
+    return bool(old.full_credit or worth_of(old)) or (new.points or 0) < _most_marks(old)
 
 
 def _cell(item: ItemInfo | Item, column: str) -> str:

@@ -58,7 +58,9 @@ def combined(
         freedom = 1 / (lost**2 / (count - 1) + 1 / observed) if count > 1 else complete + between
         if np.any(linking):
             share, sampling = linking / (se**2 + linking), sampling + linking
-            freedom = 1 / ((1 - share) ** 2 / freedom + share**2 / linking_df)
+            # The square would trust a share that two or three passages made small by chance.
+            of_link = share ** (2 - 1 / linking_df) / linking_df
+            freedom = 1 / ((1 - share) ** 2 / freedom + of_link)
             se = np.sqrt(sampling + between)
     margin = np.where(se == 0, 0.0, stdtrit(freedom, 0.975) * se)
     parts = {"sampling_se": np.sqrt(sampling), "imputation_se": np.sqrt(between)}
