@@ -48,6 +48,17 @@ files = {
         content=np.where(item % 2, "Geometry", "Number")
     ),
 }
+# The same students read four texts, each of which suits some of them better than others.
+text = np.arange(24) // 6
+suits = rng.normal(size=(n, 4)) * np.sqrt([0.2, 0.4, 0.6, 0.9])
+reading = (level + rng.normal(0, 0.7, n))[:, None] + suits[:, text]
+right = rng.logistic(size=reading.shape) < rng.uniform(1, 2, 24) * (
+    reading - rng.normal(0, 0.8, 24)
+)
+questions = [f"R{k + 1:02}" for k in range(24)]
+texts = np.array(["Bees", "Moon", "River", "Storm"])[text]
+files["reading"] = students.join(pd.DataFrame(right.astype(int), columns=questions))
+files["reading-items"] = pd.DataFrame({"item": questions, "passage": texts})
 FOLDER.mkdir(exist_ok=True)
 for name, table in files.items():
     table.to_csv(FOLDER / f"{name}.csv", index=False)

@@ -63,6 +63,9 @@ def assessment(page):
     truth = pd.Series({"North": 25, "East": 0, "South": -15})
     assert ((gaps["estimate"] - truth).abs() < 2 * gaps["se"]).all()
     assert page.parts.means["mean"].mean() == approx(500, abs=5)
+    # The true variances, over that of ability in the first country.
+    passages, true = page.reading.passages, np.array([0.2, 0.4, 0.6, 0.9]) / 0.71
+    assert ((passages["variance"] - true).abs() < 2.5 * passages["se"]).all()
     by_command = pd.read_csv("tables/estimates.csv").set_index(["country", "statistic"])
     in_python = page.countries.table.set_index(["country", "statistic"])
     for column in "estimate", "se":

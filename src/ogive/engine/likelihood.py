@@ -163,8 +163,9 @@ class Likelihood:
             table[part.items, : part.family.categories] = self.grid.entries(probabilities(part))
 
         self.problem.map_parts(fill)
-        passages = self.problem.passages
-        effects = passages and Effects.on(self.grid, passages.index, passages.variances(values))
+        effects = None
+        if (passages := self.problem.passages) is not None:
+            effects = Effects.on(self.grid, passages.index, passages.variances(values))
         return Tables(self.grid, table, self.grid.entries(self.group_weights(values)), effects)
 
     def group_weights(self, values: Floats) -> Floats:

@@ -12,13 +12,16 @@ by L. That is the posterior of η, which makes the usual counts.
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ogive.common.arrays import Floats, Integers
 from ogive.engine.grid import Grid
 from ogive.engine.patterns import Lists, Patterns
+
+Cell = TypeVar("Cell", bound=np.generic)
 
 ALONE = -1
 LOWEST_LOG = -300.0
@@ -43,17 +46,17 @@ class PassageMap:
     def first_items(self) -> Integers:
         return self.items[np.unique(self.index[self.items], return_index=True)[1]]
 
-    def variances(self, values: Floats) -> Floats:
+    def variances(self, values: NDArray[Cell]) -> NDArray[Cell]:
         return values[self.first_items, self.column]
 
     def sums(self, of_items: Floats) -> Floats:
-        return np.bincount(self.index[self.items], of_items[self.items])
+        return np.bincount(self.index[self.items], of_items[self.items]).astype(float)
 
 
 class Effects(NamedTuple):
     """The passages' effects on a grid."""
 
-    index: Integers
+    passage_index: Integers
     kernels: Floats
     """Passages × η × θ."""
     derivatives: Floats
@@ -165,7 +168,7 @@ def _answers_by_block(patterns: Patterns, block: Integers) -> tuple[Integers, Li
     ends, cells = patterns.cells.select(patterns.of_persons.members)
     starts, n_blocks = ends[patterns.of_persons.starts], int(block.max()) + 1
     kind = np.uint32 if len(starts) * n_blocks < 2**32 else np.uint64
-    keys = (np.arange(len(starts) - 1, dtype=kind) * n_blocks).repeat(np.diff(starts))
+    keys = (np.arange(len(starts) - 1) * n_blocks).astype(kind).repeat(np.diff(starts))
     keys += block[cells]
     cells = cells[keys.argsort(kind="stable")]
     keys.sort(kind="stable")

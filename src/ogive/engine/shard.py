@@ -81,7 +81,7 @@ class Shard:
         """In the blocks that these tables need."""
         if tables.effects is None:
             return self
-        return self.by_passage(tables.effects.index, tables.items.shape[1])
+        return self.by_passage(tables.effects.passage_index, tables.items.shape[1])
 
     def expect(
         self, tables: Tables, only: Integers | None = None, positive: bool = False

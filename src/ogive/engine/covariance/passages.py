@@ -76,7 +76,8 @@ class PassageScores(ShardScores):
     def _polynomials(self, posteriors: Floats) -> Iterator[Floats]:
         """The posteriors times each of their orthonormal polynomials, by Stieltjes's recurrence."""
         nodes = self.model.tables.grid.nodes
-        before, here, norms = 0.0, np.ones(posteriors.shape), np.zeros((len(posteriors), 1))
+        here = np.ones(posteriors.shape)
+        before, norms = np.zeros((2, len(posteriors), 1))
         for _ in range(_DEGREE + 1):
             yield (terms := posteriors * here)
             above = (nodes - (terms * here @ nodes)[:, None]) * here - norms * before
