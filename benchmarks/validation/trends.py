@@ -17,11 +17,13 @@ from ogive.errors import MismatchWarning
 PEOPLE, ITEMS, GAIN = 1000, 40, 0.2
 # Anchors, anchors in a passage, and the SDs of the drift in difficulty by item and by passage.
 CONDITIONS = [
+    (10, 1, 0, 0),
     (10, 1, 0.2, 0),
     (30, 1, 0.2, 0),
+    (15, 1, 0.35, 0),
+    (10, 5, 0.1, 0.15),
     (12, 3, 0.1, 0.15),
     (30, 5, 0.1, 0.15),
-    (10, 1, 0, 0),
 ]
 
 
@@ -72,4 +74,4 @@ def rows(runs):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", MismatchWarning)
-    print_table("Coverage", [*rows(int(sys.argv[1]) if sys.argv[1:] else 500)])
+    print_table("Coverage", [*rows(int(sys.argv[1]) if sys.argv[1:] else 400)])

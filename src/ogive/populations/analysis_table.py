@@ -15,6 +15,7 @@ from ogive.common.questions import Question
 from ogive.data.columns import as_name
 from ogive.data.tables import numbers
 from ogive.errors import OgiveError, listing
+from ogive.populations.trends import COLUMNS as LINK_COLUMNS
 from ogive.roles import table as roles
 from ogive.roles.names import PLAUSIBLE, is_named
 from ogive.roles.persons import are_draws, describe, likeliest_ids
@@ -46,6 +47,7 @@ class AnalysisTable:
         known = dict.fromkeys(cells.columns, ColumnRole(roles.COVARIATE, ""))
         named = [] if values is None else [names.names[k] for k in names.select(values)]
         known |= dict.fromkeys(named, roles.stated(roles.PLAUSIBLE))
+        known |= dict.fromkeys(known.keys() & LINK_COLUMNS, roles.stated(roles.IGNORED))
         table = ColumnTable(known | stated_roles(cells.columns, said, insist=True))
         free = [header for header in table.having(roles.COVARIATE) if header not in keys]
         if not table.having(roles.ID) and (found := likeliest_ids(cells, free)):
