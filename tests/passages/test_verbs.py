@@ -163,3 +163,24 @@ def test_a_bank_keeps_its_passages_and_gains_new_ones(fitted):
     assert grown["variance"][3] == pytest.approx(0.8, abs=0.25)
     with pytest.raises(ogive.OgiveError, match="without_passages"):
         ogive.update(bank, later, items=SHEET, passages=None)
+
+
+def test_forms_that_number_their_passages_alike_do_not_share_them(fitted):
+    bank, (later, _) = fitted.scale.take(range(24)), answers_to(TRUTH, 800, seed=4)
+    sheet = SHEET[8:].replace({"passage": {"P3": "P0"}})
+    answers = later[sheet["item"]]
+    linked = ogive.link(bank, ogive.fit(answers, items=sheet))
+    for grown in (ogive.update(bank, answers, items=sheet).scale, linked.merged):
+        assert grown.passages["passage"].tolist() == ["P0", "P1", "P2", "P0 (2)"]
+        assert grown.passages["items"].tolist() == [8] * 4
+        assert ogive.Scale.from_table(grown.items).effects == grown.effects
+
+
+def test_a_corrected_item_stays_in_its_passage():
+    frame, _ = answers_to(POOL, 600)
+    raw = frame.replace({0.0: "B", 1.0: "A"})
+    sheet = sheet_of(POOL).assign(key=["B", *["A"] * 53])
+    scale = ogive.fit(raw, items=sheet).scale
+    mended = ogive.regrade(scale, raw, items=sheet, cuts={"pass": "50%"}, rekey={"i000": "A"}).scale
+    assert mended.entries[0].values[0] > 0
+    assert mended.passages["items"].tolist() == [4] * 12

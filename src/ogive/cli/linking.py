@@ -96,6 +96,7 @@ def convert(
     attributes
         Columns that describe the items but look like parameters or names, with commas between.
     """
+    from ogive.common.display import Section
     from ogive.common.results import Summary
     from ogive.scale import Scale, as_scale
     from ogive.scale.item_table import read_groups
@@ -106,9 +107,11 @@ def convert(
         scale = Scale.from_table(source, source_convention or "ogive", attributes=attributes or ())
     scale = scale if groups is None else replace(scale, populations=read_groups(groups))
     table = scale.to_table(to)
-    shown = [
+    shown: list[Section] = [
         (f"{len(table):,} items in the {to} convention", table.dropna(axis=1, how="all")),
         ("Groups, which scale.json holds and the table does not", scale.groups),
     ]
+    if scale.effects and to.casefold() != "ogive":
+        shown.append("The table takes every item as independent. scale.json keeps the passages.")
     files = {"parameters.csv": table, "scale.json": scale}
     output.deliver(Summary(shown, files, "conversion"), [source, groups])

@@ -38,7 +38,7 @@ from ogive.linking.drift import FEWEST_ANCHORS
 from ogive.models.catalogue import model_giving
 from ogive.models.family import Family
 from ogive.scale import Item, Provenance, Scale, as_anchors, load
-from ogive.scale.entries import Use
+from ogive.scale.entries import Use, beside
 from ogive.scale.leaks import leak_findings
 
 # Two sittings are one where this share of the items has p within so many standard errors.
@@ -166,7 +166,7 @@ def update(
     uses = _uses(learnt, old, sitting)
     before = _part(old, {use.item for use in uses})
     after, known = (
-        with_entries(before, learnt.entries, provenance).after(uses),
+        with_entries(before, beside(old.entries, learnt.entries), provenance).after(uses),
         {*before.item_names},
     )
     grown = with_entries(old, after.entries, after.provenance)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ogive.common.names import Names
 from ogive.scale import Item, Scale
+from ogive.scale.entries import beside
 
 # By the name of a Scale: its anchors, in their versions for everyone.
 Anchors = dict[str, list[Item]]
@@ -79,12 +80,13 @@ def merged(scales: Sequence[Scale]) -> Scale:
             owners.setdefault(spelling[item.name], place)
             own = attributes.setdefault(spelling[item.name], {})
             own.update({column: cell for column, cell in item.attributes if column not in own})
-    entries = (
-        item._replace(attributes=tuple(attributes[item.name].items()))
-        for place, scale in enumerate(scales)
-        for item in scale.entries
-        if owners.get(item.name) == place
-    )
+    entries: list[Item] = []
+    for place, scale in enumerate(scales):
+        entries += [
+            item._replace(attributes=tuple(attributes[item.name].items()))
+            for item in beside(entries, scale.entries)
+            if owners.get(item.name) == place
+        ]
     made = [scale.provenance for scale in scales]
     provenance = made[0]._replace(
         estimation={},

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import chain, count
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -229,6 +230,21 @@ def number_passages(names: Sequence[str]) -> Integers:
     """For each item, its passage in the order of their first items; −1 where the name is empty."""
     numbers = {name: k for k, name in enumerate(dict.fromkeys(filter(None, names)))}
     return np.array([numbers.get(name, -1) for name in names], np.int64)
+
+
+def beside(bank: Sequence[Item], items: Sequence[Item]) -> list[Item]:
+    """The items as they join a bank. A passage is the bank's if they share an item, and otherwise
+    a new one, also where forms have numbered theirs alike.
+    """
+    known = {item.name: item.passage for item in bank if item.passage}
+    taken = {passage.name for passage in known.values()}
+    joined = {i.passage.name: known[i.name] for i in items if i.passage and i.name in known}
+    for passage in (item.passage for item in items):
+        if passage and passage.name not in joined:
+            names = chain([passage.name], (f"{passage.name} ({k})" for k in count(2)))
+            taken.add(name := next(name for name in names if name not in taken))
+            joined[passage.name] = passage._replace(name=name)
+    return [i._replace(passage=joined[i.passage.name]) if i.passage else i for i in items]
 
 
 def passage_names(items: Sequence[Item | ItemInfo]) -> list[str]:
