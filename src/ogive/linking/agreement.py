@@ -59,7 +59,7 @@ class ItemMeans(NamedTuple):
         return cls(names, n, n * points, observed, expected, variance, rise, easiness)
 
     def take(self, rows: Mask | Integers) -> "ItemMeans":
-        return self._make(column[rows] for column in self)
+        return ItemMeans(*(column[rows] for column in self))
 
     def are_level(self) -> bool:
         """Whether the items' shares of their points differ by no more than chance."""
@@ -178,7 +178,7 @@ class _Displacements(NamedTuple):
     def scatter(self, met: str) -> Iterator[Finding]:
         count, weights = len(self.values), self.weights
         squares = (self.values - weights @ self.values) ** 2
-        spread = max(weights @ (squares - self.errors**2), 0.0) ** 0.5
+        spread = max(float(weights @ (squares - self.errors**2)), 0.0) ** 0.5
         if spread > _WIDE_SCATTER and (squares / self.errors**2).sum() > count + 5 * count**0.5:
             worst = np.argsort(-np.abs(self.values))
             yield Finding(
