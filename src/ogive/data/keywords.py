@@ -114,6 +114,10 @@ class ReadingKeywords(TypedDict, total=False):
             "Or a value for each person, or a mapping from groups.",
         ),
     ]
+    rater: Annotated[
+        str | None,
+        About(COLUMNS, None, "Column that says who gave each mark, or who marked each script."),
+    ]
     reference: Annotated[
         Any, About(COLUMNS, str, "The group to put first. Otherwise it is the first to appear.")
     ]

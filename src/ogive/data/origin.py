@@ -23,6 +23,7 @@ from ogive.roles.table import IGNORED, ITEM, ColumnRole, stated_roles
 _OF_THE_FILE = (
     "rows",
     "attempt",
+    "rater",
     "item_column",
     "response_column",
     "transpose",
@@ -63,7 +64,7 @@ class Origin(NamedTuple):
 
     def sheet(self, data: Responses) -> Sheet:
         """With the attributes that the items have been given since."""
-        now = {item.name: item.attributes for item in data.items if item.attributes}
+        now = {item.task or item.name: item.attributes for item in data.items if item.attributes}
         items = [*self.described]
         for k, item in enumerate(items if now else ()):
             on_scale = self.scale.by_name.get(item.name, item) if self.scale else item

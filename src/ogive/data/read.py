@@ -26,15 +26,23 @@ from ogive.data.layouts.persons import (
 from ogive.data.marking import interpret, scored, without_withdrawn
 from ogive.data.marking.codebook import Codebook
 from ogive.data.origin import Origin
+from ogive.data.ratings import folded
 from ogive.data.request import ReadRequest, ScaleRules
 from ogive.data.request.keys import parse_key
 from ogive.data.request.options import COLUMN_RULES, ROLES, Options
 from ogive.data.request.sheet import is_list_of_names, overlaid
-from ogive.data.responses import CREDIT_ALL, ItemInfo, Responses, in_both_versions, merged
+from ogive.data.responses import (
+    CREDIT_ALL,
+    ItemInfo,
+    Responses,
+    in_both_versions,
+    merged,
+    withdrawn_among,
+)
 from ogive.data.statement import statement
 from ogive.data.worth import worth_of
 from ogive.errors import OgiveError, listing
-from ogive.roles.table import COVARIATE, ColumnRole, stated, stated_roles
+from ogive.roles.table import COVARIATE, ITEM_COLUMN, ColumnRole, stated, stated_roles
 
 
 def read(source: Any, **reading: Unpack[ReadingKeywords]) -> Responses:
@@ -89,8 +97,10 @@ def _read(
         refuse_other_order(source, request.options)
         request = _under_rules(request, {})
         cells = read_cells(source, request)
-    elif scale is None and all(
-        _is_settled(before, *pair) for pair in request.options.settings().items()
+    elif (
+        scale is None
+        and not (before.has_raters and withdrawn_among(before.items))
+        and all(_is_settled(before, *pair) for pair in request.options.settings().items())
     ):
         return _with_persons(without_withdrawn(before), request.options)
     else:
@@ -189,7 +199,11 @@ def _marked(cells: Cells, request: ReadRequest, before: Responses | None) -> Res
         )
     data = without_withdrawn(replace(data, scoring=replace(data, **scoring)) if scoring else data)
     remarks = (*cells.notes, *statement(data, book, request, options))
-    return in_both_versions(data, lambda version: replace(version, remarks=remarks))
+    data = in_both_versions(data, lambda version: replace(version, remarks=remarks))
+    if (scripts := cells.scripts) is None:
+        return data
+    is_long = any(column.role == ITEM_COLUMN for column in cells.roles.values())
+    return in_both_versions(replace(data, from_long_table=is_long), lambda v: folded(v, scripts))
 
 
 def _with_persons(data: Responses, options: Options) -> Responses:

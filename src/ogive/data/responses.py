@@ -17,8 +17,17 @@ from ogive.common.names import Names
 from ogive.common.threads import map_slices
 from ogive.data.worth import Attributes, marks_table
 from ogive.errors import OgiveError, listing
+from ogive.roles.names import RATERS, is_named
 from ogive.roles.persons import describe
-from ogive.roles.table import ITEM, POSSIBLE_WEIGHT, SURVEY_WEIGHT, ColumnRole, ColumnTable
+from ogive.roles.table import (
+    COVARIATES,
+    IGNORED,
+    ITEM,
+    POSSIBLE_WEIGHT,
+    SURVEY_WEIGHT,
+    ColumnRole,
+    ColumnTable,
+)
 
 ONE_GROUP = "all"
 _MOST_ITEMS_COMPARED = 1000
@@ -26,7 +35,7 @@ _MOST_ITEMS_COMPARED = 1000
 RULES = (
     *("omitted", "not_reached", "not_administered", "blank", "derive_not_reached"),
     *("omitted_as", "not_reached_as", "coding", "weight", "frequency", "group", "item_group"),
-    "columns",
+    *("columns", "rater"),
 )
 """The keywords of `read` that a Scale keeps, since they would change a later result."""
 
@@ -59,6 +68,9 @@ class ItemInfo(NamedTuple):
     full_credit: int | None = None
     """The score that was recoded as 1, where anything less became 0."""
     attributes: Attributes = ()
+    task: str | None = None
+    rater: str | None = None
+    """Where the item stands for the marks that this rater gave on that `task`."""
 
     @property
     def status(self) -> str | None:
@@ -139,6 +151,10 @@ class Responses(Printable):
         return tuple(item.name for item in self.items)
 
     @cached_property
+    def has_raters(self) -> bool:
+        return any(item.rater for item in self.items)
+
+    @cached_property
     def groups(self) -> NDArray[np.int32]:
         """Each person's position in `group_names`."""
         return np.zeros(self.n_persons, np.int32) if self.group_index is None else self.group_index
@@ -171,6 +187,11 @@ class Responses(Printable):
             notes.append(
                 f"No weights were applied. To use {weight!r}, name it (weight=, --weight)."
             )
+        unused = (
+            self.column_table.having(IGNORED, *COVARIATES) if "rater" not in self.settings else ()
+        )
+        if rater := next((header for header in unused if is_named(RATERS, header)), None):
+            notes.append(f"Raters are not allowed for. To do so, name {rater!r} (rater=, --rater).")
         return tuple(notes)
 
     def _scores_of(self, rows: Integers) -> Floats:

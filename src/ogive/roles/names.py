@@ -90,6 +90,9 @@ ANSWER_COLUMNS = re.compile(
     r"resp|responses?|(item)?score|(is)?correct|answeredcorrectly|answer|choice|value|outcome"
     r"|result|y|acc(uracy)?|exactmatch|passed"
 )
+RATERS = re.compile(r"(id)?(rater|judge|marker|examiner|assessor|scorer|grader)s?(id|name|no)?")
+TASKS = re.compile(rf"{'|'.join(ITEM_COLUMNS)}|(essay|station|prompt|criterion|trait)(id|name)?")
+MARKS = re.compile(rf"{ANSWER_COLUMNS.pattern}|marks?|rating|points")
 ANSWER_STRINGS = re.compile(r"((answer|response|resp)(s|string|pattern)?)|pattern|string")
 MODELS = re.compile(r"(?i)\b(gpt|llama|claude|mi[sx]tral|qwen|gemma|gemini|deepseek)[-_ ]?\w*\d")
 """To be searched for in a header as it is written."""
@@ -153,6 +156,7 @@ _DESCRIPTORS = re.compile(
     "|".join(
         [
             *(each.pattern for each in (PERSONAL, _TRAITS, PLACES, FORMS, SAMPLES, OF_THE_SAMPLE)),
+            RATERS.pattern,
             r"(total|sum|raw)(score)?|score|percent|(true)?(theta|ability)|[a-z]*weights?",
             r"pv\d+[a-z]*|[ab]s[msr][a-z]{3}0[1-5]",
             *SCHOOLS,

@@ -10,7 +10,7 @@ from ogive.errors import OgiveError, listing, one_of
 
 # Roles that a keyword of the same name states too.
 ID, WEIGHT, FREQUENCY, GROUP, ITEM_GROUP = "id", "weight", "frequency", "group", "item_group"
-ITEM, ITEM_COLUMN, RESPONSE_COLUMN = "item", "item_column", "response_column"
+ITEM, ITEM_COLUMN, RESPONSE_COLUMN, RATER = "item", "item_column", "response_column", "rater"
 COVARIATE, CATEGORY, SAMPLE, FORM = "covariate", "category", "sample", "form"
 RESULT, PLAUSIBLE, LABEL, IGNORED = "result", "plausible_value", "label", "ignored"
 SURVEY_WEIGHT, REPLICATE, DESIGN = "survey_weight", "replicate", "design"
@@ -20,7 +20,7 @@ POSSIBLE_WEIGHT, POSSIBLE_FREQUENCY = "possible_weight", "possible_frequency"
 POSSIBLE_CLUSTER, POSSIBLE_HALF = "possible_cluster", "possible_half"
 POSSIBLE_RESULT, ANSWER_COUNT = "possible_result", "answer_count"
 
-AS_KEYWORDS = (ID, WEIGHT, FREQUENCY, GROUP, ITEM_GROUP, ITEM_COLUMN, RESPONSE_COLUMN)
+AS_KEYWORDS = (ID, WEIGHT, FREQUENCY, GROUP, ITEM_GROUP, ITEM_COLUMN, RESPONSE_COLUMN, RATER)
 COVARIATES = (
     COVARIATE,
     CATEGORY,

@@ -21,11 +21,12 @@ from ogive.common.files import FilePath, expanded
 from ogive.common.names import Names
 from ogive.common.questions import Question, option
 from ogive.data.columns import RawTable, Variable, as_name, check_size
-from ogive.data.headers import refuse_repeated_headers
+from ogive.data.headers import column_named, refuse_repeated_headers
 from ogive.data.layouts.cells import Cells, Vocabulary
 from ogive.data.layouts.long import as_long, long_cells
 from ogive.data.layouts.persons import FILE, ids_of, with_ids
 from ogive.data.layouts.platforms import SAMPLES, as_exported, as_one_model, with_repeats_named
+from ogive.data.layouts.raters import ask_about_raters, by_person, script_cells
 from ogive.data.layouts.rows import without_other_rows, without_units
 from ogive.data.layouts.wide import wide_cells, with_strings_split
 from ogive.data.request import ReadRequest
@@ -53,24 +54,43 @@ class Partition:
 def read_cells(source: Any, request: ReadRequest) -> Cells:
     parts: dict[str, Cells] = {}
     met: list[str] = []
-    vocabulary = Vocabulary(request.options.codes)
+    vocabulary, options = Vocabulary(request.options.codes), request.options
     sources = _named_sources(source)
+    has_raters = _has_raters(sources, request)
     for name, each in sources.items():
         own_name = name if len(sources) > 1 else None
-        cells, names = _cells(_table(each, request), own_name, request, vocabulary)
+        if has_raters:
+            cells, names = script_cells(_table(each, request), request, vocabulary)
+        else:
+            cells, names = _cells(_table(each, request), own_name, request, vocabulary)
         # Arrow would keep the table's memory for itself. The index can now take its place.
         if len(cells.tokens) > _WORTH_RELEASING:
             pa.default_memory_pool().release_unused()
         parts[name] = cells.indexed()
         met += names
-    if (request.options.pick or request.options.exclude) and not request.is_part:
+    if (options.pick or options.exclude) and not request.is_part:
         met += request.listed.names.names if request.listed else ()
-        request.options.refuse_idle_patterns(met, request.types_of(met))
-    cells = joined(parts, request.options)
-    cells.words, options = vocabulary.words, request.options
-    return (
-        _one_answer_each(cells, options, len(parts) > 1) if cells.ids else with_ids(cells, options)
-    )
+        options.refuse_idle_patterns(met, request.types_of(met))
+    if has_raters:
+        cells = _stacked([*parts.values()], _persons(parts)) if len(parts) > 1 else cells
+        return by_person(replace(cells, words=vocabulary.words), options)
+    cells, has_files = joined(parts, options), len(parts) > 1
+    cells.words = vocabulary.words
+    try:
+        return (
+            _one_answer_each(cells, options, has_files) if cells.ids else with_ids(cells, options)
+        )
+    except Question:
+        ask_about_raters(_table(each, request), options, by_name=False)
+        raise
+
+
+def _has_raters(sources: Mapping[str, Any], request: ReadRequest) -> bool:
+    """A Scale's column of raters is used only where the data have it."""
+    if (rater := request.options.column_for("rater")) and request.is_part:
+        raise OgiveError("Raters' marks are read in one process. Leave out the scheduler.")
+    found = (column_named(_table(each, request).headers, rater or "") for each in sources.values())
+    return bool(rater) and ("rater" in request.options.given or {*found} != {None})
 
 
 def _one_answer_each(cells: Cells, options: Options, has_files: bool) -> Cells:
@@ -157,7 +177,7 @@ def _with_partition(table: RawTable, partition: Partition) -> RawTable:
 
 def _table(source: Any, request: ReadRequest) -> RawTable:
     options = request.options
-    named = (*options.role_headers, *(options.item_column or "").split(","))
+    named = (*options.role_headers, options.rater, *(options.item_column or "").split(","))
     text = {plain(name) for name in (*named, options.response_column, *ITEM_COLUMNS) if name}
     table = load_table(
         source,
@@ -185,6 +205,8 @@ def _cells(
     table: RawTable, name: str | None, request: ReadRequest, vocabulary: Vocabulary
 ) -> tuple[Cells, Sequence[str]]:
     """The cells, and every name that `pick` or `exclude` could mean."""
+    if not (request.options.attempt or request.options.item_column):
+        ask_about_raters(table, request.options, by_name=True)
     if (long := as_long(table, name, request)) is not None:
         cells, labels = long_cells(*long, request, vocabulary)
         return cells, [*labels, *table.headers]

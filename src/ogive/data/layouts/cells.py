@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,15 @@ _Stored = tuple[NDArray[np.int64], Integers, Integers, Integers]
 """The first four fields of Cells."""
 
 
+class Scripts(NamedTuple):
+    """For each row of some cells: whose script it is, and which of the `raters` marked it."""
+
+    person: Integers
+    rater: Integers
+    raters: tuple[str, ...]
+    attempt: str | None
+
+
 @dataclass
 class Cells:
     """Laid out as Responses are, with tokens in the place of scores."""
@@ -66,6 +75,7 @@ class Cells:
     words: Sequence[str] = ()
     """What each token stands for."""
     roles: Mapping[str, ColumnRole] = field(default_factory=dict)
+    scripts: Scripts | None = None
 
     @classmethod
     def from_grid(

@@ -153,7 +153,7 @@ def _checked(keyword: str, value: Any) -> Any:
         return str(value).strip()
     if keyword == "encoding":
         return _encoding(value)
-    is_name = keyword in (*ROLES, "reference", "item_column", "response_column")
+    is_name = keyword in (*ROLES, "rater", "reference", "item_column", "response_column")
     return as_name(value) if is_name and np.isscalar(value) else value
 
 
