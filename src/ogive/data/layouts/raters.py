@@ -19,6 +19,7 @@ from ogive.errors import OgiveError
 from ogive.roles import names
 from ogive.roles.table import ID, IGNORED, RATER, ColumnRole, stated
 
+_ENOUGH_REPEATS = 20
 _TIME = r"\d:\d\d|\d[-/.]\d+[-/.]\d|(?:19|20)\d\d$"
 
 
@@ -117,13 +118,15 @@ def ask_about_raters(table: RawTable, options: Options, by_name: bool) -> None:
         rows = pd.DataFrame({k: distinct(table.columns[k])[0] for k in [*places, position]})
         values = table.series(position)
         repeats, left = rows.duplicated(places).sum(), rows.duplicated().sum()
-        if left >= repeats / 20 or values.nunique() > len(rows) / 4:
+        if left >= repeats / 50 or values.nunique() > len(rows) / 4:
             continue
         # Whoever has a third attempt had two before it. Raters have no such order.
         sizes = rows.groupby(places)[position].transform("size").groupby(rows[position]).min()
         are_attempts = (np.sort(sizes) > np.arange(len(sizes))).all()
         are_times = values.dtype.kind in "Mf" or values.astype(str).str.contains(_TIME).any()
-        is_other = are_attempts or are_times or names.describes_persons(header)
+        # An answer or a total tells a few repeats apart by chance.
+        by_chance = repeats < _ENOUGH_REPEATS or (values.dtype.kind in "iu" and position > 2)
+        is_other = are_attempts or are_times or by_chance or names.describes_persons(header)
         if by_name or not is_other:
             raise Question(
                 f"Persons come again in {table.name}, each time with another {header!r}. If that"
