@@ -75,12 +75,12 @@ def assembly():
 
 def live():
     scale, rng = bank(10_000), np.random.default_rng(2)
-    loadings = dict(zip(scale.item_names, rng.normal(0, 0.1, (10_000, 16)).tolist(), strict=True))
+    loadings = dict(zip(scale.item_names, rng.normal(0, 0.5, (10_000, 11)).tolist(), strict=True))
     provenance = scale.provenance._replace(long_test=LongTest((0.0, 1.0), loadings))
     for name, pool, keywords in [
         ("ability", scale, {}),
         ("with balance and exposure", scale, {"balance": "content", "exposure": 0.2}),
-        ("share, 16 factors", replace(scale, provenance=provenance), {}),
+        ("share, 10 factors", replace(scale, provenance=provenance), {}),
     ]:
         starts, steps = [], []
         for _ in range(21):

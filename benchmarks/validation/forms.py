@@ -148,6 +148,8 @@ def exposure():
 
 
 if __name__ == "__main__":
+    # On three matrices θ and the share disagree, which every call would say.
+    warnings.simplefilter("ignore")
     for part in (real, simulated, labels, error, exposure):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -180,6 +180,7 @@ def test_the_commands_find_wrong_labels_and_models_beyond_the_calibration(tmp_pa
 @needs_real_data
 def test_fifty_questions_of_a_real_benchmark_beat_the_mean_of_fifty_at_random():
     answers = pd.read_csv(REAL_DATA / "language-models" / "ifeval.csv", index_col=0)
+    answers = answers.reset_index(drop=True)
     new, share = answers[::4], answers[::4].mean(axis=1)
     scale = ogive.fit(answers.drop(new.index), "2PL").scale
     at_random = np.sqrt(2 / np.pi * share * (1 - share) / 50).mean()

@@ -1,17 +1,12 @@
-"""What ability leaves unexplained in a long test, as a few factors of the items' residuals.
+"""Whether ability leaves something unexplained in a long test, so that short tests need factors.
 
-Models of one family fail the same questions, and so do pupils of one school. A short test that
-ignores this asks the same thing many times over. The residual of item i is taken as
-
-    (x − E[x | θ]) / SD[x | θ] = λᵢ·f + noise,    f ~ N(0, I),
-
-with f from the principal components of the residuals. Components that noise alone would reach
-(Marchenko and Pastur, 1967) are dropped, and the others are shrunk by the part that is noise
-(Gavish and Donoho, 2017).
+It does if a principal component of the residuals (x − E[x | θ]) / SD[x | θ] is beyond what noise
+alone would reach (Marchenko and Pastur, 1967).
 """
 
 import numpy as np
 
+from ogive.calibration.factors import factor_values
 from ogive.common.arrays import Floats
 from ogive.common.threads import map_slices
 from ogive.data.responses import Responses
@@ -23,10 +18,8 @@ from ogive.scoring.information import VARIANCE_FLOOR, score_moments
 _FEWEST_ITEMS = 150
 _FEWEST_PERSONS = 20
 _MOST_PERSONS = 500
-_MOST_FACTORS = 16
 # The largest eigenvalue of a finite matrix of noise strays a little past its limit.
 _MARGIN = 1.15
-_MOST_COMMUNALITY = 0.7
 
 
 def long_test(scale: Scale, data: Responses) -> LongTest | None:
@@ -56,37 +49,29 @@ def long_test(scale: Scale, data: Responses) -> LongTest | None:
         totals[persons] = filled.sum(axis=0)
 
     map_slices(fill, sample.n_persons, residuals.size)
-    shares, loadings = totals / scale.marks[:, -1].sum(), _loadings(residuals, variance)
-    return LongTest(
-        (float(shares.min()), float(shares.max())),
-        dict(zip(scale.item_names, map(tuple, loadings.round(3).tolist()), strict=True)),
-    )
+    points = scale.marks[:, -1]
+    shares = float(totals.min() / points.sum()), float(totals.max() / points.sum())
+    values, width = np.empty((len(points), 0)), 1.0
+    if _has_factors(residuals, variance):
+        earned, owners = residuals.T, np.arange(sample.n_persons).repeat(sample.n_answers)
+        earned.fill(np.nan)
+        cells = scale.marks / points[:, None].clip(min=1e-9)
+        earned[owners, sample.item_index] = cells[sample.item_index, sample.scores]
+        values, width = factor_values(earned, points, shares)
+    by_item = zip(scale.item_names, map(tuple, values.round(3).tolist()), strict=True)
+    return LongTest(shares, dict(by_item), round(width, 3))
 
 
-def _loadings(residuals: Floats, variance: Floats) -> Floats:
-    """Items × factors, from items × persons."""
+def _has_factors(residuals: Floats, variance: Floats) -> bool:
+    """From items × persons."""
     # The limit for noise holds where every row and every column has the same variance.
     by_item = variance.mean(axis=1, keepdims=True) + VARIANCE_FLOOR
     by_person = (1 / by_item[:, 0]) @ variance / len(variance) + VARIANCE_FLOOR
     even = residuals / np.sqrt(by_item)
     even /= np.sqrt(by_person)
-    (items, persons), shorter = even.shape, min(even.shape)
-    squares, vectors = (a[..., ::-1] for a in np.linalg.eigh(even.T @ even))
-    del even
-    ratio = shorter / max(items, persons)
+    squares = np.linalg.eigvalsh(even.T @ even if len(even) > even.shape[1] else even @ even.T)
+    ratio = min(even.shape) / max(even.shape)
     # The median of the Marchenko-Pastur law is close to 1 − ratio / 3.
-    sizes = squares / (np.median(squares[:shorter]) / (1 - ratio / 3) + 1e-9)
-    count = min((sizes > _MARGIN * (1 + ratio**0.5) ** 2).sum(), _MOST_FACTORS, persons // 4)
-    sizes, factors = sizes[:count], vectors[:, :count] * persons**0.5
-    signal = np.sqrt((sizes - ratio - 1) ** 2 - 4 * ratio) / sizes
-    # Weighted least squares for each item and factor, under a prior with an SD of a half.
-    loadings = np.empty((items, count))
-
-    def regress(rows: slice) -> None:
-        weights = 1 / (variance[rows] + 2 * VARIANCE_FLOOR)
-        loadings[rows] = (residuals[rows] * np.sqrt(variance[rows]) * weights) @ factors
-        loadings[rows] *= np.sqrt(signal) / ((variance[rows] * weights) @ factors**2 + 4)
-
-    map_slices(regress, items, residuals.size)
-    communality = np.square(loadings).sum(axis=1, keepdims=True)
-    return loadings * np.sqrt(_MOST_COMMUNALITY / communality.clip(min=_MOST_COMMUNALITY))
+    return bool(
+        squares[-1] > _MARGIN * (1 + ratio**0.5) ** 2 * np.median(squares) / (1 - ratio / 3)
+    )

@@ -223,8 +223,8 @@ class Sessions:
         if design.rules.aim == "ability":
             rankings = design.rankings
         else:
-            asked = (self.items[person, : self.n[person]] for person in persons)
-            gains = np.array([*map(design.totals.gains_at, rows, asked)])
+            asked = persons, slice(self.n[persons].max(initial=0))
+            gains = design.totals.gains(self.theta[persons], self.items[asked], self.scores[asked])
             gains[states[owners] == CLOSED] = -1
             rankings = _best_of_each(gains, design.content[0])
             rows = np.arange(len(persons))

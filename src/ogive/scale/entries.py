@@ -161,7 +161,9 @@ class LongTest(NamedTuple):
     shares: tuple[float, ...]
     """The lowest and the highest share of all points that anyone had."""
     loadings: Mapping[str, tuple[float, ...]]
-    """Of each item on the factors of the residuals, which do not depend on the metric."""
+    """Each item's row of a `FactorModel`; empty where θ explains the answers."""
+    width: float = 1.0
+    """What that model's SDs must be multiplied by, for its intervals to hold people left out."""
 
 
 class MarkedForm(NamedTuple):

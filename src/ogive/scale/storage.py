@@ -264,6 +264,7 @@ def _provenance(content: dict[str, Any]) -> Provenance:
         _optional(record, "linking", _linking),
         marked_form=_optional(record, "marked_form", _marked_form),
         settled_leaks=_optional(record, "settled_leaks", _pairs) or (),
+        fidelity=_number(record.get("fidelity", 1.0), "fidelity", 0.0, 1.0),
     )
 
 
@@ -286,13 +287,15 @@ def _linking(parts: Any, what: str) -> Linking:
     return Linking(error and _number(error, what, 0.0), _number(df, what, 1.0), pulls)
 
 
-def _long_test(pair: Any, what: str) -> LongTest:
-    shares, by_item = _typed(pair, what, list)
-    loadings = {item: _numbers(row, what) for item, row in _typed(by_item, what, dict).items()}
-    is_valid = len({*map(len, loadings.values())}) == 1 and len(_numbers(shares, what)) == 2
-    if not is_valid or any(sum(cell**2 for cell in row) >= 1 for row in loadings.values()):
+def _long_test(parts: Any, what: str) -> LongTest:
+    shares, by_item, *width = _typed(parts, what, list)
+    # Without a width they are 0.2.0's loadings of residuals, which mean something else.
+    rows = _typed(by_item, what, dict).items()
+    loadings = {item: _numbers(row, what) if width else () for item, row in rows}
+    sizes = {*map(len, loadings.values())}
+    if len(sizes) != 1 or 1 in sizes or len(_numbers(shares, what)) != 2:
         raise ValueError(f"{what} is not two shares and each item's loadings")
-    return LongTest(tuple(shares), loadings)
+    return LongTest(tuple(shares), loadings, _number(width[0], what, 0.0) if width else 1.0)
 
 
 def _optional(record: dict[str, Any], name: str, checked: Any, *limits: Any) -> Any:
