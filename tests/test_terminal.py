@@ -65,8 +65,16 @@ def test_a_file_without_any_answer_is_refused_by_every_command(tmp_path, capsys)
 
 def test_a_fit_prints_its_warnings_first_and_ends_on_its_items():
     printed = repr(ogive.fit(binary_responses(400, [-1.5, 1, 1, 1.5, 2], np.zeros(5))))
-    assert printed.split("\n\n")[1].startswith("Negative slope: i1")
+    assert 0 < printed.find("Negative slope: i1") < printed.find("Cells:")
     assert printed.splitlines()[-1].startswith("i5 ")
+
+
+def test_each_error_stands_beside_its_estimate_and_background_notes_stay_out():
+    fit = ogive.fit(binary_responses(400, 1.2, np.linspace(-1, 1, 5))).with_errors()
+    last = fit.items.iloc[-1]
+    pairs = (f"{last[name]:.3f} ({last[f'{name}_se']:.3f})" for name in ("slope", "difficulty"))
+    assert repr(fit).split()[-4:] == " ".join(pairs).split()
+    assert "lean on a prior" in " ".join(fit.notes) and "prior" not in repr(fit)
 
 
 def test_the_table_of_sum_scores_is_printed_whole_and_last(capsys, tmp_path):

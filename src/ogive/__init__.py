@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from ogive.scale import load as load
     from ogive.scoring.information import information as information
     from ogive.scoring.information import item_information as item_information
+    from ogive.scoring.ranking import ranking as ranking
     from ogive.scoring.reliability import reliability as reliability
     from ogive.scoring.score import score as score
     from ogive.scoring.sum_scores import sum_score_table as sum_score_table

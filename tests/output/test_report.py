@@ -144,6 +144,62 @@ def test_each_item_has_its_options_with_counts_and_the_rare_ones_pooled(page_of,
     assert list(evidence(page, "i12")["n"]) == list(counts["i12"].dropna())
 
 
+def test_options_go_by_the_other_items_and_omissions_have_their_name(page_of):
+    answers = miskeyed_answers()
+    answers["i5"] = np.random.default_rng(1).choice(list("ABCD"), 1000)
+    answers.loc[:3, "i5"] = None
+    options = evidence(page_of(ogive.fit(answers, key="B" * 12, blank="omitted")), "i5")
+    right = answers == "B"
+    bands = (right.drop(columns="i5").sum(axis=1).rank() - 0.5) // 200
+    weakest, *_, ablest = 100 * right["i5"].groupby(bands).mean()
+    shown = options.loc["B (key)", ["Weakest %", "Ablest %"]]
+    assert list(shown) == pytest.approx([weakest, ablest], abs=0.51)
+    assert options["n"]["(omitted)"] == 4 and "(rare answers)" not in options.index
+
+
+def test_a_ranking_is_given_on_request(page_of, capsys, tmp_path):
+    table = binary_responses(40, 1.5, np.linspace(-2, 2, 120)).rename("model-{}".format)
+    table.to_csv(path := tmp_path / "results.csv", index_label="model")
+    fit = ogive.fit(path, id="model")
+    ranks, scores = ogive.ranking(fit), ogive.score(fit).set_index("model")
+    assert list(ranks["model"]) == list(scores["theta"].nlargest(40).index)
+    last = ranks.iloc[-1]
+    ahead = scores["theta"] - last["theta"] > 1.96 * np.hypot(scores["se"], last["se"])
+    assert (last["best"], last["worst"]) == (1 + ahead.sum(), 40) and ahead.any()
+    assert "model-" not in page_of(fit)
+    page = page_of(fit, ranking=True)
+    row = f"{last['model']} 40 {last['best']} to 40 −{-last['theta']:.2f} ({last['se']:.2f})"
+    assert row in words(page, "ranking") and "holds no person" not in page
+    out = tmp_path / "out"
+    run_command(capsys, "fit", path, "--id", "model", "--out", out, "--report", "--ranking")
+    assert row in words((out / "report.html").read_text("utf-8"), "ranking")
+
+
+def test_the_forms_page_gives_verdicts_and_one_expected_score(page_of, graded):
+    made = ogive.assemble(graded.scale, 8, forms=2)
+    at_cuts = made.information.merge(made.cuts, on=["form", "theta"])
+    assert len(at_cuts) == 4
+    assert list(at_cuts["expected_score_x"]) == pytest.approx(list(at_cuts["expected_score_y"]))
+    theta = np.linspace(-2, 2, 41)
+    first, second = (
+        graded.scale.select([*items]).expected_marks(theta).sum(axis=0)
+        for _, items in made.items.groupby("form")["item"]
+    )
+    summary = words(page_of(made), "summary")
+    assert "Every constraint is met. The forms are not parallel" in summary
+    assert f"differ by up to {np.abs(first - second).max():.2f} points" in summary
+    twins = pd.DataFrame({"item": list("abcd"), "slope": 1.0, "difficulty": [-1, -1, 1, 1]})
+    assert "The forms are parallel" in repr(ogive.assemble(twins, 2, forms=2))
+
+
+def test_a_study_says_how_many_items_miss_its_target(page_of, study):
+    model, n = study.design.model_names[0], 900
+    errors = study.item_errors.query(f"n == {n} and model == {model!r} and type != 'group'")
+    missed = errors[errors["rmse"] > errors["parameter"].map(study.design.target)]["item"]
+    count = f"{missed.nunique()} of {errors['item'].nunique()} items miss it"
+    assert f"average item: with {n} persons, {count}" in words(page_of(study), "summary")
+
+
 def test_a_class_of_forty_has_its_options_too(page_of):
     key = evidence(page_of(ogive.fit(miskeyed_answers()[:40], key="B" * 12)), "i1").loc["B (key)"]
     assert key["n"] == (miskeyed_answers()["i1"][:40] == "B").sum()

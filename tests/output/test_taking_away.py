@@ -170,6 +170,14 @@ def test_the_filter_keeps_a_name_whole_and_a_group_to_its_own_findings(page, sho
     assert texts(page, "#item-table td.reason") == ["poor fit in a group (NLD)"]
 
 
+def test_the_filter_knows_the_words_of_the_summary(page, show, updated):
+    show(updated)
+    drifted, kept = (list(updated.anchors.query(q)["item"]) for q in ("renewed", "~renewed"))
+    assert found(page, "drifted") == found(page, "easier") == drifted
+    assert {*found(page, "new")} == {*updated.added}
+    assert {*kept} <= {*found(page, "anchors")} <= {*updated.anchors["item"]}
+
+
 def test_a_link_to_an_unknown_item_says_so(page, show, wide):
     show(wide, "#item=Q1")
     assert "no item called “Q1”" in texts(page, "dialog[open]")[0]

@@ -250,7 +250,7 @@ def test_the_command_writes_the_errors_beside_the_estimates(capsys, tmp_path, op
         capsys, "fit", tmp_path / "r.csv", *roles, *options, "--out", tmp_path
     )
     assert code == 0
-    assert "Standard errors (" in printed
+    assert "Items, with standard errors (" in printed
     fit = ogive.fit(table[needed], items=ITEMS, weight="weight", group="side")
     for of in ("items", "groups"):
         expected = standard_errors(fit, of=of, **keywords).select_dtypes("float")

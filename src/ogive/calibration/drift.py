@@ -4,11 +4,23 @@ With h the score of an anchor at its published values, J its information here an
 covariance, h has the variance J + J·V·J. Along a direction e, the displacement is e'h / e'Je.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ogive.calibration.estimates import Estimates
 from ogive.common.arrays import Floats, Mask
+from ogive.common.findings import Finding
+from ogive.errors import listing
 from ogive.linking.drift import drifting
+from ogive.scale import Item, Scale
+
+_TO_DO = {
+    "easier": "It may have leaked or been taught to: keep it out of new tests until you know.",
+    "harder": "Check its key, wording, printing and position, and that it is still taught.",
+    "steeper": "Check its wording and its scoring.",
+    "flatter": "Check its key and its scoring, and read it for a second defensible answer.",
+}
 
 
 def drifting_anchors(fit: Estimates) -> Mask:
@@ -17,6 +29,38 @@ def drifting_anchors(fit: Estimates) -> Mask:
     found = np.zeros(len(anchored), bool)
     found[anchored] = drifting(*displacements(fit, anchored))
     return found
+
+
+def drift_finding(scale: Scale, before: Mapping[int, Item]) -> Finding:
+    """Which way each renewed entry has moved from what it was `before`, and what to do."""
+    theta, weights = scale.pooled.quadrature(4.0, 17)
+    names, ways, details = [scale.entries[row].name for row in before], [], []
+    for row, old in before.items():
+        chances = (
+            i.family.probabilities(np.array([i.values]), theta)[0]
+            for i in (scale.entries[row], old)
+        )
+        now, then = (np.linspace(0, 1, len(each)) @ each for each in chances)
+        shift, tilt = (now - then) @ weights, (now - then) @ (weights * (theta - scale.pooled.mean))
+        if abs(shift) < np.sqrt((now - then) ** 2 @ weights) / 2:
+            ways.append("steeper" if tilt > 0 else "flatter")
+        else:
+            ways.append("easier" if shift > 0 else "harder")
+        shares = f"expected score {now @ weights:.0%}, and {then @ weights:.0%} by its old curve"
+        details.append(f"{ways[-1]}: {shares}")
+    advice = [
+        f"Now {way}: {listing(n for n, w in zip(names, ways, strict=True) if w == way)}. {to_do}"
+        for way, to_do in _TO_DO.items()
+        if way in ways
+    ]
+    advice.append(
+        "Each was taken out of the link and estimated anew; keep_drifting=True (--keep-drifting) "
+        "keeps it."
+    )
+    versions = tuple(names), tuple(scale.entries[row].group or "" for row in before)
+    return Finding(
+        "drifting-anchor", "drifting anchor", "warning", *versions, " ".join(advice), tuple(details)
+    )
 
 
 def displacements(fit: Estimates, anchors: Mask) -> tuple[Floats, Floats, Floats]:

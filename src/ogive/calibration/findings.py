@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from statistics import NormalDist
 
 import numpy as np
 
+from ogive.calibration.drift import drift_finding
 from ogive.calibration.estimates import Estimates
 from ogive.calibration.passages import ignored_by_anchors, named_passages
 from ogive.calibration.settings import AUTO
@@ -12,6 +14,8 @@ from ogive.common.arrays import Mask
 from ogive.common.findings import Finding, Severity
 from ogive.engine.parameters import HELD
 from ogive.errors import listing
+from ogive.scale import Scale
+from ogive.scoring.direction import CLEAR_FALL, falls
 
 # These flag items in the table, and are no cause for a note.
 QUIET = ("anchor", "at-zero")
@@ -120,20 +124,10 @@ def _item_findings(fit: Estimates, remedy: str) -> Iterator[Finding]:
         return Finding(code, flag, severity if advice else "note", names, groups, advice)
 
     yield about("anchor", "anchor", fit.anchored)
-    yield about(
-        "drifting-anchor",
-        "drifting anchor",
-        estimated & np.array([entry.anchor is not None for entry in listed]) & (fit.given is None),
-        "It no longer works as it did, beside the other anchors: it may have leaked or been "
-        "changed. It was taken out of the link and estimated anew; keep_drifting=True "
-        "(--keep-drifting) keeps it.",
-    )
-    yield about(
-        "negative-slope",
-        "negative slope",
-        estimated & (fit.scale.columns()["slope"] < 0),
-        "Abler people do worse there. Check the key and the scoring, or leave the item out.",
-    )
+    anchors = {row: e.anchor for row, e in enumerate(listed) if e.anchor and estimated[row]}
+    if anchors and fit.given is None:
+        yield drift_finding(fit.scale, anchors)
+    yield from _falling(fit.scale, estimated)
     yield about(
         "constant",
         "same score for everyone",
@@ -167,6 +161,28 @@ def _item_findings(fit: Estimates, remedy: str) -> Iterator[Finding]:
                 "The data do not determine this value, so read the curve and not the number. "
                 f"Use {remedy} or more people.",
             )
+
+
+def _falling(scale: Scale, estimated: Mask) -> Iterator[Finding]:
+    """The likeliest first."""
+    z = np.where(estimated, falls(scale), np.nan)
+    order = np.argsort(-z, kind="stable")
+    clear = "Abler people do worse there. Check the key and the scoring, or leave the item out."
+    unclear = (
+        "The slope is within two standard errors of 0. The item tells little, but may be sound."
+    )
+    for flag, among, advice in (
+        ("negative slope", z > CLEAR_FALL, clear),
+        ("negative slope, perhaps by chance", (z > 0) & (z <= CLEAR_FALL), unclear),
+    ):
+        rows = order[among[order]]
+        entries = [scale.entries[row] for row in rows.tolist()]
+        versions = tuple(e.name for e in entries), tuple(e.group or "" for e in entries)
+        details = (
+            "estimated probability " + (f"{p:.2f}" if p < 0.995 else "over 0.99")
+            for p in map(NormalDist().cdf, z[rows])
+        )
+        yield Finding("negative-slope", flag, "warning", *versions, advice, tuple(details))
 
 
 def _unused_scores(fit: Estimates) -> Mask:

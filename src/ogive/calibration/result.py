@@ -194,15 +194,13 @@ class Fit(Estimates, Result):
         table = self.scale.items.filter(
             [n for n in shown if n not in ("intercept", "origin", "unit")]
         )
-        table = self._without_implied_steps(table)
-        yield "Items", table.loc[:, (table.notna() & (table != 0)).any()]
+        table, title = table.loc[:, (table.notna() & (table != 0)).any()], "Items"
         if (errors := self.errors) is not None:
-            known = self._without_implied_steps(errors.items.filter(regex="^(?!intercept_)"))
-            known = known.dropna(axis=1, how="all")
-            on_bounds = self.n_parameters < self.n_free
-            if on_bounds and errors.settings.interval_kind != "bootstrap":
+            table = _interleaved(table, errors.items)
+            title = f"Items, with standard errors ({METHODS[errors.method]})"
+            if self.n_parameters < self.n_free and errors.settings.interval_kind != "bootstrap":
                 yield _NEAR_BOUNDS
-            yield f"Standard errors ({METHODS[errors.method]})", known
+        yield title, self._without_implied_steps(table).dropna(axis=1, how="all")
         if self.scale.effects:
             passages = self.scale.passages if errors is None else self.passages
             yield "Passages", passages.dropna(axis=1, how="all")

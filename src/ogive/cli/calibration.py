@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ogive.cli.model_options import Modelling, Uncertainty
 from ogive.cli.options import Reading
 from ogive.cli.output_options import ReportedOutput, command_line
+from ogive.errors import OgiveError
 
 if TYPE_CHECKING:
     from ogive.design.recognition import DesignColumns
@@ -18,6 +19,7 @@ def fit(
     /,
     *,
     model: str = "2PL",
+    ranking: bool = False,
     modelling: Modelling = Modelling(),
     uncertainty: Uncertainty = Uncertainty(),
     reading: Reading = Reading(),
@@ -30,19 +32,24 @@ def fit(
     Args:
         responses: The file of responses, or several to join by item name.
         model: Rasch, 1PL, 2PL, 3PL, 4PL, R4PL, 4PGL, 3PLRH, PCM, GPCM, GRM, RSM, SPCM or SGPCM.
+        ranking: Rank those who were tested, such as language models, by name in the report.
     """
     from ogive.calibration.calibrator import calibrating
     from ogive.diagnostics.item_findings import key_analysis, wrong_keys
     from ogive.diagnostics.overall.clusters import several_dimensions
     from ogive.output.topics.review import Review
+    from ogive.scoring.ranking import ranking as ranking_of
 
+    if ranking and not output.report:
+        raise OgiveError("--ranking is a part of the report. Add --report.")
     errors = uncertainty.keywords(modelling.scheduler)
     keywords = {**modelling.keywords(), **uncertainty.sparing(reading).keywords()}
     with calibrating(responses, [model], **keywords) as calibrator:
         result = calibrator.fit(model).with_errors(**errors)
         checks = (*wrong_keys(analysis := key_analysis(result)), *several_dimensions(result))
         result = result.annotated(reviewed=checks)
-        review = Review(result, analysis, _design(uncertainty) if output.report else None)
+        design = _design(uncertainty) if output.report else None
+        review = Review(result, analysis, design, ranking_of(result) if ranking else None)
         # A long test's observed curves take another pass over its answers, which a report makes.
         found = review.pooled_findings if output.report or not result.grid.interpolated else ()
         odd = [finding for finding in found if finding.code in ("flat", "misfit")]
@@ -99,8 +106,8 @@ def compare(
 def _design(uncertainty: Uncertainty) -> "DesignColumns":
     from ogive.design.recognition import DesignColumns
 
-    names = ("cluster", "jackknife", "directions", "fay", "fay_coefficient")
-    return DesignColumns(**{name: getattr(uncertainty, name) for name in names})
+    names = ("cluster", "jackknife", "directions", "replicates", "fay", "fay_coefficient")
+    return DesignColumns.of(None, **{name: getattr(uncertainty, name) for name in names})
 
 
 def _to_look_at(fit: Any) -> list[dict[str, Any]]:

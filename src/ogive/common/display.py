@@ -90,7 +90,11 @@ def _text_table(section: tuple[str, pd.DataFrame]) -> str:
     if table.empty:
         return "(none)"
     shown = table if len(table) <= most else table.head(most // 2)
-    first, *others = [_text_column(name, cells) for name, cells in shown.items()]
+    errors = {name: shown[f"{name}_se"] for name in shown if f"{name}_se" in shown}
+    first, *others = [
+        _text_column(name, cells, errors.get(name))
+        for name, cells in shown.drop(columns=[f"{name}_se" for name in errors]).items()
+    ]
     # A table that is too wide continues below, with its first column repeated.
     panels = [first]
     for column in others:
@@ -102,9 +106,13 @@ def _text_table(section: tuple[str, pd.DataFrame]) -> str:
     return f"{text}\n... and {hidden:,} more rows" if hidden else text
 
 
-def _text_column(name: object, cells: pd.Series) -> list[str]:
+def _text_column(name: object, cells: pd.Series, errors: pd.Series | None) -> list[str]:
     number = _FORMATS.get(str(name).rpartition("_")[2], _decimal)
     words = [_cell(str(name)), *(_cell(value, number) for value in cells.tolist())]
+    if errors is not None and errors.notna().any():
+        beside = ["(se)", *(f"({text})" if (text := _cell(e)) else "" for e in errors.tolist())]
+        room = max(map(len, beside))
+        words = [f"{word} {error:>{room}}" for word, error in zip(words, beside, strict=True)]
     width = min(max(map(len, words)), WIDTH // 2 - 1)
     dots = _printable("…")
     align = str.rjust if pd.api.types.is_numeric_dtype(cells) else str.ljust

@@ -12,6 +12,10 @@ Severity = Literal["note", "warning", "error"]
 """A note informs, a warning asks for a look, and an error says not to use the result."""
 
 
+# These ask nothing of the reader. A result's `notes`, its files and its report keep them.
+_BACKGROUND = ("shrunk", "senate", "two-passages", "zone-with-one-half")
+
+
 class Finding(NamedTuple):
     """Programs go by `code`, `severity`, `items` and `groups`; the words may change."""
 
@@ -50,7 +54,7 @@ class Finding(NamedTuple):
 
 def gravest_first(findings: Iterable[Finding]) -> list[str]:
     """As a result prints them, ahead of its tables."""
-    return [str(f) for f in sorted(findings, key=lambda f: f.gravity)]
+    return [str(f) for f in sorted(findings, key=lambda f: f.gravity) if f.code not in _BACKGROUND]
 
 
 def findings_table(findings: Iterable[Finding]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ sum score up to a constant; with several it leaves out how hard each booklet is.
 in no total but that of its own statistics.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ import pandas as pd
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.jit import kernel
 from ogive.data.responses import PRETEST, Responses
+from ogive.design.booklets import positions_by_code
 from ogive.errors import OgiveError, whole_number
 
 _MOST_BANDS = 100
@@ -120,8 +122,36 @@ class TotalScores:
 
 def bands_of(data: Responses, totals: Floats, count: int) -> Integers:
     """Each person's band by total per answer. Bands are about equal, and ties stay together."""
-    ties = pd.factorize((totals / data.n_answers.clip(min=1)).round(9), sort=True)[0]
-    weights = np.bincount(ties, data.case_weights)
+    return _equal_bands(totals / data.n_answers.clip(min=1), data.case_weights, count)
+
+
+def rest_bands(
+    data: Responses, items: Integers, codes: Integers, count: int
+) -> Iterator[tuple[Floats, Floats]]:
+    """For each item, its takers in bands by their score on the other items: the weight in each band
+    × code of an answer, and the people in each band. Bands by a total that holds the item would
+    make any item rise.
+    """
+    if not len(items):
+        return
+    scores = TotalScores(data, data.tally(data.case_weights).sum(axis=0))
+    _, totals = scores.sums(np.arange(data.n_persons), np.arange(data.n_items))
+    wanted, size = np.flatnonzero(np.isin(data.item_index, items)), int(codes.max()) + 1
+    places = positions_by_code(data.item_index[wanted], data.n_items)
+    for item in items:
+        answers = wanted[places[item]]
+        persons = np.searchsorted(data.starts, answers, "right") - 1
+        rest = totals[persons] - scores.worth[item, data.scores[answers]]
+        weights = data.case_weights[persons]
+        bands = _equal_bands(rest / (data.n_answers[persons] - 1).clip(min=1), weights, count)
+        people = np.bincount(bands, data.head_counts[persons])
+        cells = np.bincount(bands * size + codes[answers], weights, len(people) * size)
+        yield cells.reshape(-1, size).astype(float), people.astype(float)
+
+
+def _equal_bands(values: Floats, case_weights: Floats, count: int) -> Integers:
+    ties = pd.factorize(values.round(9), sort=True)[0]
+    weights = np.bincount(ties, case_weights)
     middles = (weights.cumsum() - weights / 2) / weights.sum()
     bands = (middles * count).astype(np.int32).clip(max=count - 1)
     return np.unique(bands, return_inverse=True)[1].astype(np.int32)[ties]

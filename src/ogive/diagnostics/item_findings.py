@@ -10,6 +10,7 @@ import numpy as np
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
+from ogive.diagnostics.classical import ratio, rest_bands
 from ogive.diagnostics.item_analysis import ItemAnalysis, item_analysis
 from ogive.diagnostics.rmsd import Observed, by_group, together
 from ogive.errors import OgiveError, listing
@@ -18,6 +19,8 @@ USUAL_CUTOFFS = (0.05, 0.08)
 
 # On the logistic metric, for one SD of ability.
 _FLATTEST_SLOPE = 0.3
+# In log-odds between the halves. The flattest slope gives about half of this.
+_CLEAR_RISE = 1.0
 # Within a group: the cutoff for RMSD, and the multiple of 1/√n that it must pass too.
 _GROUP_CUTOFF, _GROUP_CHANCE = 0.1, 2.5
 _FEWEST_ANSWERS = 10
@@ -130,19 +133,32 @@ class Screening:
         scale, halves = self.fit.scale, self.observed.in_bands(2)
         shares = (halves.expected / scale.points[:, None]).clip(1e-12, 1 - 1e-12)
         with np.errstate(invalid="ignore", divide="ignore"):
-            rise = np.diff(np.log(shares / (1 - shares))) / np.diff(halves.theta)
+            rise = _rise(shares) / np.diff(halves.theta)
         slopes = rise[:, 0] * scale.pooled.sd
         rows = np.flatnonzero((slopes >= 0) & (slopes < _FLATTEST_SLOPE))
         rows = rows[np.argsort(slopes[rows])]
+        seen = shares[rows] if self.fit.local_data is None else self._observed_halves(rows)
+        kept = ~(_rise(seen.clip(0.05, 0.95))[:, 0] > _CLEAR_RISE)
+        words = "by the other items, the weaker half score {:.0%} and the abler half {:.0%}"
+        if self.fit.local_data is None:
+            words = "the weaker half are expected to score {:.0%}, the abler half {:.0%}"
         return self._about(
             "flat",
             "hardly tells strong from weak",
-            rows,
-            (f"the weaker half score {a:.0%}, the abler half {b:.0%}" for a, b in shares[rows]),
+            rows[kept],
+            ("" if np.isnan(pair).any() else words.format(*pair) for pair in seen[kept]),
             "Such an item adds almost nothing to the results. Read it: it may be unclear, have two "
             "defensible answers, or be so hard that people guess. If it is at fault, give it the "
             "status dropped or credit-all in the item sheet, and rewrite it before its next use.",
         )
+
+    def _observed_halves(self, rows: Integers) -> Floats:
+        """Rows × halves: the share of the points; NaN where so few could be given away."""
+        data, shares = self.fit.data, np.full((len(rows), 2), np.nan)
+        for k, (weights, people) in enumerate(rest_bands(data, rows, data.scores, 2)):
+            if len(people) == 2 and people.min() >= _FEWEST_ANSWERS:
+                shares[k] = ratio(weights @ np.arange(weights.shape[1]), weights.sum(axis=1))
+        return shares / self.fit.scale.points[rows, None]
 
     def _misfit(self) -> Finding:
         rmsd, answers = self.deviations[0], self.answers
@@ -177,6 +193,11 @@ class Screening:
             "printing and scoring in that group. ogive.dif tests the difference, and freed= "
             "(--free) takes the item out of the comparison of the groups.",
         )._replace(groups=names)
+
+
+def _rise(shares: Floats) -> Floats:
+    """In log-odds, from each column to the next."""
+    return np.diff(np.log(shares / (1 - shares)))
 
 
 def direction(rmsd: float, md: float) -> str:

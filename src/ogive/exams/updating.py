@@ -16,6 +16,7 @@ from ogive.bank.calibrate import BankKeywords
 from ogive.bank.columns import ONE_FORM, STATISTICS
 from ogive.bank.result import Bank
 from ogive.calibration.calibrator import Calibrator, warned
+from ogive.calibration.drift import drift_finding
 from ogive.calibration.fit import FitKeywords
 from ogive.calibration.result import Fit
 from ogive.calibration.settings import Settings
@@ -308,6 +309,10 @@ def _findings(learnt: Learnt, bank: Scale, uses: Sequence[Use]) -> Iterator[Find
     shown = [f for f in own.findings if f.severity != "note" or f.code in ("reading", "set-aside")]
     keys = wrong_keys(key_analysis(own)) if isinstance(own, Fit) else ()
     yield from sorted([*keys, *shown], key=lambda finding: finding.code not in DOUBTS)
+    if isinstance(own, Bank) and (renewed := {*learnt.anchors.query("renewed")["item"]}):
+        before = {item.name: item for item in bank.entries if item.name in renewed}
+        rows = enumerate(own.scale.item_names)
+        yield drift_finding(own.scale, {row: before[name] for row, name in rows if name in before})
     if (kept := (~learnt.anchors["renewed"]).sum()) < FEWEST_ANCHORS:
         message = f"The sitting hangs on {kept} of the bank's items, too few to show any drift."
         yield Finding(

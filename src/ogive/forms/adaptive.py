@@ -41,6 +41,8 @@ from ogive.scoring.inputs import indexed_like, person_table
 
 # Exposure is controlled by chance, so it strays a little.
 _EXPOSURE_MARGIN = 0.03
+# Without a limit, an item is overused above this share and twice the average.
+_USUAL_EXPOSURE = 0.3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -92,11 +94,21 @@ class Adapted(Result):
     def findings(self) -> tuple[Finding, ...]:
         # Among many simulated people, some are bound to lie beyond.
         found = [] if "true_theta" in self.persons else [*beyond_calibration(self.persons)]
+        exposure = self.items.set_index("item")["exposure"].sort_values(ascending=False)
         if (limit := self.rules.exposure) is not None:
             allowed = limit + _EXPOSURE_MARGIN + 4 * (limit / len(self.persons)) ** 0.5
-            if names := tuple(self.items["item"][self.items["exposure"] > allowed]):
-                advice = "The pool has too few other items for these people, or of their content."
-                found.append(Finding("overexposed", "seen too often", "warning", names, (), advice))
+            advice = "The pool has too few other items for these people, or of their content."
+            finding = Finding("overexposed", "seen too often", "warning", advice=advice)
+        else:
+            allowed = max(_USUAL_EXPOSURE, 2 * exposure.mean())
+            advice = (
+                f"Over {allowed:.0%} of people see each of these. If items must stay secret, set "
+                "a limit: exposure= (--exposure)."
+            )
+            finding = Finding("overused", "overused", advice=advice)
+        if len(over := exposure[exposure > allowed]):
+            details = tuple(map("seen by {:.0%}".format, over))
+            found.append(finding._replace(items=tuple(over.index), details=details))
         return (*found, *leak_findings(self.scale.provenance, self.scale.leaked))
 
     def sections(self) -> Iterable[Section]:

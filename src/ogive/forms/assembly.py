@@ -1,6 +1,6 @@
 """The verb `assemble`: forms that meet a blueprint."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from os import PathLike
@@ -21,22 +21,24 @@ from ogive.errors import OgiveError, listing, one_of, whole_number
 from ogive.exams.grading import cut_table
 from ogive.exams.rules import SUM_SCORE, GivenForm, Rule
 from ogive.forms.blueprint import Blueprint, Requirement, pool_under
-from ogive.forms.pool import abilities, mean_curves, mean_information
+from ogive.forms.pool import abilities, mean_information
 from ogive.forms.prediction import predict_form
 from ogive.forms.selection import Aim, Program, values_of
 from ogive.forms.totals import TotalScore
 from ogive.scale import Scale, as_scale, is_scale
 from ogive.scale.leaks import leak_findings
-from ogive.scoring.information import score_moments
 from ogive.scoring.sum_scores import in_marks
 
 _MOST_CHOICES = 2_000_000
 _POINTS_IN_A_RANGE = 9
 _AIMS = {
-    "information": "the least information at the abilities below",
+    "information": "the most information at the weakest of the abilities below",
     "target": "closeness to the target, as 1 − the largest difference over the curve's peak",
     "reference": "closeness to the reference, as 1 − the largest relative difference",
 }
+_LIKENESS = ("parallel", "not-parallel")
+# Forms are parallel within half a point, which rounding hides, and a tenth of the standard error.
+_PARALLEL_POINTS, _PARALLEL_ERRORS = 0.5, 0.1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,18 +69,27 @@ class Assembly(ResultWithFindings):
         return _gap(self.value, self.bound)
 
     def sections(self) -> Iterable[Section]:
-        yield from gravest_first(self.findings)
+        yield from gravest_first(f for f in self.findings if f.code not in _LIKENESS)
+        yield from self.verdicts()
         yield from self.overview()
         for form, names in self.items.groupby("form")["item"]:
             yield f"Form {form}: {', '.join(names)}"
 
-    def overview(self) -> Iterable[Section]:
-        """What the aim came to, and then the tables of the forms."""
+    def verdicts(self) -> Iterator[str]:
+        """Whether the constraints are met and the forms parallel, and what the aim came to."""
+        limits = self.constraints
+        met = limits["value"].between(limits["least"] - 1e-6, limits["most"] + 1e-6)
+        unmet = listing(limits["constraint"][~met].unique())
+        yield "Every constraint is met." if met.all() else f"These are not met: {unmet}."
+        yield from (str(finding) for finding in self.findings if finding.code in _LIKENESS)
         if self.aim == "share":
             yield "The items were chosen one by one, to predict the share of all the pool's points."
         else:
             reached = f"{self.value:.3f}, within {self.gap:.2%} of the best possible"
             yield f"The aim is {_AIMS[self.aim]}. It came to {reached}."
+
+    def overview(self) -> Iterable[Section]:
+        """The tables of the forms."""
         yield "Forms", self.forms
         yield "Information", self.information
         if self.cuts is not None:
@@ -188,6 +199,7 @@ def assemble(
         )
         advice = 'To keep passages whole, put "together": "passage" in the blueprint.'
         findings.append(Finding("passages-split", message, "warning", advice=advice))
+    findings += [_likeness(pool, tests.values())] if forms > 1 else []
     return Assembly(
         items=stacked({k: _described(test) for k, test in tests.items()}, "form"),
         constraints=_constraints(requirements, chosen),
@@ -201,6 +213,22 @@ def assemble(
         findings=tuple(findings),
         read_from=paths_among(sources),
     )
+
+
+def _likeness(pool: Scale, tests: Iterable[Scale]) -> Finding:
+    theta = pool.pooled.mean + pool.pooled.sd * np.linspace(-2, 2, 41)
+    sums = [[curves.sum(axis=0) for curves in item_curves(t, theta).values()] for t in tests]
+    information, scores = np.swapaxes(sums, 0, 1)
+    points = np.ptp(scores, axis=0).max()
+    errors = np.sqrt(information.max(axis=0) / information.min(axis=0)).max() - 1
+    figures = (
+        f"within 2 SDs of the mean ability, their expected scores differ by up to {points:.2f} "
+        f"points, and their expected standard errors by up to {errors:.0%}."
+    )
+    if points <= _PARALLEL_POINTS and errors <= _PARALLEL_ERRORS:
+        return Finding("parallel", f"The forms are parallel: {figures}")
+    advice = "Compare people by θ, or equate the sum scores with ogive.equate (ogive equate)."
+    return Finding("not-parallel", f"The forms are not parallel: {figures}", advice=advice)
 
 
 def _gap(value: float, bound: float) -> float:
@@ -246,9 +274,11 @@ def _abilities(pool: Scale, at: Any, over: Any, is_curve: bool) -> Floats:
 
 
 def item_curves(scale: Scale, theta: Floats) -> dict[str, Floats]:
-    """Each is items × abilities."""
-    expected = score_moments(mean_curves(scale, theta), scale.marks)[0]
-    return {"information": mean_information(scale, theta), "expected_score": expected}
+    """Each is items × abilities. The expected scores are those that `grade` goes by."""
+    return {
+        "information": mean_information(scale, theta),
+        "expected_score": scale.expected_marks(theta),
+    }
 
 
 def _targets(theta: Floats, target: Any, reference: Scale | None) -> dict[str, Floats]:

@@ -16,7 +16,7 @@ from ogive.forms.pool import pool_for
 from ogive.forms.totals import FLAGS, TotalScore
 from ogive.generate import by_item_name
 from ogive.scale import Scale, as_scale
-from ogive.scoring.direction import refuse_theta_against_sum
+from ogive.scoring.direction import falls, refuse_theta_against_sum, slope_errors
 from ogive.scoring.estimates import estimate
 from ogive.scoring.inputs import aligned, answers_for, indexed_like, person_table, reported
 
@@ -50,7 +50,7 @@ def mislabelled(model: Any, probability: float = 0.5) -> pd.DataFrame:
     """The items that abler people or models fail more often, as they do under a wrong label.
 
     The columns are `item`, `slope`, `slope_se`, the share `p` of the points that the population
-    earns, and the `probability` that the slope is negative. Items from that `probability` up are
+    earns, and the `probability` that the curve falls. Items from that `probability` up are
     listed, the likeliest first.
 
         ogive.mislabelled(ogive.fit("answers.csv", "2PL"))
@@ -58,19 +58,16 @@ def mislabelled(model: Any, probability: float = 0.5) -> pd.DataFrame:
     scale = as_scale(model)
     if not (isinstance(probability, int | float) and 0 <= probability <= 1):
         raise OgiveError(f"probability is {probability!r:.40}. Give a number from 0 to 1.")
-    slopes, errors = scale.columns()["slope"], np.zeros(len(scale.entries))
+    slopes = scale.columns()["slope"]
     if not np.ptp(np.nan_to_num(slopes)):
         raise OgiveError("These items have no slopes of their own. Fit the 2PL (--model 2PL).")
     refuse_theta_against_sum(scale, "a negative slope does not show a wrong label")
-    for position, item in enumerate(scale.entries):
-        if item.covariance and "slope" in (names := item.family.value_names):
-            errors[position] = item.covariance[names.index("slope")][names.index("slope")] ** 0.5
     theta, weights = scale.pooled.quadrature(5.0, 61)
     table = scale.items.filter(["item", "group"]).assign(
         slope=slopes,
-        slope_se=errors,
+        slope_se=slope_errors(scale),
         p=scale.expected_scores(theta) @ weights / scale.points,
-        probability=ndtr(z := -slopes / errors.clip(min=1e-12)),
+        probability=ndtr(z := falls(scale)),
     )
     table = table.iloc[np.argsort(-z, kind="stable")]
     return table[table["probability"] >= probability].reset_index(drop=True)

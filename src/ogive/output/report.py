@@ -43,12 +43,13 @@ _PAGES = {
 }
 
 
-def report(result: Any, path: FilePath, *, title: str | None = None) -> Path:
+def report(result: Any, path: FilePath, *, title: str | None = None, ranking: bool = False) -> Path:
     """Write one HTML file about a result, such as a fit, a bank or a grading, and return its path.
 
         ogive.report(fit, "report.html", title="Mathematics, grade 4")
 
     It works offline, prints well and holds no person's data. A folder as `path` gets report.html.
+    `ranking=True` adds to a fit's report the ranking of those tested, such as language models.
     """
     path = Path(path).expanduser()
     target = path / REPORT if path.is_dir() or not path.suffix else path
@@ -56,7 +57,9 @@ def report(result: Any, path: FilePath, *, title: str | None = None) -> Path:
         raise OgiveError(
             f"A report is a web page, so it cannot be {target}. End the name in .html."
         )
-    page = _page(result, None, title)
+    if ranking and (kind := type(result).__name__) != "Fit":
+        raise OgiveError(f"A {kind} has no ranking. Pass a fit, or leave out ranking=.")
+    page = _page(result, None, title, **{"ranked": True} if ranking else {})
     refuse_to_replace(target, REPORT_START, "a report")
     _write(page, target)
     if target.name == REPORT:
@@ -77,13 +80,13 @@ def report_files(result: Any, command: str, title: str | None = None) -> dict[st
     return {file: _ReportFile(own) for file, own in {REPORT: page, **page.parts}.items()}
 
 
-def _page(result: Any, command: str | None, title: str | None) -> Page:
+def _page(result: Any, command: str | None, title: str | None, **options: bool) -> Page:
     if (kind := type(result).__name__) not in _PAGES:
         raise OgiveError(
             f"There is no report for a {kind}. Pass what ogive.fit, compare, calibrate_bank, "
             "update, grade, regrade, plausible_values, estimate, assemble, adapt or study returned."
         )
-    page: Page = resolve_name(f"ogive.output.topics.{_PAGES[kind]}")(result, command)
+    page: Page = resolve_name(f"ogive.output.topics.{_PAGES[kind]}")(result, command, **options)
     if title is None:
         return page
     return page._replace(title=str(title), subtitle=f"{page.title}: {page.subtitle}")

@@ -13,7 +13,7 @@ from ogive.common.arrays import Floats
 from ogive.output.chart import abilities, ability_axis
 from ogive.output.page import Concern, Evidence, View, capitalised
 
-MOST_ROWS = 1000
+MOST_ROWS = 2000
 _MOST_LABELS = 4
 _CURVE_POINTS = 49
 # A share from 0 to 1 travels as one byte, up to this; one more stands for nothing.
@@ -24,7 +24,7 @@ _DECIMALS = {"rmsd": 3, "md": 3, "n": 0, "sittings": 0, "models_differ": 3}
 _NUMBER = re.compile(r"\s*[<-]?[\d.]+[\d\s.()/*<-]*")
 
 
-class Cell(NamedTuple):
+class TextCell(NamedTuple):
     text: str
     error: str
     mark: str
@@ -35,7 +35,7 @@ class Column(NamedTuple):
     numeric: bool
     is_key: bool
     """It tells rows apart that have the same first cell."""
-    cells: list[Cell]
+    cells: list[TextCell]
 
 
 def as_text(table: pd.DataFrame, decimals: int = 3) -> list[Column]:
@@ -61,7 +61,7 @@ def as_text(table: pd.DataFrame, decimals: int = 3) -> list[Column]:
             cells = [cell.rstrip("*") for cell in cells]
         if numeric or table[name].dtype.kind == "f":
             cells = [cell.replace("-", "−") for cell in cells]
-        joined = [*map(Cell, cells, texts(f"{name}_se"), marks)]
+        joined = [*map(TextCell, cells, texts(f"{name}_se"), marks)]
         columns.append(Column(_header(name), numeric, name in keys, joined))
     return columns
 

@@ -14,7 +14,7 @@ from ogive.populations.trends import Levels, LinkError
 FIGURES = ["estimate", "se", "sampling_se", "imputation_se", "df", "lower", "upper"]
 
 
-class Part(NamedTuple):
+class CellStatistics(NamedTuple):
     """Some statistics of a cell; None where they are withheld."""
 
     names: list[str]
@@ -43,7 +43,7 @@ class Estimator(NamedTuple):
     def table(
         self,
         contrasts: Sequence[Contrast],
-        parts: Mapping[str, Mapping[Levels, Sequence[Part]]],
+        parts: Mapping[str, Mapping[Levels, Sequence[CellStatistics]]],
         tests: bool = False,
     ) -> pd.DataFrame:
         """A row for each statistic of each contrast. `parts` are by the variable and the cell."""
@@ -66,7 +66,9 @@ class Estimator(NamedTuple):
             table["p"] = 2 * stdtr(table["df"], -(table["estimate"] / table["se"]).abs())
         return _within_limits(table) if rows and not tests else table
 
-    def _figures(self, contrast: Contrast, parts: Sequence[Part]) -> Iterable[dict[str, float]]:
+    def _figures(
+        self, contrast: Contrast, parts: Sequence[CellStatistics]
+    ) -> Iterable[dict[str, float]]:
         samples: dict[Levels, list[tuple[float, Statistics]]] = {}
         moved = np.zeros(len(parts[0].names))
         for (cell, weight), part in zip(contrast.weights.items(), parts, strict=True):

@@ -24,7 +24,7 @@ from ogive.design.recognition import DesignColumns
 from ogive.design.survey import SurveyDesign
 from ogive.errors import OgiveError, listing, one_of, whole_number
 from ogive.populations.analysis_table import MOST_TERMS, AnalysisTable
-from ogive.populations.contrasts import FIGURES, Contrast, Estimator, Part
+from ogive.populations.contrasts import FIGURES, CellStatistics, Contrast, Estimator
 from ogive.populations.inputs import read_persons
 from ogive.populations.published import labels_of, side_by_side
 from ogive.populations.result import PlausibleValues
@@ -257,7 +257,7 @@ class _Request(NamedTuple):
 
     def statistics(
         self, design: SurveyDesign, rows: Integers, name: str, y: Floats
-    ) -> Iterator[Part]:
+    ) -> Iterator[CellStatistics]:
         """Each from the persons who have all that it needs."""
         yield self._part(
             design, rows, [y], lambda c, y: c.distribution(y, self.percentiles, self.cuts)
@@ -269,19 +269,23 @@ class _Request(NamedTuple):
             variables = [y, *self.predictors.values()]
             yield self._part(design, rows, variables, lambda c, y, *x: c.regression(terms, y, x))
 
-    def _part(self, design: SurveyDesign, rows: Integers, variables: list[Floats], of: Any) -> Part:
+    def _part(
+        self, design: SurveyDesign, rows: Integers, variables: list[Floats], of: Any
+    ) -> CellStatistics:
         known = rows[np.all([np.isfinite(own[:, rows]).all(axis=0) for own in variables], axis=0)]
         n = round(design.frequencies[known].sum())
         clusters = n if design.clusters is None else len(np.unique(design.clusters[known]))
         if not len(known):
-            return Part(
+            return CellStatistics(
                 of(Cell(design, rows), *np.zeros((len(variables), 1, len(rows)))).names, None, 0
             )
         found = of(Cell(design, known), *np.broadcast_arrays(*(own[:, known] for own in variables)))
         is_small = self.fewest and (n < self.fewest or clusters < FEWEST_CLUSTERS)
-        return Part(found.names, None if is_small else found, n)
+        return CellStatistics(found.names, None if is_small else found, n)
 
-    def weighted_shares(self, design: SurveyDesign, cells: Cells) -> dict[Levels, list[Part]]:
+    def weighted_shares(
+        self, design: SurveyDesign, cells: Cells
+    ) -> dict[Levels, list[CellStatistics]]:
         within: dict[Levels, dict[Levels, Integers]] = {}
         for key, rows in cells.items():
             within.setdefault(key[:-1], {})[key] = rows
@@ -290,7 +294,7 @@ class _Request(NamedTuple):
             whole = Cell(design, np.concatenate([*groups.values()]))
             for key, found in zip(groups, whole.shares_of([*groups.values()]), strict=True):
                 n = round(design.frequencies[cells[key]].sum())
-                shares[key] = [Part(found.names, found if n >= self.fewest else None, n)]
+                shares[key] = [CellStatistics(found.names, found if n >= self.fewest else None, n)]
         return shares
 
 

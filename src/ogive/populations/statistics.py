@@ -89,7 +89,7 @@ class Cell(NamedTuple):
 
     def shares_of(self, groups: Sequence[Integers]) -> list[Statistics]:
         """The part of the cell's weight that each of some sets of its rows has."""
-        members = [np.isin(self.rows, rows)[None] * 1.0 for rows in groups]
+        members = [np.isin(self.rows, rows)[None].astype(float) for rows in groups]
         _, values, units, changes, slopes = self._smooth([""] * len(groups), members, np.array)
         return [
             Statistics([WEIGHTED_SHARE], values[[k]], units, changes[[k]], slopes[[k]])

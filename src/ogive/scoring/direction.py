@@ -6,6 +6,7 @@ which the strongest pattern is a leaning to one answer. θ then follows that pat
 
 import numpy as np
 
+from ogive.common.arrays import Floats
 from ogive.common.findings import Finding
 from ogive.data.responses import SCORED
 from ogive.errors import OgiveError
@@ -13,20 +14,39 @@ from ogive.scale import Scale
 
 # Of all that θ does to the items. Real benchmarks had either under 0.02 or over 0.3.
 _MOST_BACKWARDS = 0.15
+# In standard errors.
+CLEAR_FALL = 2.0
+
+
+def slope_errors(scale: Scale) -> Floats:
+    """0 where the Scale knows of none."""
+    errors = np.zeros(len(scale.entries))
+    for position, item in enumerate(scale.entries):
+        if item.covariance and "slope" in (names := item.family.value_names):
+            errors[position] = item.covariance[names.index("slope")][names.index("slope")] ** 0.5
+    return errors
+
+
+def falls(scale: Scale) -> Floats:
+    """By how many standard errors each curve falls where the people are; NaN without a slope.
+
+    The curve gives the direction, since an asymmetric one can rise with a negative slope.
+    """
+    slopes = scale.columns().get("slope", np.nan)
+    return -np.sign(_rises(scale).round(12)) * np.abs(slopes) / slope_errors(scale).clip(min=1e-12)
+
+
+def _rises(scale: Scale) -> Floats:
+    """Each item's covariance with θ."""
+    theta, weights = scale.pooled.quadrature(4.0, 17)
+    return scale.expected_marks(theta) @ (weights * (theta - scale.pooled.mean))
 
 
 def theta_against_sum(scale: Scale, most: float = _MOST_BACKWARDS) -> list[Finding]:
     """A finding, if the items that clearly slope downwards carry more than the share `most`."""
-    backwards = np.zeros(len(scale.entries), bool)
-    for family, positions, values in scale.batches:
-        backwards[positions] = (values[:, 0] < 0) & (family.value_names[0] == "slope")
-    for row in np.flatnonzero(backwards).tolist():
-        item = scale.entries[row]
-        backwards[row] = not item.covariance or item.values[0] ** 2 > 4 * item.covariance[0][0]
-    if not backwards.any():
+    if not any((values[:, 0] < 0).any() for _, _, values in scale.batches):
         return []
-    theta, weights = scale.pooled.quadrature(4.0, 17)
-    rises = np.abs(scale.expected_marks(theta) @ (weights * (theta - scale.pooled.mean)))
+    backwards, rises = falls(scale) > CLEAR_FALL, np.abs(_rises(scale))
     rises *= [item.status == SCORED for item in scale.entries]
     if rises[backwards].sum() <= most * rises.sum():
         return []

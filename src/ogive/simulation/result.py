@@ -104,7 +104,20 @@ class Study(Result):
                 "To learn how many people are needed, give a target for the RMSE, such as "
                 'target={"difficulty": 0.15} (--target difficulty=0.15).'
             ]
-        return [*targets.answers(self.needed, self.design.model_names, self.design.sizes[-1])]
+        models = self.design.model_names
+        said = targets.answers(self.needed, models, self.design.sizes[-1])
+        return [words + self._missed(model) for words, model in zip(said, models, strict=True)]
+
+    def _missed(self, model: str) -> str:
+        """How many items miss the target, at the first size that meets it or else the largest."""
+        sizes, target = self.design.sizes, self.experiment.target(self.design.target)
+        enough = self.needed.query("model == @model")["n"].fillna(sizes[-1]).tolist()
+        n = next((size for size in sizes if size >= max(enough, default=0)), sizes[-1])
+        rows = self.item_errors.query("n == @n and model == @model and type != 'group'")
+        rows = rows[rows["parameter"].isin([*target])]
+        missed = rows["item"][rows["rmse"] > [target[name] for name in rows["parameter"]]].nunique()
+        count = f": with {n:,} persons, {missed:,} of {rows['item'].nunique():,} items miss it"
+        return f" The target is for the average item{count * bool(len(rows))}." * bool(enough)
 
     @cached_property
     def selection(self) -> pd.DataFrame:

@@ -5,8 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ogive.common.arrays import Integers, Mask
+from ogive.common.arrays import Floats, Integers, Mask
+from ogive.data.responses import Responses
+from ogive.diagnostics.classical import ratio, rest_bands
+from ogive.diagnostics.item_analysis import NOT_REACHED, OMITTED
 from ogive.diagnostics.item_findings import Screening, direction
+from ogive.generate import by_item_name
 from ogive.output.chart import FEWEST_PEOPLE
 from ogive.output.page import Concern, Evidence, ItemRows, affordable
 from ogive.output.topics.items import option_frame
@@ -25,31 +29,59 @@ def options(
     lines = lines[lines["item"].isin(keyed.index) & affordable(lines["row"].to_numpy(), concerns)]
     if lines.empty:
         return
-    bands, keys = analysis.bands.query("n >= @FEWEST_PEOPLE"), ["item", "option"]
     count = int(analysis.bands["band"].max())
-    by_band = bands.pivot(index=keys, columns="band", values="share")
-    lines = lines.join(by_band.reindex(columns=range(1, count + 1)), on=keys)
     lines["n"] = lines["share"] * lines["item"].map(keyed["n"])
     suggested = lines["option"] == lines["item"].map(keyed["suggested"])
-    common = (lines["n"].round() >= FEWEST_PEOPLE) | lines["is_key"]
     words = np.select([lines["is_key"], suggested], [" (key)", " (looks right)"], "")
-    lines = lines.assign(option=lines["option"] + words, marked=words != "")
-    rare = lines[~common].groupby("row", as_index=False)[["n", "share"]].sum()
-    lines = pd.concat([lines[common], rare.assign(option=_RARE, marked=False)], ignore_index=True)
-    shares = lines[[*range(1, count + 1)]].to_numpy(float)
-    percentages = {"all %": lines["share"], "weakest %": shares[:, 0], "ablest %": shares[:, -1]}
+    is_blank = lines["option"].isin([OMITTED, NOT_REACHED])
+    is_common = (lines["n"].round() >= FEWEST_PEOPLE) | lines["is_key"]
+    blanks = lines[is_blank].groupby(["row", "item"], as_index=False)
+    blanks = blanks.agg({"n": "sum", "share": "sum", "option": " or ".join})
+    rare = lines[~is_common & ~is_blank].groupby("row", as_index=False)[["n", "share"]].sum()
+    lines = pd.concat(
+        [
+            lines.assign(words=words)[is_common & ~is_blank],
+            rare.assign(option=_RARE, words=""),
+            blanks.assign(option="(" + blanks["option"] + ")", words=""),
+        ],
+        ignore_index=True,
+    )
+    shares = _in_bands(by_item_name(screening.fit.data), lines, count)
+    ablest = pd.DataFrame(shares).ffill(axis=1)[count - 1]
+    percentages = {"all %": lines["share"], "weakest %": shares[:, 0], "ablest %": ablest}
+    lines["option"] += lines["words"]
     table = lines[["option", "n"]].assign(**{name: 100 * own for name, own in percentages.items()})
     yield Evidence(
         "Who chose each option",
-        f"People are in {count} bands by their total score. The right option should gain from the "
-        "weakest to the ablest, and have the highest r: its correlation with the other items.",
+        f"People are in {count} bands by their score on the other items. The right option should "
+        "gain from the weakest to the ablest, and have the highest r: its correlation with that "
+        "score.",
         table.assign(r=lines["rir"]),
         lines["row"].to_numpy(),
-        lines["marked"].to_numpy(bool),
+        (lines["words"] != "").to_numpy(bool),
         np.stack(np.broadcast_arrays(np.arange(1.0, count + 1), shares), axis=2),
         option_frame("Who chose each option", count),
         searchable=False,
     )
+
+
+def _in_bands(data: Responses, lines: pd.DataFrame, count: int) -> Floats:
+    """Lines × bands: the share who chose that option, where enough people stand behind it."""
+    assert data.choices is not None
+    shares = np.full((len(lines), count), np.nan)
+    shown = lines[(lines["n"].round() >= FEWEST_PEOPLE) | lines["is_key"].eq(True)]
+    by_item = shown.dropna(subset="item").groupby("item")["option"]
+    # Code 0 is for no answer.
+    codes = {label: code for code, label in enumerate(data.choices.labels, start=1)}
+    items = pd.Index(data.item_names).get_indexer([name for name, _ in by_item])
+    banded = rest_bands(data, items, data.choices.chosen + np.int16(1), count)
+    for (_, options), (weights, people) in zip(by_item, banded, strict=True):
+        sizes = np.where(people >= FEWEST_PEOPLE, weights.sum(axis=1), 0)
+        chosen = np.pad(weights, ((0, 0), (0, len(codes))))[
+            :, options.map(codes).fillna(0).astype(int)
+        ]
+        shares[options.index, : len(people)] = ratio(chosen.T, sizes)
+    return shares
 
 
 def groups(screening: Screening, concerns: Sequence[Concern]) -> Iterator[Evidence]:

@@ -210,6 +210,10 @@ def update_page(result: Update, command: str | None) -> Page:
     if isinstance(sitting, Fit):
         behind[:0] = evidence.options(Screening(sitting, key_analysis(sitting)), table, shown)
     table = table.join(uses, on="item")
+    parts = result.anchors.set_index("item")["renewed"].map({True: "drifted", False: "anchor"})
+    table.insert(
+        1, "this_sitting", table["item"].map({**parts, **dict.fromkeys(result.added, "new")})
+    )
     if "group" in table:
         table["group"] = table["group"].mask(table["group"].isin(small), "(small)")
     view = View("Bank", scale, informative(table), shown, None, behind)

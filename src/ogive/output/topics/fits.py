@@ -2,7 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
+
+import pandas as pd
 
 from ogive.calibration.errors import METHODS
 from ogive.calibration.result import Fit
@@ -37,12 +40,14 @@ from ogive.output.page import (
 )
 from ogive.output.topics import dimensions, items, scales
 from ogive.output.topics.review import Review
+from ogive.scoring.ranking import ranking
 
 _MOST_DIFFERENT = 10
 
 
-def fit_page(fit: Fit, command: str | None) -> Page:
-    return review_page(Review.of(fit, key_analysis(fit), command), command)
+def fit_page(fit: Fit, command: str | None, ranked: bool = False) -> Page:
+    review = Review.of(fit, key_analysis(fit), command)
+    return review_page(replace(review, ranking=ranking(fit) if ranked else None), command)
 
 
 def review_page(review: Review, command: str | None, test: ModelFit | str | None = None) -> Page:
@@ -58,7 +63,9 @@ def review_page(review: Review, command: str | None, test: ModelFit | str | None
         subtitle=_sample(fit),
         alarms=review.alarms,
         summary=[to_look_at(review.view), _reliability(review), *_set_aside(review)],
+        names_people=review.ranking is not None,
         before_items=[
+            *([] if review.ranking is None else [_ranking(review.ranking)]),
             Chapter("The test", [SideBySide([*_figures(review)])]),
             overall,
             *_groups(review),
@@ -117,6 +124,23 @@ def comparison_page(result: Comparison, command: str | None) -> Page:
             for model, file in files.items()
         },
     )
+
+
+def _ranking(table: pd.DataFrame) -> Chapter:
+    who = table.iloc[:, : table.columns.tolist().index("n")]
+    who = who if who.size else pd.DataFrame({"row": table.index + 1}, table.index)
+    shown = who.assign(
+        rank=table["rank"], could_be=[*map("{} to {}".format, table["best"], table["worst"])]
+    )
+    shown = shown.join(table[["theta", "se", "sum_score", "n"]].rename(columns={"se": "theta_se"}))
+    first, rivals = who.iloc[0, 0], (table["best"] == 1).sum() - 1
+    lead = f"{first} is first, and {rivals:,} of the others could be too, within their errors."
+    note = (
+        "Standard errors are in brackets. A rank could be better by all who are not clearly ahead, "
+        "and worse by all who are not clearly behind (p < 0.05 for each pair). θ counts an item by "
+        "how well it tells strong from weak, so its order can differ from that of the sum."
+    )
+    return Chapter("Ranking", [lead, TitledTable("", shown, note, 2)])
 
 
 def _figures(review: Review, others: Mapping[str, Review] | None = None) -> Iterator[Figure]:

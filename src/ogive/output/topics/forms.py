@@ -104,7 +104,7 @@ def _in_bands(adapted: Adapted, title: str, label: str, lines: dict[str, str | N
 
 
 def assembly_page(result: Assembly, command: str | None) -> Page:
-    aim, *tables = result.overview()
+    verdicts, tables = [*result.verdicts()], result.overview()
     chosen = result.items.groupby("item")["form"].agg(
         lambda own: ", ".join(map("Form {}".format, own))
     )
@@ -122,13 +122,13 @@ def assembly_page(result: Assembly, command: str | None) -> Page:
             f"{counted(len(made), 'form')} of {extent(made['items'], 0)} items, with an expected "
             f"reliability of {extent(made['reliability'])} and a mean score of "
             f"{extent(made['mean'], 1)}.",
-            str(aim),
+            *verdicts,
             *(str(finding) for finding in result.findings if finding.code == "leaked"),
         ],
         before_items=[Chapter("The forms", [SideBySide(figures), *as_blocks(tables)])],
         views=[View("Pool", scale, informative(table), concerns(result.findings, table))],
         about_items=f"The items that were chosen. {ABOUT_CURVES}",
-    ).telling(result.findings, command)
+    ).telling([finding for finding in result.findings if str(finding) not in verdicts], command)
 
 
 def adaptive_page(result: Adapted, command: str | None) -> Page:
@@ -136,8 +136,9 @@ def adaptive_page(result: Adapted, command: str | None) -> Page:
     persons, table = result.persons[result.persons["n"] > 0], result.scale.items
     unused = ["balance", *["confidence"] * (result.rules.cut is None)]
     rules = pd.DataFrame([result.rules._asdict()]).drop(columns=unused).dropna(axis=1)
-    summary, blocks = [TOO_FEW], list[Block]()
+    summary, blocks, shown = [TOO_FEW], list[Block](), []
     if len(persons) >= 2 * FEWEST_PEOPLE:
+        shown = concerns(result.findings, table)
         table.insert(1, "exposure", result.items["exposure"])
         truth = "the true ones" if is_simulated else "those from all the answers"
         summary = [
@@ -162,7 +163,7 @@ def adaptive_page(result: Adapted, command: str | None) -> Page:
         f"a pool of {counted(len(table), 'item')}",
         summary=summary,
         before_items=[Chapter("The tests", [*blocks, TitledTable("The rules", rules)])],
-        views=[View("Pool", result.scale, informative(table), concerns(result.findings, table))],
+        views=[View("Pool", result.scale, informative(table), shown)],
         about_items=f"Exposure is the share of people who saw an item. {ABOUT_CURVES}",
     ).telling(result.findings, command)
 

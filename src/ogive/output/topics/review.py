@@ -29,6 +29,8 @@ _MOST_ITEMS = 200
 class Review(Screening):
     design: DesignColumns | None = None
     """The sample's, where a command named it."""
+    ranking: pd.DataFrame | None = None
+    """Only on request, since it names those who were tested."""
 
     @classmethod
     def of(cls, fit: Fit, analysis: Any, command: str | None) -> "Review":
