@@ -117,6 +117,19 @@ class Use(NamedTuple):
     renewed: bool = False
 
 
+class Rater(NamedTuple):
+    """A rater in one sitting, who marks an ability θ as an average one marks θ − severity."""
+
+    name: str
+    severity: float
+    se: float
+    n: int
+    sitting: str
+
+    def rescaled(self, unit: float) -> "Rater":
+        return self._replace(severity=unit * self.severity, se=unit * self.se)
+
+
 class Group(NamedTuple):
     """The ability distribution of a group."""
 
@@ -218,6 +231,8 @@ class Provenance(NamedTuple):
     """(item, the sitting in which it seemed leaked), where it has since been released."""
     fidelity: float = 1.0
     """The squared correlation of the fitted dimension with the true one; low for a weak test."""
+    raters: tuple[Rater, ...] = ()
+    """The latest last."""
 
 
 class Batch(NamedTuple):

@@ -505,6 +505,17 @@ class Scale(Printable):
         table = table.astype({"p": float, "displacement": float, "renewed": bool})
         return table.assign(n=_counts(table["n"].tolist()))
 
+    @property
+    def rater_history(self) -> pd.DataFrame:
+        """A row for each `rater` in each `sitting`: `n` marks, `severity` and `se`."""
+        columns = ["rater", "severity", "se", "n", "sitting"]
+        return pd.DataFrame(self.provenance.raters, columns=columns).iloc[:, [0, 4, 3, 1, 2]]
+
+    @property
+    def raters(self) -> pd.DataFrame:
+        """Each rater's latest row of `rater_history`, by which their marks are scored."""
+        return self.rater_history.drop_duplicates("rater", keep="last", ignore_index=True)
+
     @cached_property
     def leaked(self) -> tuple[str, ...]:
         """The items that an update found far easier, unless since released or withdrawn."""
@@ -542,6 +553,7 @@ class Scale(Printable):
         cuts = tuple((level, unit * theta + origin) for level, theta in self.cuts)
         linking = self.provenance.linking
         provenance = self.provenance._replace(linking=linking and linking.rescaled(unit))
+        provenance = provenance._replace(raters=(*(r.rescaled(unit) for r in provenance.raters),))
         return Scale(tuple(entries), tuple(populations), provenance, reporting, cuts)
 
     @cached_property
@@ -615,6 +627,8 @@ class Scale(Printable):
         yield f"Scale of {len(set(self.item_names)):,} items", self.items.dropna(axis=1, how="all")
         if self.effects:
             yield "Passages", self.passages.dropna(axis=1, how="all")
+        if self.provenance.raters:
+            yield "Raters", self.raters
         yield "Groups", self.groups
 
 
