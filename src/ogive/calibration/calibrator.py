@@ -15,10 +15,12 @@ from ogive.calibration.constraints import Constraints, equal_sets
 from ogive.calibration.drift import drifting_anchors
 from ogive.calibration.entries import entries_to_fit
 from ogive.calibration.linking import anchor_means, linking_of
+from ogive.calibration.marks import Marks, RatedSource
 from ogive.calibration.model import Metric, Model, specify
 from ogive.calibration.newcomers import with_newcomers
 from ogive.calibration.passages import passages_to_model
 from ogive.calibration.priors import RIDGED, pose, with_best_ridge
+from ogive.calibration.raters import fit_with_raters
 from ogive.calibration.result import Fit
 from ogive.calibration.settings import AUTO, Settings
 from ogive.calibration.source import LocalSource, Source
@@ -48,7 +50,7 @@ class Calibrator:
     def __init__(self, source: Source, settings: Settings) -> None:
         if isinstance(source, LocalSource):
             data, settings = with_newcomers(source.data, settings)
-            source = LocalSource(data)
+            source = RatedSource(data) if data.has_raters else LocalSource(data)
         settings = settings.with_usable_anchors()
         self.totals, self.settings = source.totals, settings
         if settings.anchors is not None:
@@ -58,6 +60,12 @@ class Calibrator:
         self.entries = self.entries.in_passages(
             passages_to_model(self.entries, settings, self.sample)
         )
+        self.marks = None
+        if isinstance(source, RatedSource):
+            self.marks = Marks.of(source.data, self.totals, self.entries.recoding, settings.senate)
+            self.entries = (
+                self.marks.with_scripts(self.entries) if settings.passages else self.entries
+            )
         self._forget()
 
     def _forget(self) -> None:
@@ -117,7 +125,10 @@ class Calibrator:
     def _model(self, choice: Choice) -> Model:
         key = _key(choice)
         if key not in self._models:
-            self._models[key] = specify(key, self.entries, self.totals, self.settings)
+            model = specify(key, self.entries, self.totals, self.settings)
+            # The raters' severities take a last column.
+            start = np.pad(model.start, ((0, 0), (0, int(self.marks is not None))))
+            self._models[key] = replace(model, start=start)
         return self._models[key]
 
     def _fit(self, choice: Choice, advance: Callable[[], None]) -> Fit:
@@ -149,6 +160,9 @@ class Calibrator:
         return fit
 
     def _solved(self, model: Model, start: Floats, advance: Callable[[], None]) -> Fit:
+        if self.marks is not None:
+            first_marks = self.sample, self.data
+            return fit_with_raters(model, self.marks, first_marks, self.totals, start, advance)
         problem = pose(model, self.sample)
         self._refuse_too_few_items(model, problem.parameters.n_free - _of_anchors(model))
         # Under the learnt prior, the peaks that the fit without passages has found will do.

@@ -126,7 +126,7 @@ def covariance_of(fit: Estimates, cluster: Any = None, sandwich: bool | None = N
     Unless either is named, the sandwich follows the sample's design. It linearises replicates,
     which then cost no refits.
     """
-    information = Information(fit.solution)
+    information = fit.information
     columns = (
         design_of(fit) if cluster is None and sandwich is None else DesignColumns(cluster=cluster)
     )
@@ -214,7 +214,7 @@ def _from_replicates(fit: Estimates, settings: ErrorSettings, estimates: Columns
     design = columns.design(fit.data, weight=None)
     assert design.replicates is not None
     # Refits stand still on a bound or in a flat direction, which only the information shows.
-    information = Information(fit.solution)
+    information = fit.information
     errors = _delta_method(fit, covariance(information))
     rest = _delta_method(fit, _of_priors(information)) if fit.is_penalised else {}
     values = _refitted(fit, design.replicate_weights(), design.replicates.size)
@@ -259,7 +259,7 @@ def _intervals(
 
 def _with_noise(fit: Estimates, replicates: list[Floats], rng: np.random.Generator) -> list[Floats]:
     """Each replicate as if the priors' centres had been drawn anew too."""
-    sizes, turns = np.linalg.eigh(_of_priors(Information(fit.solution)).blocks())
+    sizes, turns = np.linalg.eigh(_of_priors(fit.information).blocks())
     roots, parameters = (
         turns * np.sqrt(sizes.clip(min=0.0))[:, None],
         fit.solution.problem.parameters,

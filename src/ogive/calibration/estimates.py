@@ -18,6 +18,7 @@ from ogive.calibration.source import Totals
 from ogive.common.arrays import Floats, Mask
 from ogive.common.findings import Finding
 from ogive.data.responses import WITHDRAWN, Responses
+from ogive.engine.covariance.information import Information
 from ogive.engine.grid import Grid
 from ogive.engine.likelihood import Likelihood
 from ogive.engine.parameters import HELD
@@ -134,6 +135,10 @@ class Estimates:
     def grid_for(self, groups: Sequence[Group]) -> Grid:
         """The fewest nodes that serve these groups."""
         return self.solution.resolution.grid(np.array([group.values for group in groups]))
+
+    @property
+    def information(self) -> Information:
+        return Information(self.solution)
 
     @property
     def sample(self) -> Persons:

@@ -9,6 +9,7 @@ import numpy as np
 from ogive.calibration.entries import Entries
 from ogive.calibration.model import Metric, specify
 from ogive.calibration.priors import pose
+from ogive.calibration.raters import RatedFit
 from ogive.calibration.result import Fit
 from ogive.calibration.settings import AUTO, Settings
 from ogive.calibration.source import Totals
@@ -33,7 +34,7 @@ def examine(
     """A fit as it is; or else the items of `source`, with the groups that fit the responses."""
     if isinstance(source, Fit) and data is None and not reading and calibrated is not False:
         source.data  # noqa: B018 (refuses responses that stayed on a cluster)
-        return source
+        return source.for_diagnostics if isinstance(source, RatedFit) else source
     # Diagnostics are how one finds out what is wrong, so a mismatch only warns.
     scale, responses = answers_for(source, data, {"allow_mismatch": True, **reading})
     is_own = isinstance(source, Fit) and data is None

@@ -141,7 +141,9 @@ def _pools(model: Model, pooled: Mask) -> Iterator[Pool]:
         by_chance, vanishes = np.array([(p.by_chance, p.vanishes) for p in parameters]).T
         types = Counter(infos[row].type for row in items.tolist())
         commonest, members = types.most_common(1)[0][0], defaultdict(list)
-        for row, cells in zip(items.tolist(), pooled[items].tolist(), strict=True):
+        for row, cells in zip(
+            items.tolist(), pooled[items, : len(parameters)].tolist(), strict=True
+        ):
             _, kind, options, *_ = infos[row]
             kind = kind if types[kind] >= _FEWEST_OF_A_TYPE else commonest
             members[kind, family.has_several_peaks and options, *cells].append(row)

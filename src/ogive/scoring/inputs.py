@@ -12,6 +12,7 @@ from ogive.common.findings import Finding
 from ogive.common.questions import option
 from ogive.data.blanks import refuse_scattered_blanks
 from ogive.data.columns import as_name
+from ogive.data.ratings import by_task
 from ogive.data.read import read_for
 from ogive.data.request.options import NONE, were_values
 from ogive.data.request.sheet import read_sheet
@@ -24,6 +25,7 @@ from ogive.scale.scale import refuse_uncalibrated
 from ogive.scale.versions import SHARED
 from ogive.scoring.checking import check_answers, warn
 from ogive.scoring.direction import theta_against_sum
+from ogive.scoring.raters import with_pairs
 
 Prior = str | tuple[float, float]
 Reporting = tuple[float, float] | None
@@ -50,7 +52,11 @@ def answers_for(
     reading = dict(reading)
     allow_mismatch = bool(reading.pop("allow_mismatch", False))
     answers = _answers(scale := as_scale(source), source, data, reading, each_person)
+    scale = with_pairs(scale, answers)
     doubts = [] if data is None else check_answers(scale, answers, allow_mismatch)
+    if scale.provenance.raters and not answers.has_raters:
+        message = "These marks have no raters, so they are taken as an average rater's."
+        doubts += [Finding("no-raters", message, "warning", advice=f"Name any: {option('rater')}.")]
     for finding in theta_against_sum(scale) + doubts:
         report(finding)
     return scale, answers
@@ -60,7 +66,9 @@ def _answers(
     scale: Scale, source: Any, data: Any, reading: Mapping[str, Any], each_person: bool
 ) -> Responses:
     if data is None:
-        if not isinstance(data := getattr(source, "data", None), Responses):
+        if not isinstance(data := getattr(source, "marks", None), Responses) and not isinstance(
+            data := getattr(source, "data", None), Responses
+        ):
             raise OgiveError("A Scale holds no answers. Give the responses as the second argument.")
         if not reading and not (each_person and data.missing.get("blank")):
             return data
@@ -100,7 +108,7 @@ def read_answers(scale: Scale, each_person: bool, source: Any, /, **reading: Any
     if each_person:
         keywords = {k: v for k, v in rules.keywords.items() if k not in ("weight", "frequency")}
         data = read_for(source, replace(rules, keywords=keywords), **reading)
-        refuse_scattered_blanks(data)
+        refuse_scattered_blanks(by_task(data) if data.has_raters else data)
         return data
     data = read_for(source, rules, **reading)
     if role := missing_weights(scale, data):
