@@ -180,6 +180,15 @@ def test_every_kind_fits_a_phone_and_a_sheet_of_paper(opened, request, kind):
     assert not page.evaluate(too_wide)
 
 
+def test_more_of_a_reason_come_likeliest_first_with_their_probability(opened):
+    slopes = [*np.linspace(-1, -2.5, 14), *[1.5] * 100]
+    fit = ogive.fit(binary_responses(200, slopes, np.zeros(114)))
+    page = opened(fit)
+    page.get_by_role("link", name="2 more").click()
+    assert names(page) == list(ogive.mislabelled(fit)["item"])
+    expect(page.locator(f"{ROWS} td.reason").last).to_contain_text("estimated probability")
+
+
 def test_names_stay_text(opened, odd):
     page = opened(odd)
     assert names(page) == list(odd.scale.item_names)
@@ -199,6 +208,9 @@ def test_ten_thousand_items_are_drawn_on_demand(opened):
     wide = ogive.fit(binary_responses(100, 1.0, difficulty), "Rasch")
     page = opened(wide)
     assert page.locator(ROWS).count() == 250
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("#items .paper table").first.locator("tbody tr").count() == 2000
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
     page.click("#more")
     assert page.locator(ROWS).count() == 1250
     expect(page.locator(":focus")).to_have_text("i251")

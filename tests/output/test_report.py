@@ -157,6 +157,17 @@ def test_options_go_by_the_other_items_and_omissions_have_their_name(page_of):
     assert options["n"]["(omitted)"] == 4 and "(rare answers)" not in options.index
 
 
+def test_passages_have_a_chapter(page_of):
+    rng, sheet = np.random.default_rng(1), pd.DataFrame({"item": [f"i{k}" for k in range(1, 13)]})
+    sheet["passage"] = np.repeat(["Bees", "Rivers", "Trains"], 4)
+    logits = rng.normal(size=(600, 1)) + rng.normal(0, 0.8, (600, 3)).repeat(4, axis=1)
+    table = pd.DataFrame(1 * (rng.logistic(size=logits.shape) < logits), columns=[*sheet["item"]])
+    fit = ogive.fit(table, items=sheet)
+    page, bees = page_of(fit), fit.passages.iloc[0]
+    assert f"Bees 4 {bees['variance']:.2f} ({bees['se']:.2f})" in words(page, "passages")
+    assert page.count("has an effect of its own") == 1
+
+
 def test_a_ranking_is_given_on_request(page_of, capsys, tmp_path):
     table = binary_responses(40, 1.5, np.linspace(-2, 2, 120)).rename("model-{}".format)
     table.to_csv(path := tmp_path / "results.csv", index_label="model")

@@ -134,6 +134,8 @@ def test_a_rising_curve_is_no_wrong_key_whatever_its_slope():
         first = scale.entries[0]
         first = first._replace(values=(*values, *first.values[3:]))
         curves.append(replace(scale, entries=(first, *scale.entries[1:])))
+    turning = first._replace(values=(-0.613, -1.345, 2.415, *first.values[3:]))
+    assert abs(falls(replace(scale, entries=(turning, *scale.entries[1:])))[0]) < 2
     for each, rises in zip(curves, (True, False), strict=True):
         low, high = each.expected_scores(np.array([-1.0, 1.0]))[0]
         assert (high > low) == rises == (falls(each)[0] < 0)

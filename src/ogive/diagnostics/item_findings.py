@@ -139,7 +139,7 @@ class Screening:
         rows = rows[np.argsort(slopes[rows])]
         seen = shares[rows] if self.fit.local_data is None else self._observed_halves(rows)
         kept = ~(_rise(seen.clip(0.05, 0.95))[:, 0] > _CLEAR_RISE)
-        words = "by the other items, the weaker half score {:.0%} and the abler half {:.0%}"
+        words = "the weaker half on the other items score {:.0%}, the abler half {:.0%}"
         if self.fit.local_data is None:
             words = "the weaker half are expected to score {:.0%}, the abler half {:.0%}"
         return self._about(

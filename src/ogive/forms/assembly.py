@@ -93,7 +93,7 @@ class Assembly(ResultWithFindings):
         yield "Forms", self.forms
         yield "Information", self.information
         if self.cuts is not None:
-            yield "Raw cuts", self.cuts
+            yield "Raw cuts, with the errors of grading by the sum", self.cuts
         by_form = self.constraints["value"].to_numpy().reshape(len(self.forms), -1)
         table = self.constraints[["constraint", "least", "most"]].head(by_form.shape[1])
         table = table.assign(**{f"form {k}": row for k, row in enumerate(by_form, start=1)})

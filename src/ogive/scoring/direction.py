@@ -30,23 +30,27 @@ def slope_errors(scale: Scale) -> Floats:
 def falls(scale: Scale) -> Floats:
     """By how many standard errors each curve falls where the people are; NaN without a slope.
 
-    The curve gives the direction, since an asymmetric one can rise with a negative slope.
+    An asymmetric curve can rise with a negative slope, or turn. So the direction is that from the
+    weaker half of the people to the abler, and for a curve that turns, so is the size.
     """
-    slopes = scale.columns().get("slope", np.nan)
-    return -np.sign(_rises(scale).round(12)) * np.abs(slopes) / slope_errors(scale).clip(min=1e-12)
-
-
-def _rises(scale: Scale) -> Floats:
-    """Each item's covariance with θ."""
-    theta, weights = scale.pooled.quadrature(4.0, 17)
-    return scale.expected_marks(theta) @ (weights * (theta - scale.pooled.mean))
+    theta, weights = scale.pooled.quadrature(4.0, 16)
+    curves = scale.expected_scores(theta) / scale.points[:, None]
+    sides = np.sign(theta - scale.pooled.mean)
+    rises = (curves @ (weights * (sides - sides @ weights))).round(12)
+    z = np.abs(scale.columns().get("slope", np.nan)) / slope_errors(scale).clip(min=1e-12)
+    steps, p = np.diff(curves).round(9), curves @ weights
+    turns = (steps > 0).any(axis=1) & (steps < 0).any(axis=1)
+    n = np.array([item.n or 1e12 for item in scale.entries])
+    of_halves = np.abs(rises) * np.sqrt(n / (p * (1 - p)).clip(min=1e-12))
+    return -np.sign(rises) * np.where(turns, np.minimum(z, of_halves), z)
 
 
 def theta_against_sum(scale: Scale, most: float = _MOST_BACKWARDS) -> list[Finding]:
     """A finding, if the items that clearly slope downwards carry more than the share `most`."""
     if not any((values[:, 0] < 0).any() for _, _, values in scale.batches):
         return []
-    backwards, rises = falls(scale) > CLEAR_FALL, np.abs(_rises(scale))
+    backwards, (theta, weights) = falls(scale) > CLEAR_FALL, scale.pooled.quadrature(4.0, 17)
+    rises = np.abs(scale.expected_marks(theta) @ (weights * (theta - scale.pooled.mean)))
     rises *= [item.status == SCORED for item in scale.entries]
     if rises[backwards].sum() <= most * rises.sum():
         return []

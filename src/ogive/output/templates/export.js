@@ -136,6 +136,7 @@ const clearPaper = () => document.querySelectorAll(".paper").forEach((sheet) => 
 addEventListener("afterprint", clearPaper);
 addEventListener("beforeprint", () => {
   clearPaper();
+  dispatchEvent(new Event("beforepaper"));
   (document.querySelector("dialog[open]") ?? document.querySelector("main")).querySelectorAll(".scroll").forEach(layOutForPaper);
 });
 addTools(document);

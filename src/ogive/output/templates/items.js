@@ -124,6 +124,12 @@ function matchingRows(view) {
   const text = byId("filter").value.trim().toLowerCase(), said = concernsIn(view, groupsNamed(text, view.groups));
   const rows = [...Array(rowCount).keys()].filter((row) => !byId("flagged").checked || view.reasons[row]);
   if (!text) return rows;
+  // One reason by itself gives its items from the worst down, each with its evidence.
+  const asked = view.concerns.find(({ reason }) => byId("flagged").checked && reason.toLowerCase() === text);
+  if (asked) {
+    for (const [row, details] of Object.entries(asked.details)) view.reasons[row] = `${asked.reason} (${details.join("; ")})`;
+    return [...asked.rows];
+  }
   const [names, ...others] = view.columns.filter((each) => !isNumeric(each));
   const groups = (row) => view.evidence.filter(({ searchable }) => searchable)
     .flatMap(({ lines, columns }) => (lines.get(row) ?? []).map((line) => columns[0].cells[line]));
@@ -309,7 +315,7 @@ byId("detail").onclose = () => {
 body.onclick = ({ target }) => target.closest("a") || target.closest("tr").querySelector("a").click();
 byId("summary").onclick = ({ target }) => {
   if (!target.dataset.reason) return;
-  restore({ state, fields: { view: data.first, filter: target.dataset.reason, flagged: true } });
+  restore({ state: { sort: null }, fields: { view: data.first, filter: target.dataset.reason, flagged: true } });
   restart();
 };
 byId("more").onclick = () => {
@@ -321,7 +327,7 @@ byId("print").onclick = () => print();
 wholeTables.set(byId("item-table"), wholeTable);
 byId("filter").oninput = byId("flagged").onchange = restart;
 byId("view").onchange = () => render();
-addEventListener("beforeprint", () => byId("detail").open || render(Math.max(state.limit, MOST_PRINTED)), { capture: true });
+addEventListener("beforepaper", () => byId("detail").open || render(Math.max(state.limit, MOST_PRINTED)));
 addEventListener("afterprint", () => byId("detail").open || render());
 byId("browser").hidden = false;
 if (history.state) restore(history.state);

@@ -39,7 +39,7 @@ from ogive.output.page import (
     withheld,
 )
 from ogive.output.topics import dimensions, items, scales
-from ogive.output.topics.review import Review
+from ogive.output.topics.review import ABOUT_PASSAGES, Review
 from ogive.scoring.ranking import ranking
 
 _MOST_DIFFERENT = 10
@@ -57,17 +57,23 @@ def review_page(review: Review, command: str | None, test: ModelFit | str | None
         f"The log-likelihood is {fit.loglik:.2f}, with {counted(fit.n_parameters, 'parameter')}. "
         f"AIC is {fit.aic:.1f}, BIC {fit.bic:.1f} and GHP {fit.ghp:.4f}."
     )
+    ranks = [] if review.ranking is None else [_ranking(review.ranking)]
     model = [_models_used(fit), *equations([fit.scale]), criteria, *review.notes]
     return Page(
         title=f"{fit.model} calibration",
         subtitle=_sample(fit),
         alarms=review.alarms,
-        summary=[to_look_at(review.view), _reliability(review), *_set_aside(review)],
-        names_people=review.ranking is not None,
+        summary=[
+            " ".join([*(str(part.blocks[0]) for part in ranks), to_look_at(review.view)]),
+            _reliability(review),
+            *_set_aside(review),
+        ],
+        names_people=bool(ranks),
         before_items=[
-            *([] if review.ranking is None else [_ranking(review.ranking)]),
+            *ranks,
             Chapter("The test", [SideBySide([*_figures(review)])]),
             overall,
+            *_passages(fit),
             *_groups(review),
         ],
         views=[review.view],
@@ -237,6 +243,19 @@ def _criteria(
 def _with_distances(view: View, result: Comparison) -> View:
     distances = {"models_differ": result.differences["distance"]} if len(result.fits) > 1 else {}
     return view._replace(table=view.table.assign(**distances))
+
+
+def _passages(fit: Fit) -> Iterator[Chapter]:
+    if fit.scale.effects:
+        said = [str(finding) for finding in fit.findings if finding.code in ABOUT_PASSAGES]
+        note = (
+            "Standard errors are in brackets. The variance is that of what a passage adds to "
+            f"people's ability, whose own variance is {fit.scale.pooled.sd**2:.2f}. The larger it "
+            "is, the less each further item on that passage tells."
+        )
+        table = fit.passages.filter(["passage", "items", "variance", "se"])
+        shown = TitledTable("", table.rename(columns={"se": "variance_se"}), note, 2)
+        yield Chapter("Passages", [*said, shown])
 
 
 def _groups(review: Review) -> Iterator[Chapter]:

@@ -19,6 +19,8 @@ from ogive.output.page import View, concerns, informative
 from ogive.output.topics import evidence
 from ogive.scoring.reliability import reliability
 
+ABOUT_PASSAGES = ("passage-effects", "two-passages")
+
 _MOST_BANDS, _PEOPLE_TO_A_BAND = 10, 40
 # Beyond these, standard errors would take much longer than the rest of the report.
 _MOST_PARAMETERS, _MOST_ANSWERS = 3000, 5_000_000
@@ -102,6 +104,7 @@ class Review(Screening):
     def notes(self) -> list[str]:
         """Those about the model that the page does not give elsewhere."""
         shown = (f for f in model_findings(self.fit) if not f.items and f.severity != "error")
+        shown = (finding for finding in shown if finding.code not in ABOUT_PASSAGES)
         return [str(finding) for finding in shown if not self.small_groups & {*finding.groups}]
 
     def _dots(self) -> Floats:
