@@ -403,6 +403,8 @@ def test_estimates_come_as_they_are_published(page_of):
     shown = words(page, "estimates")
     assert re.search(rf"girls 200 50.0 \(2.5\) {means.iloc[3]:.1f} \([\d.]+\) ▲", shown)
     assert "% under 450 % 450 to 550 % from 550" in shown and "▲ is above boys" in shown
+    districts = ogive.estimate(table.rename(columns={"land": "sd"}), "pv1", by="sd")
+    assert "SD n Weighted % Mean SD of values East 400" in words(page_of(districts), "estimates")
 
 
 def test_forms_and_adaptive_tests_list_their_items(page_of, assembled, adapted):

@@ -31,6 +31,7 @@ def side_by_side(table: pd.DataFrame, tests: pd.DataFrame) -> pd.DataFrame:
     for statistic, rows in table.groupby("statistic", sort=False):
         name = header(str(statistic))
         unit = 1 if name == statistic else 100
+        name += "_of_values" * (name in labels)
         columns = {name: unit * rows["estimate"], f"{name}_se": unit * rows["se"]}
         wide = wide.assign(**columns, **{f"{name}_mark": rows["mark"]} if "mark" in rows else {})
     return wide.reset_index(drop=True)

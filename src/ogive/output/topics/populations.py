@@ -97,7 +97,7 @@ def gaps(differences: pd.DataFrame, title: str) -> Chart:
 _MOST_NAMED = 5
 _BRACKETS = "Standard errors are in brackets."
 _ENDS = "Lower and upper are the ends of a 95% interval."
-_OF_THE_SCALE = r"n|weighted %|mean|sd|p[\d.]*|lower|upper"
+_OF_THE_SCALE = r"n|weighted %|(mean|sd)(_of_values)?|p[\d.]*|lower|upper"
 _BEYOND_CHANCE = f"beyond chance (p < {SIGNIFICANT}, each by itself)"
 
 
@@ -143,7 +143,8 @@ def _named(tests: pd.DataFrame) -> pd.DataFrame:
 def _compared(tests: pd.DataFrame, title: str, decimals: int) -> Iterator[Block]:
     yield SideBySide([Figure(gaps(tests, f"{title}, for the means"), "")])
     wide, means = side_by_side(tests, tests), tests[tests["statistic"] == "mean"]
-    for place, name in enumerate(("lower", "upper", "p"), wide.columns.tolist().index("sd")):
+    after_mean = len(labels_of(tests)) + len(["n", "mean", "mean_se", "mean_mark"])
+    for place, name in enumerate(("lower", "upper", "p"), after_mean):
         wide.insert(place, name, means[name].to_numpy())
     note = (
         f"{_BRACKETS} ▲ and ▼ mark what is {_BEYOND_CHANCE}. Lower, upper and p are the mean's "
