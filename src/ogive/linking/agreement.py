@@ -72,8 +72,7 @@ class ItemMeans(NamedTuple):
         items = _Displacements.of(self)
         # 0.455 is the median of χ²(1).
         scatter = max(_median(items.values**2 / 0.455 - items.errors**2), 0.0) ** 0.5
-        limits = np.maximum(max(_BEYOND_SCATTER, 4.5 * scatter), 3.5 * items.errors)
-        return np.abs(items.values) < limits
+        return np.abs(items.values) < max(_BEYOND_SCATTER, 4.5 * scatter)
 
     def shifts(self) -> tuple[Floats, Floats]:
         """How much abler than expected each item makes its takers look, and that θ's precision."""
