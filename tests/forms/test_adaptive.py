@@ -208,3 +208,24 @@ def test_points_are_what_the_items_are_worth():
     assert 0.92 < result.summary["share_coverage"] < 0.98
     form = ogive.assemble(scale, 6, at=0, blueprint={"points": 16}).items["item"]
     assert pd.Series(worth, TABLE["item"])[form].sum() == 16
+
+
+@needs_real_data
+@pytest.mark.filterwarnings("ignore:θ and the sum score disagree")
+def test_intervals_hold_where_theta_is_not_the_share_and_for_stronger_models():
+    for name, strongest in ("sst2", False), ("gsm", True):
+        answers = pd.read_csv(REAL_DATA / "language-models" / f"{name}.csv", index_col=0)
+        answers = answers.reset_index(drop=True)
+        new = answers.loc[answers.mean(axis=1).nlargest(20).index] if strongest else answers[::4]
+        result = ogive.adapt(ogive.fit(answers.drop(new.index), "1PL"), new, length=50)
+        assert result.summary["share_coverage"] >= 0.85 and result.summary["share_error"] < 0.035
+
+
+def test_loadings_of_the_last_release_are_not_taken_for_factors(tmp_path):
+    BANK.save(path := tmp_path / "scale.json")
+    content = json.loads(path.read_text("utf-8"))
+    content["provenance"]["long_test"] = [[0.1, 0.9], dict.fromkeys(BANK.item_names, (0.2, 0.1))]
+    path.write_text(json.dumps(content), "utf-8")
+    answers = binary_responses(5, SLOPES, DIFFICULTIES).iloc[:, :30]
+    old, plain = (ogive.predict_share(scale, answers)["predicted"] for scale in (path, BANK))
+    assert old.tolist() == pytest.approx(plain.tolist())

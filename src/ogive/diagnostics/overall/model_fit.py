@@ -125,7 +125,6 @@ def fit_test(fit: Fit, columns: DesignColumns, asked: bool = True) -> ModelFit:
         np.flatnonzero((data.groups == g) & (data.head_counts > 0)) for g in range(len(counts))
     )
     groups = [Moments(fit, g, rows) for g, rows in enumerate(members) if len(rows)]
-    columns = replace(columns, weight=data.weights)
     columns = replace(columns, weight=NONE if data.weights is None else data.weights)
     columns = columns.completed(data.person_columns, data.column_table, [data.groups], 2, asked)
     design = columns.design(fit.weighted_data, weight=None)
