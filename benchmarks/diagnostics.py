@@ -1,10 +1,12 @@
-"""The diagnostics beside R's, and on large data: python -m benchmarks.diagnostics [peers] [shapes]
+"""The diagnostics beside peers, and on large data: python -m benchmarks.diagnostics [PART ...]
 
-Every time is for the diagnostic alone, from a finished fit.
+The parts are peers, shapes and overall. Every time is for the diagnostic alone, from a finished fit.
 """
 
+import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import numpy as np
 
 import ogive
 from benchmarks.harness import print_table, run_peer, warm_time
-from benchmarks.workloads import WORKLOADS, countries, simulated, two_pl_items
+from benchmarks.workloads import WORKLOADS, complete, countries, simulated, two_pl_items
 
 PERSONS, ITEMS = 4000, 20
 VERBS = ("item_fit", "item_analysis", "person_fit", "local_dependence", "dif")
@@ -66,6 +68,56 @@ def shapes():
     )
 
 
+# Both print CPU seconds. A fresh process pays for its imports and for loading its kernels.
+LARGE_M2 = """
+import resource, sys, time, ogive
+fit, began = ogive.fit(sys.argv[1]), time.process_time()
+ogive.model_fit(fit)
+print(time.process_time() - began, resource.getrusage(0).ru_maxrss / 1024)
+"""
+COMMAND = """
+import sys, time
+from ogive.cli.main import main
+from ogive.diagnostics.overall import clusters
+if sys.argv[2] == "without":
+    clusters.several_dimensions = lambda fit: ()
+main(["fit", sys.argv[1], "--json"])
+print(time.process_time())
+"""
+
+
+def last_line(program, *arguments):
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program, *map(str, arguments)], text=True
+    )
+    return [*map(float, printed.splitlines()[-1].split())]
+
+
+def overall():
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "responses.csv")
+        complete(5000, 100)().frame.to_csv(file, index=False)
+        fit, theirs, times = ogive.fit(file, prior=None), run_peer("m2.py", file), []
+        for _ in range(21):
+            began, test = time.process_time(), ogive.model_fit(fit)
+            times.append(time.process_time() - began)
+        rows = [{"by": "ogive", "seconds": np.median(times), "statistic": test.statistic}]
+        print_table("M2 of 5,000 × 100, CPU time", [*rows, {"by": "Python mirt", **theirs}])
+        complete(5000, 1000)().frame.to_csv(file, index=False)
+        seconds, peak = last_line(LARGE_M2, file)
+        print_table("M2 of 5,000 × 1,000", [{"seconds": seconds, "MB with the fit": peak}])
+        rows = []
+        for shape in (300, 30), (10_000, 60), (2000, 500):
+            complete(*shape)().frame.to_csv(file, index=False)
+            runs = [
+                [last_line(COMMAND, file, way)[0] for way in ("with", "without")] for _ in range(3)
+            ]
+            checked, plain = np.min(runs, axis=0)
+            rows.append({"data": str(shape), "s": plain, "added, %": 100 * (checked / plain - 1)})
+        print_table("The check for dimensions in ogive fit, CPU time", rows)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("peers", "shapes"):
-        {"peers": peers, "shapes": shapes}[part]()
+    parts = {part.__name__: part for part in (peers, shapes, overall)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

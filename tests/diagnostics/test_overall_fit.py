@@ -31,10 +31,38 @@ def test_the_figures_are_those_of_mirt_and_sirt(file, model):
     theirs = pd.read_csv(REFERENCES / "overall.csv", index_col="file").loc[file]
     fit = plain_fit(REFERENCES / f"{file}.csv", model)
     test = ogive.model_fit(fit)
-    for name, value in theirs.drop("detect").items():
+    # With unequal numbers of scores mirt's C2 is 24.17, where all patterns give 25.90: see below.
+    for name, value in (
+        theirs.drop("detect") if file == "binary" else theirs[["df", "srmsr"]]
+    ).items():
         assert getattr(test, name) == pytest.approx(value, rel=1e-3, abs=5e-4), name
     labels = {name: k // 3 for k, name in enumerate(fit.scale.item_names)}
     assert ogive.dimensions(fit, by=labels).detect == pytest.approx(theirs["detect"], abs=0.01)
+
+
+def test_c2_is_the_form_over_all_patterns():
+    answers = pd.read_csv(REFERENCES / "mixed.csv")
+    fit, tops = plain_fit(answers, "GPCM"), answers.max().to_numpy()
+    patterns, z = np.array([*product(*map(range, tops + 1))]), np.linspace(-6, 6, 41)
+
+    def shares(row=0, column=0, step=0.0):
+        items = list(fit.scale.entries)
+        moved = items[row].values + step * np.eye(len(items[row].values))[column]
+        items[row] = items[row]._replace(values=tuple(moved))
+        table = ogive.Scale(tuple(items)).probabilities(z)
+        return table[np.arange(9), patterns].prod(axis=1) @ stats.norm.pdf(z) * (z[1] - z[0])
+
+    def moments(x):
+        scores = [x[:, i] == k + 1 for i in range(9) for k in range(tops[i])]
+        return np.column_stack(scores + [x[:, i] * x[:, j] for i, j in combinations(range(9), 2)])
+
+    table = moments(patterns)
+    slopes = [(shares(i, k, 1e-6) - shares()) @ table for i in range(9) for k in range(tops[i] + 1)]
+    rest = linalg.null_space(slopes)
+    left = (moments(answers.to_numpy()).mean(axis=0) - shares() @ table) @ rest
+    covariance = np.cov((table @ rest).T, aweights=shares(), ddof=0)
+    statistic = len(answers) * left @ np.linalg.solve(covariance, left)
+    assert ogive.model_fit(fit).statistic == pytest.approx(statistic, rel=1e-4)
 
 
 def textbook_m2(answers, weights, groups, chances, start):
@@ -180,7 +208,13 @@ def test_the_advice_of_fit_gives_the_reliability_that_it_foretold(capsys, tmp_pa
 @needs_real_data
 def test_the_real_pirls_passages_show():
     folder = REAL_DATA / "pirls2011"
-    fit = ogive.fit(folder / "responses.csv", items=folder / "items.csv", omitted=9, weight="none")
+    fit = ogive.fit(
+        folder / "responses.csv",
+        items=folder / "items.csv",
+        omitted=9,
+        weight="none",
+        passages=None,
+    )
     flagged = ogive.local_dependence(fit).query("flag")
     assert len(flagged) > 10
     assert (flagged["item1"].str[:4] == flagged["item2"].str[:4]).mean() > 0.9

@@ -51,7 +51,7 @@ def factor_values(
         items = _Normals(*(np.repeat([each], len(points), axis=0) for each in prior))
         for _ in range(5):
             items = _items(earned, persons, items, prior)
-    errors = []
+    errors: list[float] = []
     for fold in range(_FOLDS):
         kept, without = np.arange(len(earned)) % _FOLDS != fold, items
         for _ in range(3):
@@ -59,7 +59,7 @@ def factor_values(
                 earned[kept], _Normals(*(each[kept] for each in persons)), without, prior
             )
         left_out = earned[~kept][:: -(-np.count_nonzero(~kept) // _MOST_LEFT_OUT)]
-        errors.extend(_errors(FactorModel(without.mean, points, shares), left_out))
+        errors.extend(_errors(FactorModel(without.mean, points, shares), left_out).tolist())
     return items.mean, float(np.quantile(errors, _LEVEL, method="weibull") / _NORMAL_95)
 
 

@@ -14,6 +14,7 @@ from ogive.cli.populations import DesignOptions
 from ogive.errors import OgiveError
 
 if TYPE_CHECKING:
+    from ogive.common.display import Section
     from ogive.data.responses import Responses
 
 _PLAIN = Modelling()
@@ -207,7 +208,8 @@ def dependence(
     data = examined.read(responses, reading)
     source = examined.source(data)
     table = local_dependence(*source, most=most, alpha=alpha)
-    shown, files = [*data.notes, examined.origin], {"local_dependence.csv": table}
+    shown: list[Section] = [*data.notes, examined.origin]
+    files = {"local_dependence.csv": table}
     verbs = (model_fit, asdict(sampling)), (dimensions, {"by": by})
     for verb, keywords in verbs:
         try:

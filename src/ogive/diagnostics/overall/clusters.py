@@ -146,7 +146,7 @@ class Structure:
             general[cluster] = min(max(loading, 0.0), 1.0) if is_seen[cluster] else 1.0
         variance = (factor * sds).T @ self.people[block] @ (factor * sds)
         common, specific = general @ variance @ general, variance.diagonal() @ (1 - general**2)
-        return Shared(min(found.sum() / expected.sum(), 1.0), common / (common + specific))
+        return Shared(min(found.sum() / expected.sum(), 1.0), float(common / (common + specific)))
 
     def findings(self) -> Iterator[Finding]:
         correlation, share = self.shared_by_clusters
@@ -175,16 +175,18 @@ class Structure:
         _, firsts, labels = np.unique(labels, return_index=True, return_inverse=True)
         return firsts.argsort().argsort()[labels]
 
-    def _parts(self, items: Integers, correlations: Floats) -> Iterator[Integers]:
+    def _parts(self, items: Integers, correlations: Floats) -> list[Integers]:
         block = np.ix_(items, items)
-        if len(items) >= 2 * _FEWEST_ITEMS and self._is_divided(items):
-            side = _sides(_excess(correlations[block], self.weights[block])) > 0
-            is_large = min(side.sum(), (~side).sum()) >= _FEWEST_ITEMS
-            if is_large and self.shared(side * 1, correlations, items).correlation < _ALIKE:
-                yield from self._parts(items[side], correlations)
-                yield from self._parts(items[~side], correlations)
-                return
-        yield items
+        if len(items) < 2 * _FEWEST_ITEMS or not self._is_divided(items):
+            return [items]
+        side = _sides(_excess(correlations[block], self.weights[block])) > 0
+        if min(side.sum(), (~side).sum()) < _FEWEST_ITEMS:
+            return [items]
+        # Halves of many small clusters are much alike, so the size is judged at the end.
+        parts = self._parts(items[side], correlations) + self._parts(items[~side], correlations)
+        labels = np.arange(len(parts)).repeat([*map(len, parts)])
+        is_distinct = self.shared(labels, correlations, np.concatenate(parts)).correlation < _ALIKE
+        return parts if is_distinct else [items]
 
     def _is_divided(self, items: Integers) -> bool:
         block, z = np.ix_(items, items), 0.0

@@ -212,7 +212,9 @@ def _detect(scale: Scale, data: Responses, signs: Floats, groupings: list[Intege
     if not any(labels.any() for labels in groupings):
         return np.full(len(groupings), np.nan)
     answers, weights = by_item_name(data), data.case_weights
-    given, scores = (as_matrix(answers, x) for x in (np.ones(len(data.scores)), data.scores * 1.0))
+    given, scores = (
+        as_matrix(answers, x) for x in (np.ones(len(data.scores)), data.scores.astype(float))
+    )
     theta = np.nan_to_num(estimate(scale, data, "wle")[0], nan=scale.pooled.mean)
     theta /= np.cov(theta, aweights=weights) ** 0.5 + 1e-9
     quartiles, unit = np.quantile(theta, [0.25, 0.75]), weights.sum() ** -0.2

@@ -199,7 +199,7 @@ class _QuadraticForm:
             parts = zip(self.groups, np.split(direction, ends), strict=True)
             change = np.concatenate([group.times(part) for group, part in parts])
             step = size / (direction @ change)
-            left, total = self._projected(left - step * change), total + step * size
+            left, total = self._projected(left - step * change), total + float(step * size)
             size, before = left @ (self.precision * left), size
             direction = self.precision * left + size / before * direction
         raise OutOfReachError(

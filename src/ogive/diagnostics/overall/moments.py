@@ -16,7 +16,7 @@ are exact; the last two parts of Ξ are averaged over stratified draws of the ef
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 
 import numpy as np
@@ -59,7 +59,7 @@ class Moments:
         self.values = fit.solution.problem.group_values(fit.solution.values)[group : group + 1]
         self.nodes, self.shares = population_nodes(Group.of("", self.values[0].tolist(), 0))
         self._tabulate()
-        self.points = np.arange(self.chances.shape[1])
+        self.points = np.arange(self.chances.shape[1], dtype=float)
         self.margins = self._mean(self.chances) @ self.shares
         self.means = self.margins @ self.points
         self.centred = self._score(self.chances) - self.means[:, None, None]
@@ -160,7 +160,9 @@ class Moments:
             return products, sums
 
         parts = map_slices(add_up, len(self._tasks[0]), self.work // 8)
-        products, (people, linear, common) = (sum(each) for each in zip(*parts, strict=True))
+        products, (people, linear, common) = (
+            reduce(np.add, each) for each in zip(*parts, strict=True)
+        )
         of_scores = (
             people[..., None] * chances * (single - mean[..., None])
             + linear[..., None] * with_score
@@ -187,7 +189,7 @@ class Moments:
 
     def _pair_weights(self, weights: Floats) -> Floats:
         ones = np.ones(self.margins.shape)
-        return pair_sums(self.sets, ones, np.bincount(self.set_index, weights))
+        return pair_sums(self.sets, ones, np.bincount(self.set_index, weights).astype(float))
 
     def _tabulate(self) -> None:
         """`chances`, items × scores × effects × nodes, and their `slopes` in each parameter."""
@@ -244,7 +246,8 @@ class Moments:
             self.centred[items, *where],
             self.noise[items, *where],
         )
-        return self.shares[nodes] / self.shares[nodes].sum(), *map(np.ascontiguousarray, tables)
+        chances, centred, noise = map(np.ascontiguousarray, tables)
+        return self.shares[nodes] / self.shares[nodes].sum(), chances, centred, noise
 
     @cached_property
     def _tasks(self) -> tuple[Integers, Integers, Floats]:
