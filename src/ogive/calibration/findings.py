@@ -169,7 +169,7 @@ def _falling(scale: Scale, estimated: Mask) -> Iterator[Finding]:
     order = np.argsort(-z, kind="stable")
     clear = "Abler people do worse there. Check the key and the scoring, or leave the item out."
     unclear = (
-        "The slope is within two standard errors of 0. The item tells little, but may be sound."
+        "The curve falls by under two standard errors. The item tells little, but may be sound."
     )
     for flag, among, advice in (
         ("negative slope", z > CLEAR_FALL, clear),
