@@ -79,7 +79,9 @@ class Entries:
         shares = self.answers @ np.arange(self.answers.shape[1]) / (self.categories - 1)
         counts, sums = (np.bincount(index, each).tolist() for each in (self.answers.sum(1), shares))
         for info, n, total in zip(infos.values(), counts, sums, strict=True):
-            yield Use(FIRST_SITTING, info.name, info.status or SCORED, n, round(total / n, 6))
+            yield Use(
+                FIRST_SITTING, info.name, info.status or SCORED, n, round(total / (n or 1), 6)
+            )
 
 
 def entries_to_fit(totals: Totals, settings: Settings) -> Entries:

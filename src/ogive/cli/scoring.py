@@ -66,10 +66,12 @@ def score(
         scale: A saved scale, or an item table such as items.csv.
         responses: One or more files of responses. Items are matched by name.
     """
+    from ogive.data.ratings import by_task
     from ogive.scale import as_scale
     from ogive.scoring.checking import check_answers
     from ogive.scoring.direction import theta_against_sum
     from ogive.scoring.inputs import read_against
+    from ogive.scoring.raters import with_pairs
     from ogive.scoring.result import Scores
     from ogive.scoring.score import score
 
@@ -84,10 +86,14 @@ def score(
         result.tables["persons"] = score(known, responses, **keywords)
     elif responses:
         data = read_against(known, responses, **replace(reading, allow_mismatch=None).keywords())
-        doubts = theta_against_sum(known) + check_answers(known, data, bool(reading.allow_mismatch))
+        marked = with_pairs(known, data)
+        doubts = theta_against_sum(known) + check_answers(
+            marked, data, bool(reading.allow_mismatch)
+        )
         result.notes[:0] = map(str, doubts)
         with warnings.catch_warnings(action="ignore", category=MismatchWarning):
-            _add_persons(result, known, data, scoring)
+            _add_persons(result, marked, data, scoring)
+        data = by_task(data) if data.has_raters else data
     if scoring.sum_scores or scoring.information:
         known = _with_statuses(known, reading)
         forms = _items_given(data, scoring.booklet) if data else {"": _picked(known, reading)}

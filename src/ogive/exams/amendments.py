@@ -24,7 +24,7 @@ class Amendments(NamedTuple):
             return data
         if not isinstance(keys := self.rekey or {}, Mapping):
             raise OgiveError(f"rekey is {keys!r:.60}. Give each item's new key: {{'Q7': 'B'}}.")
-        names, items = Names("item", data.item_names), list(data.items)
+        names, items = Names("item", (i.task or i.name for i in data.items)), list(data.items)
         rekeyed = [data.item_names.index(names.one(name)) for name in keys]
         for position, key in zip(rekeyed, parse_keys(keys), strict=True):
             _refuse_unusable(data, position, key)
@@ -39,7 +39,9 @@ class Amendments(NamedTuple):
                 attributes = merged(item.attributes, ((STATUS, status),))
                 items[position] = item._replace(attributes=attributes)
         amended = replace(data, items=tuple(items))
-        return read(amended, key={item.name: item.key for item in items} if rekeyed else None)
+        return read(
+            amended, key={item.task or item.name: item.key for item in items} if rekeyed else None
+        )
 
 
 def _refuse_unusable(data: Responses, position: int, key: tuple[str, ...]) -> None:

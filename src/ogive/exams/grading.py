@@ -17,6 +17,7 @@ from ogive.common.results import ResultWithFindings
 from ogive.common.signatures import spelt_out
 from ogive.common.version import __version__
 from ogive.common.workbook import Workbook
+from ogive.data.ratings import by_task
 from ogive.data.read import read_for
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
@@ -45,6 +46,7 @@ from ogive.exams.cuts import (
 )
 from ogive.exams.decisions import decision_table
 from ogive.exams.equating import link_between
+from ogive.exams.raters import RatedRule
 from ogive.exams.rules import RULES, SUM_SCORE, GivenForm, Rule, forms_in, refuse_inferred_forms
 from ogive.exams.subscores import subscores_by
 from ogive.generate import by_item_name
@@ -58,6 +60,7 @@ from ogive.scoring.inputs import (
     aligned,
     answers_for,
     as_stated,
+    credit_of,
     indexed_like,
     mean_and_sd,
     of_entries,
@@ -96,6 +99,13 @@ class Grading(ResultWithFindings):
     questions: pd.DataFrame | None = None
     """Of a class that was graded without a Scale: question, key, percent_right and look."""
     subscores_by: str | None = None
+    rated: RatedRule | None = None
+
+    @property
+    def moved(self) -> pd.DataFrame | None:
+        """With raters: the persons whose `raw_level`, by their raw sum, is not their `level`."""
+        persons = self.persons.dropna(subset="level")
+        return persons[persons["raw_level"] != persons["level"]] if self.rated else None
 
     @cached_property
     def shares(self) -> pd.DataFrame:
@@ -118,7 +128,8 @@ class Grading(ResultWithFindings):
     @cached_property
     def decisions(self) -> pd.DataFrame:
         """accuracy, consistency, kappa, too_high and too_low: of all levels, then of each cut."""
-        return decision_table(self.rule, self.answers, self.persons["sum_score"].to_numpy())
+        rule, answers = (self.rated, self.rated.marks) if self.rated else (self.rule, self.answers)
+        return decision_table(rule, answers, self.persons["sum_score"].to_numpy())
 
     @cached_property
     def bands(self) -> pd.DataFrame:
@@ -167,6 +178,11 @@ class Grading(ResultWithFindings):
                     "To correct a key, run this again with --rekey QUESTION=KEY. To leave a "
                     "question out, add --drop QUESTION."
                 )
+        if self.moved is not None and len(self.moved):
+            yield (
+                "Whose level the raw sum would change",
+                self.moved.drop(columns=["n", "theta", "se"]),
+            )
         yield self.outcome()
 
     def outcome(self) -> str:
@@ -217,6 +233,7 @@ class Grading(ResultWithFindings):
         summary |= {"findings": findings_table(self.findings), "version": __version__}
         files = {
             "grades.csv": self.persons,
+            "moved.csv": self.moved,
             "cuts.csv": self.cuts,
             "shares.csv": self.shares,
             "decisions.csv": self.decisions,
@@ -310,9 +327,11 @@ def grade_amended(
         scale, responses = answers_for(model, data, asked, each_person=True, report=doubts.append)
         responses = amendments.applied_to(responses)
     _refuse_new_items(scale, responses, reading)
+    scale = as_scale(model) if responses.has_raters and not is_class else scale
     if scale.provenance.reading.keys() & {"weight", "frequency"} - responses.settings.keys():
         # The shares describe a population, so they take such columns where the file has them.
         responses = read_for(responses, scale.rules)
+    marks, responses = responses, by_task(responses) if responses.has_raters else responses
     scale = as_stated(scale, responses.items)
     if reporting is not None:
         scale = replace(scale, reporting=mean_and_sd(reporting, "reporting"))
@@ -320,7 +339,9 @@ def grade_amended(
     # θ is right for ratings that were not reversed, though their sum is not.
     if not (allow_mismatch or is_class) and (rule == SUM_SCORE or given.most_categories == 2):
         refuse_theta_against_sum(given, "no one can be graded")
-    forms = forms_in(answers, 0 if rule == SUM_SCORE else _RAREST_FORM * answers.n_persons)
+    forms = forms_in(
+        answers, _RAREST_FORM * answers.n_persons * (rule != SUM_SCORE and marks is responses)
+    )
     if not _explains_gaps(responses, bool(reading.get("blank")) or not is_file):
         refuse_inferred_forms(answers, forms)
     if stated is not None:
@@ -340,6 +361,8 @@ def grade_amended(
             "The Scale has no cuts. Give some: cuts={'pass': '60%'} (--cuts pass=60%)."
         )
     grader = Rule(rule, rounding, replace(given, cuts=scale.cuts), forms, answers.n_persons)
+    if rated := RatedRule.of(grader, marks) if marks.has_raters else None:
+        answers = rated.as_fair(answers)
     analysis = item_analysis(by_item_name(answers)) if is_class or answers.choices else None
     findings = [
         *doubts,
@@ -347,7 +370,7 @@ def grade_amended(
         *_findings(grader, answers),
         *_doubtful_keys(grader, analysis, is_class),
     ]
-    persons = _persons(grader, answers)
+    persons = _persons(grader, answers, rated)
     parts = None if subscores is None else subscores_by(subscores, given, answers, forms)
     graded = Grading(
         indexed_like(data, _for_a_teacher(persons, grader, answers) if is_class else persons),
@@ -361,8 +384,9 @@ def grade_amended(
         (*responses.read_from, *paths_among(model, [reference_form])),
         questions_table(analysis) if is_class and analysis else None,
         subscores,
+        rated,
     )
-    return replace(graded, findings=(*graded.findings, *_moved_marks(graded)))
+    return replace(graded, findings=(*graded.findings, *_moved_marks(graded), *_of_raters(graded)))
 
 
 def with_marks(scale: Scale, form: Scale, stated: StatedCuts, rounding: str) -> Scale:
@@ -437,15 +461,33 @@ def _reference(
     )
 
 
-def _persons(rule: Rule, answers: Responses) -> pd.DataFrame:
-    theta, se, level = rule.decide(answers)
+def _persons(rule: Rule, answers: Responses, rated: RatedRule | None) -> pd.DataFrame:
+    theta, se, level = rated.decide(rated.marks) if rated else rule.decide(answers)
+    se = se * rated.gain(answers) if rated and rule.name == SUM_SCORE else se
     columns: dict[str, Any] = {}
     if len(rule.forms) > 1:
         columns["form"] = pd.Categorical.from_codes(rule.form_of, [f.name for f in rule.forms])
-    columns |= {"n": answers.n_answers, "sum_score": sum_scores(answers)}
+    columns |= {
+        "n": answers.n_answers,
+        **(rated.columns() if rated else {"sum_score": sum_scores(answers)}),
+    }
     columns |= reported(theta, total_errors(rule.scale, theta, se), rule.scale.reporting)
     columns["level"] = pd.Categorical.from_codes(level, level_names(rule.scale.cuts), ordered=True)
+    if rated:
+        raw = rule.by_sums(columns["raw_sum"] - credit_of(answers)).level
+        columns["raw_level"] = pd.Categorical.from_codes(raw, dtype=columns["level"].dtype)
     return person_table(answers, columns)
+
+
+def _of_raters(graded: Grading) -> Iterator[Finding]:
+    if graded.moved is not None:
+        by = "fair_sum, rounded" if graded.rule.name == SUM_SCORE else graded.rule.name.upper()
+        yield Finding(
+            "fair-sums",
+            f"Levels allow for the raters' severity: they go by the {by}, and not by the raw_sum. "
+            "The fair_sum is what an average rater would have given. By the raw_sum, "
+            f"{len(graded.moved):,} of the candidates would have another level.",
+        )
 
 
 def _for_a_teacher(persons: pd.DataFrame, rule: Rule, answers: Responses) -> pd.DataFrame:

@@ -164,8 +164,11 @@ class Rule:
             theta, se = estimate(self.scale, answers, self.name)
             level = np.searchsorted(self.cuts, theta.round(9), "right")
             return Decided(theta, se, np.where(np.isnan(theta), -1, level))
+        return self.by_sums(sum_scores(answers) - credit_of(answers), rows)
+
+    def by_sums(self, earned: Floats, rows: Integers | slice = slice(None)) -> Decided:
         # Each sum that occurs on a form is decided once.
-        steps = ((sum_scores(answers) - credit_of(answers)) / self.scale.mark_unit).round()
+        steps = np.floor(earned / self.scale.mark_unit + 0.5)
         cells, found = pd.factorize(self.form_of[rows] * (size := self.points.max() + 1.0) + steps)
         forms, sums = np.array(np.divmod(found, size), np.int64)
         theta = self.curves.theta_of(forms, sums * self.scale.mark_unit)

@@ -107,6 +107,7 @@ class Update(ResultWithFindings):
             "anchors.csv": self.anchors,
             "history.csv": self.history,
             "groups.csv": self.groups,
+            **({"raters.csv": self.scale.rater_history} if self.scale.provenance.raters else {}),
             "update.json": summary
             | {"findings": findings_table(self.findings), "version": __version__},
         }
@@ -165,6 +166,8 @@ def update(
         uncalibrated=(*made.uncalibrated, *own.provenance.uncalibrated),
     )
     uses = _uses(learnt, old, sitting)
+    raters = (rater._replace(sitting=uses[0].sitting) for rater in own.provenance.raters)
+    provenance = provenance._replace(raters=(*made.raters, *raters))
     before = _part(old, {use.item for use in uses})
     after, known = (
         with_entries(before, beside(old.entries, learnt.entries), provenance).after(uses),
@@ -240,7 +243,9 @@ def _learn_from_responses(
     spelt = zip(responses.items, bank.rules.names.match(responses.item_names), strict=True)
     items = [item._replace(name=name or item.name) for item, name in spelt]
     responses = in_both_versions(responses, lambda own: replace(own, items=tuple(items)))
-    anchors = _anchors_among(bank, [item.name for item in items if item.status not in WITHDRAWN])
+    anchors = _anchors_among(
+        bank, [*{i.task or i.name: 0 for i in items if i.status not in WITHDRAWN}]
+    )
     options = Counter(item.options for item in anchors.entries if item.options)
     if len(options) == 1 and settings.options is None:
         settings = replace(settings, options=options.most_common()[0][0])

@@ -61,6 +61,7 @@ class CandidatePage(NamedTuple):
     """Where these decided."""
     parts: list[PartResult]
     parts_add_value: bool
+    raw_sum: float | None
 
     @property
     def axis(self) -> tuple[float, float]:
@@ -138,6 +139,7 @@ def pages_of(graded: Any, title: str | None) -> dict[str, CandidatePage]:
             [(cut["level"], cut["sum_score"]) for cut in on_form if by_sum],
             [part[k] for part in parts if k in part],
             adds,
+            row.get("raw_sum"),
         )
     return pages
 

@@ -28,6 +28,7 @@ from ogive.output.page import REPORT, Page, View, capitalised
 # By the class of the result. Only the page that is asked for is imported, with what it reports on.
 _PAGES = {
     "Fit": "fits:fit_page",
+    "RatedFit": "fits:fit_page",
     "Review": "fits:review_page",
     "Comparison": "fits:comparison_page",
     "Bank": "banks:bank_page",
@@ -57,7 +58,7 @@ def report(result: Any, path: FilePath, *, title: str | None = None, ranking: bo
         raise OgiveError(
             f"A report is a web page, so it cannot be {target}. End the name in .html."
         )
-    if ranking and (kind := type(result).__name__) != "Fit":
+    if ranking and (kind := type(result).__name__) not in ("Fit", "RatedFit"):
         raise OgiveError(f"A {kind} has no ranking. Pass a fit, or leave out ranking=.")
     page = _page(result, None, title, **{"ranked": True} if ranking else {})
     refuse_to_replace(target, REPORT_START, "a report")

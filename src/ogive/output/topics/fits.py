@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ogive.calibration.errors import METHODS
+from ogive.calibration.raters import RatedFit
 from ogive.calibration.result import Fit
 from ogive.diagnostics.item_findings import key_analysis
 from ogive.diagnostics.overall.model_fit import ModelFit, fit_test_if_quick
@@ -38,7 +39,7 @@ from ogive.output.page import (
     to_look_at,
     withheld,
 )
-from ogive.output.topics import dimensions, items, scales
+from ogive.output.topics import dimensions, items, raters, scales
 from ogive.output.topics.review import ABOUT_PASSAGES, Review
 from ogive.scoring.ranking import ranking
 
@@ -72,6 +73,7 @@ def review_page(review: Review, command: str | None, test: ModelFit | str | None
         before_items=[
             *ranks,
             Chapter("The test", [SideBySide([*_figures(review)])]),
+            *([raters.chapter(fit)] if isinstance(fit, RatedFit) else []),
             overall,
             *_passages(fit),
             *_groups(review),
