@@ -1,6 +1,6 @@
 """The diagnostics beside peers, and on large data: python -m benchmarks.diagnostics [PART ...]
 
-The parts are peers, shapes and overall. Every time is for the diagnostic alone, from a finished fit.
+The parts are peers, shapes and overall. Every time is for the diagnostic alone, after the fit.
 """
 
 import subprocess

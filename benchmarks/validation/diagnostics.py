@@ -117,7 +117,6 @@ def others(datasets=100):
                 "S-X² p < 0.05": percent([ogive.item_fit(f)["s_x2_p"] < 0.05 for f in fits]),
                 "lz* p < 0.05": percent(persons["flag"]),
                 "lz < −1.645": percent(persons["lz"] < -1.645),
-                "any Q3 flag": percent([ogive.local_dependence(f)["flag"].any() for f in fits]),
             }
         )
     print_table(f"False alarms in %: 2PL, 2,000 × 30, {datasets} datasets", rows)

@@ -83,16 +83,16 @@ DESIGNS = {
 }
 
 
-def m2(datasets=400, designs=DESIGNS):
+def m2(datasets=400):
     rows = []
-    for name, make in designs.items():
-        found = [ogive.model_fit(make(np.random.default_rng(k))) for k in range(datasets)]
+    for design, (name, make) in enumerate(DESIGNS.items()):
+        found = [ogive.model_fit(make(np.random.default_rng([design, k]))) for k in range(datasets)]
         rejected, ratio = np.mean([(f.p < 0.05, f.statistic / f.df) for f in found], axis=0)
         rows.append({"design": name, "rejected, %": 100 * rejected, "M2 / df": ratio})
     print_table(f"M2 under the true model, {datasets} datasets", rows)
 
 
-def pairs(datasets=60):
+def pairs(datasets=40):
     rows = []
     for name, make in DESIGNS.items():
         tables = (ogive.local_dependence(make(np.random.default_rng(k))) for k in range(datasets))

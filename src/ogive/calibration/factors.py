@@ -45,7 +45,7 @@ def factor_values(
         # The persons get mean 0 and covariance I, which no logit notices.
         pooled = _pooled(persons)
         change = np.linalg.cholesky(pooled.covariance + np.outer(pooled.mean, pooled.mean))
-        persons, items = persons.moved(np.linalg.inv(change)), items.moved(change.T)
+        persons, items = persons.moved(np.linalg.inv(change).astype(float)), items.moved(change.T)
     prior = _pooled(items)
     if some.shape != earned.shape:
         items = _Normals(*(np.repeat([each], len(points), axis=0) for each in prior))

@@ -60,6 +60,11 @@ def local_dependence(
     most, alpha = whole_number(most, "most"), level(alpha)
     fit = examine(model, data, reading)
     answers, residuals = by_item_name(fit.data), _residuals(fit.scale, fit.data)
+    # The residuals of an item with one score for everyone only mirror ability.
+    if (
+        is_constant := np.count_nonzero(answers.tally(answers.head_counts).sum(0), axis=1) < 2
+    ).any():
+        residuals[is_constant[answers.item_index]] = 0.0
     copies = int(
         np.clip(_SIMULATED_ANSWERS // (answers.head_counts @ answers.n_answers), 1, _MOST_COPIES)
     )

@@ -30,6 +30,7 @@ _CONFIRMED = 3.0
 _ALIKE = 0.95
 _QUICK_ITEMS, _QUICK_ANSWERS = 120, 120_000
 _FEWEST_ITEMS, _FEWEST_PERSONS = 3, 500
+_FEWEST_TO_HALVE = 30
 _STEPS = 25
 
 
@@ -190,6 +191,8 @@ class Structure:
 
     def _is_divided(self, items: Integers) -> bool:
         block, z = np.ix_(items, items), 0.0
+        if self.weights[block].max() < _FEWEST_TO_HALVE:
+            return False
         excess = [_excess(half[block], self.weights[block]) for half in self.halves]
         for found, tried in (excess, excess[::-1]):
             contrast = (sides := _sides(found)) - sides.mean()
