@@ -149,9 +149,7 @@ def test_other_nested_fields_describe_persons(tmp_path):
     records = [{"id": k, "tags": tag, "responses": {"a": k % 2}} for k, tag in enumerate(tags)]
     assert_array_equal(ogive.read(json_lines(tmp_path, records)).to_frame()["a"], [0, 1, 0])
     flat = json_lines(tmp_path, [{"a": k % 2, "tags": tags[k % 2]} for k in range(4)])
-    with pytest.raises(OgiveError, match="--exclude tags"):
-        ogive.read(flat)
-    assert_array_equal(ogive.read(flat, exclude="tags").to_frame()["a"], [0, 1, 0, 1])
+    assert_array_equal(ogive.read(flat).to_frame(), [[0], [1], [0], [1]])
 
 
 @pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zip"])

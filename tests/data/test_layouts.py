@@ -85,7 +85,11 @@ def test_a_wide_table_with_a_task_and_a_score_is_not_long():
         (ROWS.assign(id=["b", None, *"aac"]), {}, "'id'.*empty in row 2"),
         (ROWS.assign(w=[1, 1, 2, 3, 1]), {"weight": "w"}, "'w' has two values for person a"),
         (ROWS.rename(columns={"id": "who"}), {}, "--id"),
-        (ROWS.rename(columns={"resp": "r"}), {"item_column": "item"}, "--response-column"),
+        (
+            ROWS.rename(columns={"resp": "r"}).assign(s=1),
+            {"item_column": "item"},
+            "--response-column",
+        ),
         (ROWS.rename(columns={"resp": "answer"}).assign(correct=1), {}, "answer, correct"),
         (ROWS.assign(resp=[1, 0, 9, 1, 0]), {}, "'x'.*'9'"),
     ],
@@ -112,8 +116,11 @@ def test_a_folder_of_long_parquet_files(tmp_path):
 
 def test_files_that_cannot_be_stacked_are_refused(write, tmp_path):
     first, second = write("a.csv", "id,x\n1,1\n2,0\n"), write("b.csv", "id,y\n2,1\n")
-    with pytest.raises(OgiveError, match="no item in common, but both have id 2"):
-        ogive.read([first, second])
+    assert_array_equal(ogive.read([first, second]).to_frame(), [[1, NAN], [0, 1]])
+    with pytest.raises(OgiveError, match="only some rows have the same id"):
+        ogive.read(
+            [write("c.csv", "id,x\n1,1\n2,0\n3,1\n"), write("d.csv", "id,y\n3,1\n4,0\n5,1\n")]
+        )
     assert ogive.read([first, second], exclude="id").n_persons == 3
     with pytest.raises(OgiveError, match="twice"):
         ogive.read([first, first])

@@ -68,7 +68,7 @@ def test_what_is_no_score_is_refused_with_the_column_value_and_option(table, val
 
 
 def test_one_two_coding(table):
-    with pytest.raises(OgiveError, match=r"'i1' has the values 1, 2.*--coding from-1"):
+    with pytest.raises(OgiveError, match=r"(?s)'i1' has the values 1, 2.*--coding from-1"):
         ogive.read(table + 1)
     with pytest.raises(OgiveError, match="'i2' has the values 1, 2"):
         ogive.read(table.assign(i2=table["i2"] + 1))
@@ -294,7 +294,7 @@ def test_limits(shape):
 
 def test_the_limit_on_different_answers():
     with pytest.raises(OgiveError, match=r"'i1'.*limit of 2,000"):
-        ogive.read(pd.DataFrame({"i1": np.linspace(0, 1, 3000)}))
+        ogive.read(pd.DataFrame({"i1": np.linspace(0, 9, 3000)}))
 
 
 def test_responses_take_the_keywords_that_still_apply(table):

@@ -14,7 +14,6 @@ from ogive.data.columns import EMPTY
 from ogive.data.request.attributes import item_attributes
 from ogive.data.responses import Attributes
 from ogive.data.tables import numbers, read_table, worksheets
-from ogive.design.booklets import FORM_HEADERS
 from ogive.errors import OgiveError, listing
 from ogive.roles import names
 
@@ -27,7 +26,7 @@ def _spellings(*stems: str) -> tuple[str, ...]:
 
 
 SITTING = {
-    "form": FORM_HEADERS,
+    "form": names.FORM,
     "group": ("subgroup", "sitting", "cohort", "administration"),
 }
 CORRELATIONS = {

@@ -60,10 +60,11 @@ def stats(
         Files of responses. With --group, each subgroup of a form has its own rows.
     """
     from ogive.common.results import Summary
-    from ogive.diagnostics.form_statistics import form_statistics, read_with_forms
+    from ogive.data.read import read
+    from ogive.diagnostics.form_statistics import form_statistics
 
-    data = read_with_forms(responses, options.form, **reading.keywords())
-    table, of_pairs = form_statistics(data, **asdict(options))
+    data = read(responses, **reading.keywords())
+    table, of_pairs = form_statistics(data, reading.form, **asdict(options))
     files = {"statistics.csv": table} | ({} if of_pairs is None else {"covariances.csv": of_pairs})
     summary = Summary([*data.notes, ("Item statistics", table)], files, "statistics_tables")
     output.deliver(summary, reading.inputs(responses))

@@ -53,6 +53,8 @@ class Variable(NamedTuple):
     key: str = ""
     out_of: float | None = None
     """Where its cells are marks: the most that can be earned, or 0 if the file does not say."""
+    order: str = ""
+    """Where they are words: all of them from the lowest up, with bars between."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,10 @@ class RawTable:
     items: Collection[str] = ()
     """The headers of the items, where the layout leaves no doubt."""
     notes: tuple[str, ...] = ()
+    versions: str = ""
+    """The header of the forms, where the layout shows that their questions differ."""
+    hashes: Mapping[str, str] = field(default_factory=dict)
+    """Of a benchmark's log: what tells each question from others under its number."""
     roles: Mapping[str, ColumnRole] = field(default_factory=dict)
     """The source's columns that its layout has used up."""
 

@@ -40,7 +40,8 @@ class ReadingKeywords(TypedDict, total=False):
         About(
             COLUMNS,
             str,
-            "The right options in the order of the items, such as ABDC or 1,2,4,3.",
+            "The right options in the order of the items, such as ABDC or 1,2,4,3; a file with one"
+            " row of them; or the column that holds each person's key.",
             "Or a list, or a mapping by name.",
         ),
     ]
@@ -114,6 +115,14 @@ class ReadingKeywords(TypedDict, total=False):
             "Or a value for each person, or a mapping from groups.",
         ),
     ]
+    form: Annotated[
+        str | None,
+        About(
+            COLUMNS,
+            None,
+            "Column that says which form each person took, `file`, or `none` if all had one order.",
+        ),
+    ]
     rater: Annotated[
         str | None,
         About(COLUMNS, None, "Column that says who gave each mark, or who marked each script."),
@@ -128,6 +137,10 @@ class ReadingKeywords(TypedDict, total=False):
     blank: Annotated[
         Literal["not-administered", "omitted"] | None,
         About(MISSING, None, 'What a blank, NA or "." means.'),
+    ]
+    blank_mark: Annotated[
+        Literal["missing", "zero"] | None,
+        About(MISSING, None, "Where blanks are omitted: what one means for an essay or a station."),
     ]
     derive_not_reached: Annotated[
         bool | None,

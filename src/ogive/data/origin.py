@@ -15,7 +15,7 @@ from ogive.data.request import ReadRequest, ScaleRules
 from ogive.data.request.options import ROLES
 from ogive.data.request.sheet import Sheet
 from ogive.data.responses import ItemInfo, Responses, merged
-from ogive.data.worth import WORTH
+from ogive.data.worth import LOWEST, REVERSE, WORTH, attribute_of
 from ogive.errors import OgiveError, listing
 from ogive.roles.table import IGNORED, ITEM, ColumnRole, stated_roles
 
@@ -30,7 +30,23 @@ _OF_THE_FILE = (
     "positions",
     "encoding",
 )
-_USED_UP = (*_OF_THE_FILE, *ROLES, "reference", "items", "key", "pick", "exclude", "columns")
+_USED_UP = (
+    *_OF_THE_FILE,
+    *ROLES,
+    "reference",
+    "items",
+    "key",
+    "pick",
+    "exclude",
+    "columns",
+    "form",
+)
+
+
+def _as_scored(item: ItemInfo) -> ItemInfo:
+    """Its scores need no key, and are reversed already."""
+    done = ((REVERSE, 0.0),) if attribute_of(item, REVERSE, 0.0) else ()
+    return item._replace(key=(), attributes=merged(item.attributes, done))
 
 
 class Origin(NamedTuple):
@@ -53,7 +69,7 @@ class Origin(NamedTuple):
         """Simulated answers come from no file, and are plain scores."""
         if (origin := data.origin) is not None:
             return origin
-        once = [*{item.name: item._replace(key=()) for item in data.items}.values()]
+        once = [*{item.name: _as_scored(item) for item in data.items}.values()]
         position = {item.name: k for k, item in enumerate(once)}
         data = data.recoded(np.array([position[name] for name in data.item_names]), once)
         counts = data.tally(np.ones(data.n_persons)).sum(axis=0).T.astype(np.int64)
@@ -69,7 +85,9 @@ class Origin(NamedTuple):
         for k, item in enumerate(items if now else ()):
             on_scale = self.scale.by_name.get(item.name, item) if self.scale else item
             new = (
-                p for p in now.get(item.name, ()) if p[0] != WORTH and p not in on_scale.attributes
+                p
+                for p in now.get(item.name, ())
+                if p[0] not in (WORTH, LOWEST, REVERSE) and p not in on_scale.attributes
             )
             items[k] = item._replace(attributes=merged(item.attributes, (*new,)))
         return Sheet(items)

@@ -11,6 +11,7 @@ from ogive.common.files import paths_among
 from ogive.common.questions import Question, asking_once, option
 from ogive.data.blanks import refuse_design_as_omitted
 from ogive.data.columns import as_name
+from ogive.data.headers import find_column
 from ogive.data.keywords import ReadingKeywords, described
 from ogive.data.layouts import read_cells
 from ogive.data.layouts.cells import Cells
@@ -25,11 +26,12 @@ from ogive.data.layouts.persons import (
 )
 from ogive.data.marking import interpret, scored, without_withdrawn
 from ogive.data.marking.codebook import Codebook
+from ogive.data.orders import refuse_mixed_orders
 from ogive.data.origin import Origin
 from ogive.data.ratings import folded
 from ogive.data.request import ReadRequest, ScaleRules
 from ogive.data.request.keys import parse_key
-from ogive.data.request.options import COLUMN_RULES, ROLES, Options
+from ogive.data.request.options import COLUMN_RULES, NONE, ROLES, Options
 from ogive.data.request.sheet import is_list_of_names, overlaid
 from ogive.data.responses import (
     CREDIT_ALL,
@@ -40,7 +42,7 @@ from ogive.data.responses import (
     withdrawn_among,
 )
 from ogive.data.statement import statement
-from ogive.data.worth import worth_of
+from ogive.data.worth import LABELS, worth_of
 from ogive.errors import OgiveError, listing
 from ogive.roles.table import COVARIATE, ITEM_COLUMN, ColumnRole, stated, stated_roles
 
@@ -112,11 +114,17 @@ def _read(
         request = _under_rules(request, _columns_of_persons(before))
         cells = origin.cells_for(before, request)
     if "columns" in request.options.given and not is_part:
+        if request.options.form in request.options.columns:
+            find_column([*cells.roles], request.options.form, "form", "the responses")
         stated_roles(cells.roles, request.options.columns, insist=True)
     _refuse_missing_items(cells, request)
     options = without_absent_columns(request.options, cells.persons)
     data = _marked(cells, replace(request, options=options), before)
-    files = data.read_from + paths_among(source, [options.items, keywords.get("columns")])
+    if before is None and not is_part and options.form != NONE:
+        refuse_mixed_orders(data)
+    files = data.read_from + paths_among(
+        source, [options.items, keywords.get("columns"), options.key]
+    )
     return _with_persons(
         replace(data, read_from=files), options.changed(id=options.id if before else None)
     )
@@ -139,7 +147,7 @@ def _under_rules(request: ReadRequest, settled: Mapping[str, Any]) -> ReadReques
     if (scale := request.scale) is None:
         return request
     options = request.options
-    if scale.keywords:
+    if scale.keywords or any(item.attributes for item in scale.items[:1]):
         rules = scale.for_file(options, request.has_keys)
         rules |= scale.columns(
             Options.of({**settled, **options.settings()}) if settled else options
@@ -249,10 +257,13 @@ def _described(cells: Cells, request: ReadRequest) -> list[ItemInfo]:
         if name in cells.variables:
             variable = cells.variables[name]
             items[k] = overlaid(items[k], labelled_item(name, variable))
-            items[k] = items[k]._replace(key=parse_key(variable.key) or items[k].key)
+            labels = ((LABELS, variable.order),) if variable.order else ()
+            items[k] = items[k]._replace(
+                key=parse_key(variable.key) or items[k].key, attributes=labels
+            )
     if request.sheet is not None:
         items = list(map(overlaid, items, map(request.sheet.row_for, cells.names)))
-    if not request.keys:
+    if cells.has_keys or not request.keys:
         return items
     keys = request.keys_of(cells.names)
     return [item._replace(key=key) for item, key in zip(items, keys, strict=True)]

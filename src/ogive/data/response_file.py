@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.files import FilePath, defused, replacing
+from ogive.data.columns import HIGHEST_SCORE
 from ogive.data.responses import Responses
-from ogive.data.worth import marks_table
+from ogive.data.worth import REVERSE, as_answered, attribute_of, marks_table
 
 _CELLS_AT_ONCE = 2**23
 _MOST_BLANKS = 10**8
@@ -59,8 +60,11 @@ class ResponseFile(NamedTuple):
 
     def _marks(self, items: Any, scores: Any) -> Any:
         """Cells hold marks, since that is how they are read for a Scale."""
-        table = marks_table(self.data.items)
-        return scores if table is None else table[items, scores]
+        if (table := marks_table(self.data.items)) is None:
+            if not any(attribute_of(item, REVERSE, 0.0) for item in self.data.items):
+                return scores
+            table = np.tile(np.arange(HIGHEST_SCORE + 1.0), (self.data.n_items, 1))
+        return np.array([*map(as_answered, self.data.items, table)])[items, scores]
 
     def _labels(self, persons: Any) -> list[tuple[str, Any]]:
         columns = () if self.data.persons is None else self.data.persons.items()

@@ -35,7 +35,7 @@ _MOST_ITEMS_COMPARED = 1000
 RULES = (
     *("omitted", "not_reached", "not_administered", "blank", "derive_not_reached"),
     *("omitted_as", "not_reached_as", "coding", "weight", "frequency", "group", "item_group"),
-    *("columns", "rater"),
+    *("columns", "blank_mark", "rater"),
 )
 """The keywords of `read` that a Scale keeps, since they would change a later result."""
 
@@ -185,7 +185,8 @@ class Responses(Printable):
         weight = self.column_table.first(SURVEY_WEIGHT, POSSIBLE_WEIGHT)
         if weight and self.weights is None and "weight" not in self.settings:
             notes.append(
-                f"No weights were applied. To use {weight!r}, name it (weight=, --weight)."
+                f"No weights were applied in reading. To use {weight!r}, name it (weight=,"
+                " --weight)."
             )
         unused = (
             self.column_table.having(IGNORED, *COVARIATES) if "rater" not in self.settings else ()

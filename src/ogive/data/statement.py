@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -31,6 +32,7 @@ def statement(
     elif keyed:
         yield "The answers are scored already, so the key was not applied."
     yield from book.notes
+    yield from _look_reversed(data, [book.items[k].name for k in book.ratings])
     yield from _full_credit(book.items, request.options)
     if request.calibrated is None and book.meaning.max() > 1:
         yield from _unexpected_points(book)
@@ -54,6 +56,26 @@ def _full_credit(items: Sequence[ItemInfo], options: Options) -> Iterator[str]:
         yield (
             f"As in the calibration, only full credit counts as 1 in {listing(names, 4)}. If the"
             " scores are recoded already, say so (full_credit=False, --no-full-credit)."
+        )
+
+
+def _look_reversed(data: Responses, ratings: Sequence[str]) -> Iterator[str]:
+    """Those that go against most of the others, on the ratings' first principal component."""
+    if not 2 < len(ratings) <= 500 or data.n_persons < 30:
+        return
+    table = data.take(np.arange(0, data.n_persons, data.n_persons // 1000 + 1)).to_frame()[
+        [*ratings]
+    ]
+    sizes, vectors = np.linalg.eigh(table.corr(min_periods=20).fillna(0))
+    loadings = (
+        vectors[:, -1]
+        * np.sqrt(sizes[-1])
+        * (np.sign(np.median(vectors[:, -1]) + 1e-9 * vectors[0, -1]) or 1)
+    )
+    if against := [*compress(ratings, loadings < -0.1 - 2 / np.sqrt(len(table)))]:
+        yield (
+            f"These ratings go against the others, and look reversed: {listing(against, 20)}. Mark"
+            " them with Y in a column 'reverse' of the item sheet."
         )
 
 

@@ -16,7 +16,7 @@ from ogive.errors import OgiveError
 Attributes = tuple[tuple[str, str | float], ...]
 """What else a sheet says of an item, such as its content or passage: (column, value) pairs."""
 
-WORTH = "worth"
+WORTH, LOWEST, REVERSE, LABELS = OF_MARKING = "worth", "lowest", "reverse", "labels"
 # Marks are written with two decimals, so 0.83 may be five sixths.
 DECIMALS, ROUNDING = 2, 0.0051
 
@@ -43,6 +43,24 @@ def worth_of(item: Described) -> tuple[float, ...]:
     return marks
 
 
+def attribute_of(item: Described, name: str, default: float) -> float:
+    """A number among the attributes of a rating."""
+    value = dict(item.attributes).get(name, default)
+    return value if isinstance(value, float) else default
+
+
+def labels_of(item: Described) -> list[str]:
+    """A rating's answers in words, from the lowest up."""
+    text = str(dict(item.attributes).get(LABELS, ""))
+    words = text.split(next((mark for mark in "|;" if mark in text), ","))
+    return [word.strip() for word in words] if len(words) > 1 else []
+
+
+def as_answered(item: Described, marks: Floats) -> Floats:
+    """What a person answers to earn these marks: the same, unless the item is reversed."""
+    return total - marks if (total := attribute_of(item, REVERSE, 0.0)) else marks
+
+
 def with_worth(attributes: Attributes, marks: Iterable[float]) -> Attributes:
     words = [as_name(round(float(mark), 6)) for mark in marks]
     text = float(words[0]) if len(words) == 1 else " ".join(words)
@@ -52,11 +70,13 @@ def with_worth(attributes: Attributes, marks: Iterable[float]) -> Attributes:
 def marks_table(items: Sequence[Described]) -> Floats | None:
     """Items × scores: what each adds to the total; None if that is always the score itself."""
     known = {k: worth_of(i) for k, i in enumerate(items) if i.attributes and not i.full_credit}
-    if not any(known.values()):
+    lowest = {k: attribute_of(items[k], LOWEST, 0.0) for k in known}
+    if not any(known.values()) and not any(lowest.values()):
         return None
     table = np.tile(np.arange(HIGHEST_SCORE + 1.0), (len(items), 1))
     for k, marks in known.items():
         table[k, 1 : len(marks) + 1] = marks
+        table[k] += lowest[k]
     return table
 
 

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Integers
-from ogive.data.headers import match_headers
 from ogive.data.responses import Responses, item_sets
 from ogive.errors import OgiveError
+from ogive.roles.table import FORM
 
-FORM_HEADERS = ("test_form", "form_id", "booklet", "idbook", "test", "exam", "paper", "version")
 FEWEST_PERSONS = 20
 _MOST_BOOKLETS = 1000
 _PERSONS_AT_ONCE = 1024
@@ -105,8 +104,7 @@ def positions_by_code(codes: Integers, count: int) -> list[Integers]:
 
 def _column_of(data: Responses, persons: Integers, codes: Integers) -> str | None:
     """The column of booklets, if there is one and it divides the persons as the codes do."""
-    headers = () if data.persons is None else data.persons.columns
-    if (header := match_headers(headers, {"form": FORM_HEADERS}).get("form")) is None:
-        return None
-    agrees = (pd.factorize(data.column(str(header)).iloc[persons])[0] == codes).all()
-    return str(header) if agrees else None
+    for header in (h for h in data.column_table.having(FORM) if h in data.person_columns):
+        if (pd.factorize(data.column(header).iloc[persons])[0] == codes).all():
+            return header
+    return None

@@ -15,7 +15,7 @@ from ogive.data.responses import Responses
 from ogive.design.survey import SurveyDesign, replicate_columns
 from ogive.errors import OgiveError, listing
 from ogive.roles import table as roles
-from ogive.roles.names import WEIGHTS, is_named
+from ogive.roles.names import ENDS_IN_WEIGHT, WEIGHTS, is_named
 from ogive.roles.persons import FEWEST_UNITS
 from ogive.roles.table import ColumnTable
 
@@ -23,16 +23,18 @@ from ogive.roles.table import ColumnTable
 _MOST_ZONES_OF_ONE_DIRECTION = 75
 
 
-def about_other_weights(columns: ColumnTable) -> Question | None:
+def about_other_weights(table: pd.DataFrame, columns: ColumnTable) -> Question | None:
     if not (others := columns.having(roles.POSSIBLE_WEIGHT)):
         return None
     doubt = (
         f"{listing(map(repr, others))} may hold sampling weights. If not, the weight is 'none', "
         "and every row counts the same."
     )
-    return Question(
-        doubt, {"weight": min(others, key=lambda header: not is_named(WEIGHTS, header))}
-    )
+    # Amounts in the thousands that no two people share are more often an income.
+    cells = {header: pd.to_numeric(table[header], errors="coerce") for header in others}
+    likely = [h for h in others if is_named(WEIGHTS, h) or is_named(ENDS_IN_WEIGHT, h)]
+    likely += [h for h in others if cells[h].mean() < 1000 or cells[h].nunique() < len(table) / 2]
+    return Question(doubt, {"weight": next(iter(likely), NONE)})
 
 
 def is_weight_open(data: Responses) -> bool:
@@ -91,7 +93,7 @@ class DesignColumns:
         found, questions = self, []
         if self.weight is None:
             found = replace(found, weight=columns.first(roles.WEIGHT, roles.SURVEY_WEIGHT))
-            questions += [about_other_weights(columns)] * (found.weight is None)
+            questions += [about_other_weights(table, columns)] * (found.weight is None)
         if not self.names_a_method:
             found = replace(found, **_usual_method(table, columns, groups))
             questions += [_about_clusters(table, columns, groups)] * (not found.names_a_method)

@@ -9,8 +9,6 @@ import pandas as pd
 from ogive.bank.columns import ONE_FORM
 from ogive.bank.correlations import KINDS, correlations
 from ogive.common.arrays import Floats, Integers
-from ogive.common.names import as_list
-from ogive.data.read import read
 from ogive.data.responses import Responses
 from ogive.design.booklets import booklets_in, split_by_code
 from ogive.diagnostics.classical import answer_sums
@@ -26,21 +24,6 @@ class _Sitting(NamedTuple):
     group: str
     persons: Integers
     items: Integers
-
-
-def read_with_forms(data: Any, form: str | None, **reading: Any) -> Responses:
-    """Forms that are numbered 1 and 2 must not pass for an item."""
-    if form is None or isinstance(data, Responses):
-        return read(data, **reading)
-    excluded = reading.get("exclude") or []
-    try:
-        return read(data, **{**reading, "exclude": [form, *as_list(excluded)]})
-    except OgiveError as error:
-        try:
-            read(data, **reading)
-        except OgiveError:
-            raise error from None
-        raise OgiveError(f"There is no column {form!r} (form=, --form). Check the name.") from None
 
 
 def form_statistics(

@@ -114,6 +114,9 @@ def item_analysis(data: Any, *, bands: int = 5, **reading: Unpack[ReadingKeyword
     totals = TotalScores(data, counts.sum(axis=0))
     by_group, of_persons = totals.sums(*whole, strata=data.groups)
     points = (sizes.any(axis=0) * np.arange(sizes.shape[2])).max(axis=1).clip(min=1)
+    # Scores that are 0/1 throughout were recoded before, whatever points the sheet gives.
+    points = np.maximum(points, [i.points or 1 for i in data.items]) if points.max() > 1 else points
+    sizes = np.pad(sizes, ((0, 0), (0, 0), (0, max(points.max() + 1 - sizes.shape[2], 0))))
     sizes, overall = sizes.sum(axis=2), by_group.together()
     skipped = _unanswered(data)
     codes, labels, is_key = _options(data, points, skipped)

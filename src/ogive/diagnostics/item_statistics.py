@@ -11,7 +11,6 @@ if TYPE_CHECKING:
 def item_statistics(
     data: Any,
     *,
-    form: str | None = None,
     r: Literal["rit", "rir", "rbis", "rbis_rest"] = "rit",
     drop_last: int = 0,
     pairs: bool = False,
@@ -23,15 +22,15 @@ def item_statistics(
 
     Args:
         data: Anything that `ogive.read` takes with the keywords `reading`. With `group=`, each
-            subgroup of a form has its own rows.
-        form: The column of forms or booklets. Without it, the same items make the same form.
+            subgroup of a form has its own rows. Without `form=`, the same items make the same form.
         r: The kind of correlation: item-total, item-rest, or their biserial versions.
         drop_last: Leave out this many items at the end of each form, of the totals too.
         pairs: Give the covariance of each pair of items instead. The command writes both tables.
     """
-    from ogive.diagnostics.form_statistics import form_statistics, read_with_forms
+    from ogive.data.read import read
+    from ogive.diagnostics.form_statistics import form_statistics
 
     table, of_pairs = form_statistics(
-        read_with_forms(data, form, **reading), form, r, drop_last, pairs
+        read(data, **reading), reading.get("form"), r, drop_last, pairs
     )
     return table if of_pairs is None else of_pairs

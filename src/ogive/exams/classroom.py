@@ -46,10 +46,10 @@ def read_class(source: object, reading: ReadingKeywords) -> Responses:
         )
     counts = answered.tally(np.ones(answered.n_persons)).sum(axis=0)
     is_open = counts[:, 2:].any(axis=1) & (counts.sum(axis=1) < len(lengths))
-    if unmarked := [*compress(answered.item_names, is_open)]:
+    if not reading.get("blank_mark") and (unmarked := [*compress(answered.item_names, is_open)]):
         raise OgiveError(
             f"Some students have no mark for {listing(unmarked)}. Enter the marks that are still "
-            "missing; or if a blank earns no points, say blank='omitted' (--blank omitted)."
+            "missing; or if a blank earns no points, say blank_mark='zero' (--blank-mark zero)."
         )
     return read(source, **skipped)
 

@@ -211,7 +211,8 @@ def _variance(items: list[Item], of_sum: Floats, nodes: Floats) -> Floats:
     uncertain, variance = [item for item in items if item.covariance], np.zeros(len(of_sum))
     for family, positions, values in in_batches(uncertain):
         derivatives = family.evaluate(values, nodes)[1]
-        marks = Scale(tuple(uncertain[k] for k in positions)).marks[:, 1:]
+        marks = Scale(tuple(uncertain[k] for k in positions)).marks
+        marks = marks[:, 1:] - marks[:, :1]
         gradients = np.tensordot(np.einsum("ik,ipkq->ipq", marks, derivatives), of_sum.T, 1)
         covariances = np.array([uncertain[k].covariance for k in positions])
         variance += (gradients * (covariances @ gradients)).sum(axis=(0, 1))

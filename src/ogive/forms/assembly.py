@@ -44,7 +44,7 @@ _PARALLEL_POINTS, _PARALLEL_ERRORS = 0.5, 0.1
 @dataclass(frozen=True, repr=False, eq=False)
 class Assembly(ResultWithFindings):
     items: pd.DataFrame
-    """form, item, and the items' attributes."""
+    """form, column, item, and the items' attributes: the item sheet for a scanner's file."""
     constraints: pd.DataFrame
     """form, constraint, least, most, value."""
     forms: pd.DataFrame
@@ -306,9 +306,11 @@ def _objective(curves: Mapping[str, Floats], targets: Mapping[str, Floats]) -> A
 def _described(test: Scale) -> pd.DataFrame:
     attributes = pd.DataFrame([dict(item.attributes) for item in test.entries])
     # Under these headers an attribute would be read back as the form or its group.
-    names = Names("column", ("form", "booklet", "group", "item"))
+    names = Names("column", ("form", "booklet", "group", "item", "column", "order"))
     kept = {column: cells for column, cells in attributes.items() if not names.find(column)}
-    return pd.DataFrame({"item": test.item_names, **kept})
+    return pd.DataFrame(
+        {"column": range(1, len(test.entries) + 1), "item": test.item_names, **kept}
+    )
 
 
 def _constraints(requirements: list[Requirement], chosen: Mask) -> pd.DataFrame:

@@ -112,7 +112,7 @@ class Blueprint:
                 yield f"{column} {value}", self._row(sets[value]), bounds
 
     def _sets(self, column: object) -> dict[str, list[int]]:
-        return members_by_value(self.table.labels(column), set(self.scale.item_names))
+        return members_by_value(self.table.labels(column), self.names)
 
     def _together(self, asked: Any) -> Iterator[Requirement]:
         """Attributes whose sets stay whole, each with or without bounds on how many sets."""
@@ -146,6 +146,15 @@ class Blueprint:
         sets = self._sets(column)
         named = {value: self.names.find(value) for value in sets}
         if 2 * sum(map(bool, named.values())) <= len(sets):
+            if (
+                sets
+                and max(map(len, sets.values())) < 2
+                and len(self.pool.entries) == len(self.scale.entries)
+            ):
+                raise OgiveError(
+                    f"{column} makes no enemies: no two items share a value, and {listing(sets, 3)}"
+                    " are no items. List each item's enemies by name, with semicolons between."
+                )
             yield from sets.items()
             return
         by_item = {self.names.one(value): members for value, members in sets.items()}

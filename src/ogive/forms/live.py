@@ -12,7 +12,7 @@ import numpy as np
 
 from ogive.common.files import FilePath, refuse_to_replace, to_json, write_text
 from ogive.common.signatures import spelt_out, with_defaults
-from ogive.data.worth import ROUNDING
+from ogive.data.worth import ROUNDING, as_answered
 from ogive.errors import OgiveError, listing, seed_or_any
 from ogive.forms.pool import pool_for
 from ogive.forms.sessions import (
@@ -117,7 +117,10 @@ class AdaptiveTest:
         """The scores so far, in the order asked."""
         session, pool = self._session, self._design.pool
         steps = zip(session.items[0, : session.n[0]], session.scores[0], strict=False)
-        return {pool.item_names[item]: float(pool.marks[item, score]) for item, score in steps}
+        return {
+            pool.item_names[k]: float(as_answered(pool.entries[k], pool.marks[k])[score])
+            for k, score in steps
+        }
 
     @property
     def state(self) -> dict[str, Any]:
@@ -170,7 +173,7 @@ class AdaptiveTest:
         position = names.matching(name := names.one(item))[0]
         if position in self._session.items[0]:
             raise OgiveError(f"{name} has been answered already. Ask next_item().")
-        marks = self._design.pool.marks[position]
+        marks = as_answered(self._design.pool.entries[position], self._design.pool.marks[position])
         is_number = isinstance(score, Real | np.bool_)
         if not is_number or not (fits := np.abs(marks - float(score)) < ROUNDING).any():
             raise OgiveError(

@@ -70,6 +70,10 @@ def follows(cells: Floats, total: Floats, fewest: int = 3) -> bool:
         steps, is_tie = np.diff(signed[order]), np.diff(total[order]) == 0
         if (steps >= 0).all() and (2 * len(counts) > len(cells) or not steps[is_tie].any()):
             return True
+        # A board may have passed a few borderline candidates.
+        odd = np.count_nonzero(signed[order] != np.sort(signed))
+        if len(counts) <= 12 and odd < 0.04 * (len(cells) - counts.max()) and fewest <= 3:
+            return True
     return False
 
 

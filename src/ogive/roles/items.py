@@ -130,7 +130,9 @@ class _Judge:
         self.kind = self._usual_kind(unnamed)
         numbered = [k for family in self.families for k in family if self.kinds[k] == self.kind]
         worded = [k for k in unnamed if self.kinds[k] == self.kind]
-        self.are_numbered = len(numbered) >= max(3, len(worded))
+        # A question's text may have a number in it, or not.
+        are_texts = len(numbered) > 0 and headers[numbered[len(numbered) // 2]].count(" ") > 2
+        self.are_numbered = len(numbered) >= max(3, len(worded)) and not are_texts
         self.core = sorted(numbered if self.are_numbered else numbered + worded)
         """The columns that are plainly of the test, unless they are computed from the others."""
 
@@ -153,12 +155,37 @@ class _Judge:
         if not self.core:
             return {k: _BY_NAME for k in self.single if names.describes_persons(self.headers[k])}
         found: dict[int, ColumnRole | Doubt] = dict.fromkeys(self._results(), _COMPUTED)
+        found |= self._beside_the_test()
         for family in self.families:
             if self.kinds[family[0]] != self.kind and (verdict := self._of_family(family)):
                 found = dict.fromkeys(family, verdict) | found
         for k in self.single:
             if k not in found and (verdict := self._of_single(k)):
                 found[k] = verdict
+        return found
+
+    def _beside_the_test(self) -> dict[int, Doubt]:
+        """Families like the items that are none: a flag for each question, or a few covariates."""
+        alike = [family for family in self.families if {*family} <= {*self.core}]
+        if len(alike) < 2 or len(self.rows.numbers[0]) < 20:
+            return {}
+        scores = [self._scored(family[:_MOST_CHECKED]) for family in alike]
+        within = [_usual_relation(each) for each in scores]
+        main = max(range(len(alike)), key=lambda n: (len(alike[n]), within[n]))
+        found, ability, stem = {}, rough_ability(scores[main]), self.patterns[alike[main][0]]
+        for family, cells in zip(alike, scores, strict=True):
+            r, se = np.median([correlation(each, ability) for each in cells], axis=0)
+            is_parallel = self.patterns[family[0]].partition("*")[0] == stem.partition("*")[0]
+            is_few = 3 * len(family) <= len(alike[main])
+            if (
+                family is not alike[main]
+                and (is_parallel or is_few)
+                and se < 0.3
+                and r < within[main] / 3
+            ):
+                why = f"like the items {stem}, but unrelated to them"
+                found |= dict.fromkeys(family, Doubt(IGNORED if is_parallel else COVARIATE, why))
+        self.core = sorted({*self.core} - {*found})
         return found
 
     def _scored(self, positions: Sequence[int]) -> Floats:
@@ -215,9 +242,7 @@ class _Judge:
 
     @cached_property
     def _usual_relation(self) -> float:
-        ability = rough_ability(self._scores) * (count := len(self.core))
-        some = self._scores[:: count // _MOST_CHECKED + 1]
-        return float(np.median([correlation(cells, ability - cells)[0] for cells in some]))
+        return _usual_relation(self._scores)
 
     def _is_unrelated(self, k: int, errors: float = 2.5) -> bool:
         """Plainly less related than an item would be, and not plainly related at all."""
@@ -273,15 +298,24 @@ class _Judge:
             return Doubt(COVARIATE, "it could hold marks, or the result of another test")
         if kind not in (Kind.SCORES, Kind.NUMBERS, self.kind):
             return ColumnRole(LABEL if words and kind == Kind.OTHER else COVARIATE, kind.value)
-        if self._is_unrelated(k):
-            return ColumnRole(COVARIATE, "unrelated to the items")
+        total, usual = np.nansum(self._scores, axis=0) + self.rows.numbers[k], self._usual_relation
+        if numbers.any() and any(
+            (self.rows.numbers[n] == total).mean() > 0.95 for n in self.single if n != k
+        ):
+            return None
+        # Before the first item stand the things that are known of a person.
+        if k < min(self.core) and (
+            self._is_unrelated(k) or (kind == Kind.NUMBERS != self.kind and r < max(usual, 3 * se))
+        ):
+            return ColumnRole(COVARIATE, "before the items, and less related than they are")
         if len({*numbers, *words}) == 1 and (numbers.max(initial=0) > 1 or k < min(self.core)):
             return ColumnRole(COVARIATE, "constant")
         has_steps = len({*numbers}) > 2
         is_item = names.is_named(names.AN_ITEM, header) or (has_steps and bool(self.patterns[k]))
+        is_item |= bool(self.patterns[k]) and kind == self.kind and r > usual / 2
         if (is_item and r > -se) or (kind == Kind.SCORES and not self.are_numbered):
             return None
-        is_likely = has_steps and k > min(self.core) and r >= max(self._usual_relation, 2 * se)
+        is_likely = k > min(self.core) and r >= max(usual * (1 if has_steps else 0.7), 2 * se)
         first, last = (self.headers[self.core[end]] for end in (0, -1))
         return Doubt(
             (RESULT if r > 0.85 else ITEM) if is_likely else COVARIATE,
@@ -318,6 +352,12 @@ class _Judge:
             why = "it holds what the items do, under a header that usually describes persons"
             return Doubt(ITEM if is_related or is_inside else COVARIATE, why)
         return _BY_NAME
+
+
+def _usual_relation(scores: Floats) -> float:
+    """The median correlation of an item with the others."""
+    ability, some = rough_ability(scores) * len(scores), scores[:: len(scores) // _MOST_CHECKED + 1]
+    return float(np.median([correlation(cells, ability - cells)[0] for cells in some]))
 
 
 _BY_NAME = ColumnRole(COVARIATE, "no item by its header and its place")

@@ -50,7 +50,9 @@ PLACES = re.compile(
     r"(id)?(country|cntry|cnt|cty|region|state|district|stratum|teacher)(id|name|code)?"
     r"|(school|class|classroom|cluster)(name|code)"
 )
-FORMS = re.compile(r"idbook|(test|book(let)?|form|(key)?version)(id|no|name|code)?")
+FORMS = re.compile(
+    r"idbook|(test(form)?|exam|paper|book(let)?|form|(key)?version)(id|no|name|code)?"
+)
 CYCLES = re.compile(r"(id)?(cycle|year|wave|sitting|administration)(id)?")
 SAMPLES = re.compile(rf"country|cnt|cty|idcntry|cntryid|{CYCLES.pattern}")
 RESULTS = re.compile(
@@ -116,6 +118,7 @@ SUMMARY_ROW = re.compile(
 # Tables with a row for each item: the other names of their columns, the likeliest first.
 
 ITEM = ("item_id", "item_name", "item_code", "question", "question_id", "name", "variable")
+FORM = ("test_form", "form_id", "booklet", "idbook", "test", "exam", "paper", "version")
 TYPE = ("item_type", "format", "item_format")
 OPTIONS = ("n_options", "number_of_options", "num_options", "choices", "n_choices", "alternatives")
 SHEET = {
@@ -127,6 +130,12 @@ SHEET = {
     "model": ("irt_model", "item_model"),
     "part_of": (),
 }
+SHEET_OF_FORMS = {
+    "form": ("version", "test_form", "booklet"),
+    "column": (),
+    "order": ("option_order",),
+}
+REVERSED = re.compile(r"reverse(d|coded|scored|keyed)?")
 ITEM_TYPES = {
     "MC": re.compile(r"mcq?|sr|tf|(multiple|single)?choice|selectedresponse|truefalse"),
     "CR": re.compile(r"[se]?cr|oe|(constructed|open|free)response|open(ended)?|shortanswer|essay"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from ogive.common.arrays import Floats, Integers
 from ogive.roles import names
 from ogive.roles import table as roles
-from ogive.roles.derived import computed, correlation, levels_differ, rough_ability
+from ogive.roles.derived import computed, correlation, follows, levels_differ, rough_ability
 from ogive.roles.names import is_named, plain
 from ogive.roles.replicates import FEWEST_REPLICATES, are_replicates, scheme_of
 from ogive.roles.table import ColumnRole, ColumnTable
@@ -58,7 +58,25 @@ def likeliest_ids(persons: pd.DataFrame, free: Sequence[str]) -> tuple[str, str]
         (leading, "nearly a value for each row"),
         (filter(all_differ, row_names), "the rows' names"),
     )
-    return next(((cells.name, why) for found, why in ways for cells in found), None)
+    first, why = next(((cells, why) for found, why in ways for cells in found), (None, ""))
+    if (
+        first is not None
+        and first.dtype.kind in "iu"
+        and first.iat[-1] - first.iat[0] == len(first) - 1
+    ):
+        # Numbers that run through the rows would hide a person who comes again.
+        others = (persons[header] for header in unknown[:3] if header != first.name)
+        if (codes := next(filter(_are_codes_of_persons, others), None)) is not None:
+            return codes.name, "nearly a code for each row"
+    return None if first is None else (first.name, why)
+
+
+def _are_codes_of_persons(cells: pd.Series) -> bool:
+    """Such as S0042 or 4711023, all of one length."""
+    some = cells.head(1000).astype("string").dropna()
+    are_codes = some.str.fullmatch(r"[^\W\d]*\d{3,}").all() and some.str.len().nunique() == 1
+    is_long = are_codes and len(some.iat[0]) > (5 if cells.dtype.kind in "iu" else 3)
+    return bool(is_long and max(0.3 * len(some), 10) < some.nunique() < len(some))
 
 
 def _repeats_like_ids(cells: pd.Series, is_first: bool) -> bool:
@@ -225,7 +243,7 @@ class _Persons:
         are_computed = computed(self._scores, np.array(columns))
         for header, cells, is_computed in zip(headers, columns, are_computed, strict=True):
             r, se = correlation(cells, self._outcome)
-            if is_computed:
+            if is_computed or (abs(r) > 0.4 and self._follows_within_a_level(header, cells)):
                 yield header, roles.RESULT, "computed from the answers"
             elif (
                 header in self.open
@@ -233,6 +251,18 @@ class _Persons:
                 and (abs(r) + 2 * se > 0.5 or header[-2:] == "se")
             ):
                 yield header, roles.POSSIBLE_RESULT, "close to the answers, and named like a result"
+
+    def _follows_within_a_level(self, header: str, cells: Floats) -> bool:
+        """As a rank within each school or province does."""
+        assert self._scores is not None
+        others = (
+            h for h, levels in self.levels.items() if h != header and 1 < levels <= len(cells) / 10
+        )
+        members = (
+            self.codes[h] == np.bincount(self.codes[h] + 1)[1:].argmax() for h in islice(others, 20)
+        )
+        sums = np.nansum(self._scores, axis=0)
+        return any(follows(cells[each], sums[each], fewest=10) for each in members)
 
     def _level_means(self, header: str) -> Floats:
         """Words such as pass and fail as numbers, in the order of their persons' answers."""
@@ -271,8 +301,8 @@ class _Persons:
         usual = [h for h in self.open if plain(h) in names.SURVEY_WEIGHTS and h in self.numbers]
         for header in self.open:
             numbers = self.numbers.get(header, np.zeros(0))
-            numbers = numbers[~np.isnan(numbers)]
-            could_weigh = len(numbers) > 0 and numbers.min() >= 0 and numbers.any()
+            numbers = numbers[numbers >= 0]
+            could_weigh = len(numbers) > 0.9 * len(self.rows) and numbers.any()
             is_named_so = could_weigh and is_named(names.WEIGHTS, header)
             if usual[:1] == [header] and could_weigh and not self.table.having(roles.SURVEY_WEIGHT):
                 yield header, roles.SURVEY_WEIGHT, "positive numbers, under IEA's or PISA's header"
@@ -289,7 +319,7 @@ class _Persons:
     def _is_like_a_weight(self, header: str, numbers: Floats) -> bool:
         """Weights vary widely or are shared within a school. Measures of a person do neither."""
         levels, spread = self.levels[header], numbers.std() / numbers.mean()
-        if len(numbers) < len(self.rows) or np.count_nonzero(numbers) < 0.9 * len(numbers):
+        if np.count_nonzero(numbers) < 0.9 * len(numbers):
             return False
         is_whole, is_shared = self._is_whole(header), self._stand_together(header)
         if is_named(names.ENDS_IN_WEIGHT, header):
@@ -299,12 +329,15 @@ class _Persons:
             return False
         # Shares, and marks in halves or tenths, are no weights.
         is_rounded = np.allclose(numbers.round(1), numbers) and numbers.max() <= 20
-        if is_whole or numbers.max() <= 1 or (is_rounded and abs(numbers.mean() - 1) > 0.02):
+        if is_whole:
+            # A school's weight is skewed and leaves gaps, as its number does not.
+            is_sparse = MOST_CODES < levels < 0.6 * np.ptp(numbers) and spread > 0.25
+            return bool(is_shared and is_sparse and numbers.mean() > 1.05 * np.median(numbers))
+        if numbers.max() <= 1 or (is_rounded and abs(numbers.mean() - 1) > 0.02):
             return False
-        r, se = correlation(numbers, self._outcome)
-        return bool(
-            (is_shared or spread > 0.25 or abs(numbers.mean() - 1) < 0.005) and r < 0.6 + se
-        )
+        r, se = correlation(self.numbers[header], self._outcome)
+        is_relative = 0.7 < numbers.mean() < 1.5 and spread > 0.05
+        return bool((is_shared or spread > 0.25 or is_relative) and r < 0.6 + se)
 
     def _follows_the_weight(self, header: str) -> bool:
         """A senate or house weight is the full one times a constant for each country."""

@@ -40,28 +40,36 @@ def scheme_of(columns: Mapping[str, Floats], weights: Mapping[str, Floats]) -> S
         return None
     matrix = matrix[:, counted]
     guides = implied_weight(matrix), matrix.mean(axis=0)
+    # The mean of a bootstrap's replicates is a person's weight only roughly.
+    noise = 0.03 + 0.3 / len(matrix)
+    scatter = noise + 1.2 * np.median(matrix.std(axis=0) / guides[1]) / np.sqrt(len(matrix))
     with np.errstate(all="ignore"):
+        ratios = {name: guides / cells[counted] for name, cells in {**weights, **columns}.items()}
         distances = {
-            name: min(np.abs(np.log(cells[counted] / guide)).mean() for guide in guides)
-            for name, cells in {**weights, **columns}.items()
-            if (cells[counted] > 0).all()
+            name: np.abs(np.log(each)).mean(axis=1).min()
+            for name, each in ratios.items()
+            if (np.abs(np.log(each.mean(axis=1))) < noise).any() and np.isfinite(each).all()
         }
         nearest = min(distances, key=distances.__getitem__, default=None)
-        full = nearest if nearest and distances[nearest] < 0.03 + 0.3 / len(matrix) else None
+        full = nearest if nearest and distances[nearest] < scatter else None
         weight = guides[0] if full is None else {**weights, **columns}[full][counted]
         squares = np.square(matrix / weight - 1).sum(axis=0)
     # A person who was sampled with certainty has the same weight in every replicate.
     if not len(squares := squares[np.isfinite(squares) & (squares > 1e-6)]):
         return None
     usual = float(np.median(squares))
-    share = float((np.abs(squares / usual - 1) < 0.25).mean())
+    is_bootstrap = full is not None and abs(squares.mean() / len(matrix) - 1) < 0.15
+    usual = float(squares.mean()) if is_bootstrap else usual
+    share = float((np.abs(squares / usual - 1) < (0.6 if is_bootstrap else 0.25)).mean())
     names = [name for name, cells in zip(columns, matrix, strict=True) if (cells != weight).any()]
     # Weights are adjusted anew in each replicate, which blurs the factor of a known scheme.
     n = len(names)
     known = np.array([1, 0.5, 1 - 1 / n, *(1 / (n * (1 - k) ** 2) for k in (0, 0.3, 0.5))])
+    is_exact = len(np.unique((matrix[:, :20] / weight[:20]).round(2))) <= 12 and not is_bootstrap
+    blur = 0.02 if is_exact else 0.2
     gaps = np.abs(known * usual - 1)
     return Scheme(
-        full, names, float(known[gaps.argmin()] if gaps.min() < 0.02 else 1 / usual), share
+        full, names, float(known[gaps.argmin()] if gaps.min() < blur else 1 / usual), share
     )
 
 

@@ -9,7 +9,7 @@ from ogive.common.arrays import Floats
 
 _SIGNS = r"[\W_]*|(?i:n/?a|nan|null|#n/a)"
 _LIKE_A_CODE = re.compile(r"-?9*[6-9](\.9+)?|-?(77+|88+)|-\d")
-_LEAST_NUMBERS = 0.9
+_LEAST_NUMBERS = 0.7
 
 
 def tidied(cells: pd.Series) -> pd.Series:
@@ -25,7 +25,11 @@ def tidied(cells: pd.Series) -> pd.Series:
     # 007 and 1.10 are labels, and so is a column that a reader kept as text though it could parse.
     are_numbers = counts[known].sum() > _LEAST_NUMBERS * counts[is_filled].sum()
     has_strays = not known.all() and is_filled[~known].sum() <= 3
-    if are_numbers and has_strays and len(set(numbers[known])) == known.sum():
+    if (
+        are_numbers
+        and has_strays
+        and len(set(numbers[known])) > max(0.9 * known.sum(), 3 * is_filled[~known].sum())
+    ):
         return pd.Series(np.append(numbers, np.nan)[codes], cells.index, name=cells.name)
     commonest = words.iloc[np.argsort(-counts, kind="stable")]
     spelt = commonest.groupby(commonest.str.casefold()).transform("first").sort_index()
@@ -50,9 +54,9 @@ def missing_codes(numbers: Floats) -> list[float]:
             # Anything else must be far off, and heaped as measurements are not.
             is_heaped = gap > 3 and len(rest) > 10 and times[-size:].min() > 2 and codes.all()
             is_negative = (codes < 0).all() and rest.min() >= 0 and len(rest) > 10
-            if (
-                are_usual and (gap >= 0.75 or (is_negative and times[-size:].min() > 2))
-            ) or is_heaped:
+            is_spike = gap > 0.1 and len(rest) > 10 and times[-size:].max() > 2 * times[-size - 1]
+            is_repeated = times[-size:].min() > 2 and (is_negative or is_spike)
+            if is_heaped or (are_usual and (gap >= 0.75 or is_repeated)):
                 found += codes.tolist()
                 break
     return found

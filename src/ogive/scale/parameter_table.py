@@ -15,7 +15,7 @@ from ogive.data.columns import EMPTY, as_arrow, as_name, unguarded
 from ogive.data.request.attributes import item_attributes
 from ogive.data.responses import Attributes
 from ogive.data.tables import load_table, numbers
-from ogive.data.worth import WORTH
+from ogive.data.worth import OF_MARKING
 from ogive.errors import OgiveError, listing
 from ogive.roles import names
 from ogive.roles.names import plain
@@ -165,7 +165,9 @@ class ParameterTable:
             for header, cells in self.words.items()
             if header not in used and any(self.text(header)) and not self._is_statistic(header)
         }
-        unknown = [header for header in others if header not in (*_ROW_NAMES, WORTH, *_OF_PASSAGES)]
+        unknown = [
+            header for header in others if header not in (*_ROW_NAMES, *OF_MARKING, *_OF_PASSAGES)
+        ]
         if not complete and (lost := [h for h in unknown if self._could_be_parameter(h)]):
             raise OgiveError(
                 f"The table's {_columns(lost)} could hold parameters, which would be lost. Use the"

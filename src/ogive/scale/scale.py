@@ -579,8 +579,11 @@ class Scale(Printable):
             )
             for name, status, points in self.provenance.uncalibrated
         )
+        knows_its_coding = bool(self.provenance.samples or self.provenance.reading)
         without_curve = {item.name for item in self.provenance.uncalibrated}
-        return ScaleRules(ordered, self.provenance.reading, bool(self.varying), without_curve)
+        return ScaleRules(
+            ordered, self.provenance.reading, bool(self.varying), without_curve, knows_its_coding
+        )
 
     def align(self, data: Responses) -> Responses:
         """The answers, numbered by this Scale's entries. Items that it lacks are dropped.

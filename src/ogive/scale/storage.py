@@ -13,6 +13,7 @@ import numpy as np
 from ogive.common.files import FilePath, to_json, write_text
 from ogive.data.columns import HIGHEST_SCORE
 from ogive.data.responses import RULES, STATUS, STATUSES, WITHDRAWN
+from ogive.data.worth import LOWEST
 from ogive.errors import OgiveError
 from ogive.models.catalogue import family_named
 from ogive.models.custom import Tabulated, tabulate
@@ -75,12 +76,17 @@ def read_scale(path: FilePath, curves: Sequence[Family]) -> Contents:
                 f"{FORMAT_VERSION}. Upgrade ogive."
             )
         known = {curve.name: curve for curve in curves}
+        # Later formats only add fields. Format 1 remembers nothing of a Scale's making, and
+        # before format 3 no passage has an effect, and no rating says that it starts at 1.
+        provenance = Provenance() if version == 1 else _provenance(content)
+        items = tuple(_item(record, known) for record in _each(content, "items", dict))
+        is_from_one = version == 2 and provenance.reading.get("coding") == "from-1"
+        if is_from_one and any(item.family.categories > 2 for item in items):
+            items = tuple(i._replace(attributes=(*i.attributes, (LOWEST, 1.0))) for i in items)
         return (
-            tuple(_item(record, known) for record in _each(content, "items", dict)),
+            items,
             tuple(map(_group, _each(content, "groups", dict))),
-            # Later formats only add fields. Format 1 remembers nothing of a Scale's making, and
-            # before format 3 no passage has an effect.
-            Provenance() if version == 1 else _provenance(content),
+            provenance,
             _optional(content, "reporting", _centre_and_unit),
             tuple(
                 (level, _number(theta, f"the cut of {level}"))

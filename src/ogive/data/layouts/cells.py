@@ -1,6 +1,7 @@
 """Who put what where, before anything is scored. A token stands for what a cell says."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import accumulate
@@ -11,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ogive.common.arrays import Integers, Mask
+from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.jit import kernel
 from ogive.common.questions import option
 from ogive.common.threads import map_slices, thread_map
@@ -23,9 +24,13 @@ from ogive.data.columns import (
     RawTable,
     Variable,
     distinct,
+    is_text,
     spelling,
+    trimmed,
+    without_blanks,
 )
 from ogive.data.responses import ItemInfo, Responses, index_type, translated
+from ogive.data.worth import DECIMALS
 from ogive.errors import OgiveError
 from ogive.roles.table import ColumnRole
 
@@ -37,6 +42,7 @@ ODD = 255
 _WORDS = ("", *map(str, range(100)), "(trailing omission)", *map(str, range(-1, -10, -1)))
 _WORDS += ("(absent)",)
 _TOKENS = {word: token for token, word in enumerate(_WORDS)}
+_MOST_SHARES = 12
 _NULL = pa.scalar(-1, pa.int8())
 
 NOT_ADMINISTERED, OMITTED, NOT_REACHED, MULTIPLE_MARKS, UNDECIDED = -1, -2, -3, -4, -5
@@ -76,6 +82,10 @@ class Cells:
     """What each token stands for."""
     roles: Mapping[str, ColumnRole] = field(default_factory=dict)
     scripts: Scripts | None = None
+    hashes: Mapping[str, str] = field(default_factory=dict)
+    """As those of a RawTable."""
+    has_keys: bool = False
+    """Whether `key` named a column, so that the `variables` hold the keys."""
 
     @classmethod
     def from_grid(
@@ -335,20 +345,34 @@ class Vocabulary:
             positions, values = distinct(column)
         except pa.ArrowException:
             raise OgiveError(f"Column {header!r} holds neither numbers nor text.") from None
+        if len(values) > _MOST_SHARES and (shares := _as_shares(values)) is not None:
+            kept, values = distinct(shares.round(DECIMALS))
+            positions = np.append(kept, -1)[positions]
         found = [
-            self._token(spelling(value), header) for value in values[: 5 * MOST_WORDS].to_pylist()
+            self.token(spelling(value), header) for value in values[: 5 * MOST_WORDS].to_pylist()
         ]
         if len(found) < len(values):
             raise _too_many(header, values[0].as_py())
         return np.array([*found, BLANK], np.min_scalar_type(len(self.words) - 1))[positions]
 
-    def _token(self, word: str, header: str) -> int:
+    def token(self, word: str, header: str) -> int:
         if word not in self._tokens:
             if len(self.words) > TRAILING + MOST_WORDS:
                 raise _too_many(header, word)
             self._tokens[word] = len(self.words)
             self.words.append(word)
         return self._tokens[word]
+
+
+def _as_shares(values: Column) -> Floats | None:
+    """Scores from 0 to 1, of which there could be one for each cell."""
+    with suppress(pa.ArrowException):
+        numbers = (without_blanks(trimmed(values)) if is_text(values) else values).cast(
+            pa.float64()
+        )
+        shares: Floats = numbers.to_numpy(zero_copy_only=False)
+        return None if ((shares < 0) | (shares > 1)).any() else shares
+    return None
 
 
 def encode_digits(column: Column, tokens: NDArray[np.uint8]) -> int:

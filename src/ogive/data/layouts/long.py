@@ -367,7 +367,7 @@ def long_cells(
     persons = _persons(table, layout, person, ids, request)
     note = "Read as long data: persons in {!r}, items in {!r}, answers in {!r}.".format(*headers)
     cells.persons, cells.ids, cells.set_aside = persons, headers[0], set_aside
-    cells.notes = (*table.notes, note)
+    cells.notes, cells.hashes = (*table.notes, note), table.hashes
     varying, given = ColumnRole(IGNORED, "it varies within a person"), request.options.values
     kept = () if persons is None else persons.columns
     cells.roles = {h: ColumnRole(COVARIATE, "") if h in kept else varying for h in table.headers}

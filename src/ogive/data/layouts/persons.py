@@ -1,5 +1,6 @@
 """The columns that describe persons: IDs, weights, groups and the rest."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
@@ -157,7 +158,11 @@ def with_ids(cells: Cells, options: Options) -> Cells:
             f" {again.argmax() + 1:,}; {again.sum():,} rows repeat a person. Of several attempts,"
             " the first or the last can count, or all as persons of their own. If IDs start afresh"
             " in each group, name the groups instead.",
-            {"attempt": "first"},
+            {
+                "attempt": "all"
+                if again.sum() < 3 and not re.search(r"[\d@]", str(ids[again].iloc[0]))
+                else "first"
+            },
         )
     owners, items = cells.owners, cells.item_index.astype(np.int32)
     place = (np.cumsum(~again) - 1).clip(0)

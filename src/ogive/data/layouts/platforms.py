@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -26,6 +27,7 @@ from ogive.data.columns import (
 from ogive.data.layouts.rows import without
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
+from ogive.errors import OgiveError, listing
 from ogive.roles.table import IGNORED, ColumnRole
 
 # The harness logs its samples as MODEL/samples_TASK_DATE.jsonl.
@@ -52,6 +54,10 @@ class Platform(NamedTuple):
     """A cell that waits for a teacher."""
     total: str = ""
     """The header of a total that has the code of `omitted` while an attempt is unfinished."""
+    version: str = ""
+    """The header of the form."""
+    key: str = r".*Pri(mary)? ?(Key|Answer).*"
+    """The headers of the right answers, by which forms differ."""
 
 
 _OUT_OF = r"(?P<out_of>\d+([.,]\d+)?)"
@@ -59,7 +65,7 @@ _GRADE = r"[^\d/]+/ ?\d+([.,]\d+)?"
 PLATFORMS = (
     Platform(
         "Moodle",
-        marks=rf"[^\d/]{{1,10}}\d+ / ?{_OUT_OF}",
+        marks=rf"[^\d/]{{1,10}}\d[\w.-]* / ?{_OUT_OF}",
         sign=_GRADE,
         unmarked=r"\pL{3}.*",
         total=_GRADE,
@@ -74,9 +80,13 @@ PLATFORMS = (
         unmarked="--.*",
     ),
     Platform(
-        "ZipGrade", marks=r"Points ?\d+", sign=r"Pri ?Key ?\d+", beside=r"(Stu|Pri ?Key|Mark) ?\d+"
+        "ZipGrade",
+        marks=r"Points ?\d+",
+        sign=r"Pri ?Key ?\d+",
+        beside=r"(Stu|Pri ?Key|Mark) ?\d+",
+        version="Key ?Version",
     ),
-    Platform("ZipGrade", marks=r"#\d+ Points Earned", beside=r"#\d+ .*"),
+    Platform("ZipGrade", marks=r"#\d+ Points Earned", beside=r"#\d+ .*", version="Key ?Version"),
 )
 # Each has a question among its first columns, so a wide table need not be searched.
 _FIRST_COLUMNS = 60
@@ -86,6 +96,8 @@ def as_exported(table: RawTable, request: ReadRequest) -> RawTable:
     """A platform's export as the persons' columns and one of marks for each item."""
     if request.has_keys:
         return table
+    if request.sheet and request.sheet.placements:
+        request = ReadRequest(request.options.changed(items=None, pick=None))
     possible = set[str]().union(*map(_platforms_with, table.headers[:_FIRST_COLUMNS]))
     for platform in PLATFORMS:
         if platform.name in possible and (found := _items(table, platform)):
@@ -150,7 +162,8 @@ def _items(table: RawTable, platform: Platform) -> dict[int, tuple[str, float | 
 
 def _are_asked_for(names: list[str], request: ReadRequest) -> bool:
     if request.listed is not None:
-        return any(map(request.listed.names.find, names))
+        listed = request.listed.names
+        return any(map(listed.find, names)) or any(listed.matching(f"{n} (*)") for n in names[:1])
     return not request.options.pick or any(map(Names("item", names).matching, request.options.pick))
 
 
@@ -183,6 +196,12 @@ def _exported(
         ]
     )
     unused = (h for k, h in enumerate(table.headers) if k not in found and h not in rest.headers)
+    if odd := [
+        h for h in rest.headers if platform.total and re.fullmatch(rf".*\d.* / ?{_OUT_OF}", h)
+    ]:
+        raise OgiveError(
+            f"{listing(odd)} may be questions of {platform.name}. Head each as Q. 1 /1.00."
+        )
     note = f"Read as an export of {platform.name}."
     if count := pc.sum(unfinished).as_py():
         note += f" In {count:,} unfinished attempts, questions without a mark are left out."
@@ -194,9 +213,19 @@ def _exported(
         columns=[*rest.columns, *columns.values()],
         variables=variables,
         items=[*columns],
+        versions=_versions(table, platform),
         roles=dict.fromkeys(unused, ColumnRole(IGNORED, f"beside a mark of {platform.name}")),
     )
     return without(table.noting(note), summaries)
+
+
+def _versions(table: RawTable, platform: Platform) -> str:
+    """The header of the forms, unless there are several and all have one key."""
+    columns = dict(zip(table.headers, table.columns, strict=True))
+    header = next(filter(_pattern(platform.version).fullmatch, columns), "")
+    keys = [h for h in columns if header and _pattern(platform.key).fullmatch(h)]
+    counts = [len(as_text(columns[h]).drop_null().unique()) for h in (header, *keys) if h]
+    return "" if keys and counts[0] > 1 and max(counts[1:]) <= 1 else header
 
 
 def _other_rows(
@@ -221,7 +250,7 @@ def _other_rows(
 
 
 def as_one_model(table: RawTable, options: Options) -> RawTable:
-    """The harness's samples as model, item and the task's first metric; others as they are."""
+    """The harness's samples as model, item and first score; any other table as it is."""
     if "filtered_resps" not in table.headers or "doc_id" not in table.headers:
         return table
     cells = dict(zip(table.headers, map(as_arrow, table.columns), strict=True))
@@ -232,9 +261,15 @@ def as_one_model(table: RawTable, options: Options) -> RawTable:
         "model": pa.repeat(path.parent.name if named else path.stem, table.n_rows),
         "item": pc.binary_join_element_wise(named[1], items, "/") if named else items,
     }
+    contents = cells["doc_hash"].to_pylist() if "doc_hash" in cells else [""] * table.n_rows
+    hashes = dict(zip(columns["item"].to_pylist(), contents, strict=True))
     metric = options.response_column
     if metric is None and "metrics" in cells and pa.types.is_string(cells["metrics"].type):
-        metric = json.loads(cells["metrics"][0].as_py())[0]
+        metrics = json.loads(cells["metrics"][0].as_py())
+        if (metric := next((m for m in metrics if _are_scores(cells.get(m))), None)) is None:
+            task = named[1] if named else path.name
+            note = f"Left out, as {listing(metrics)} is no score: {task}."
+            return RawTable(table.name, [], [], notes=(note,))
     if metric in cells and options.response_column is None:
         columns["resp"] = cells[metric]
         notes.append(f"The scores are the metric {metric!r}; --response-column takes another.")
@@ -245,4 +280,12 @@ def as_one_model(table: RawTable, options: Options) -> RawTable:
         first = pc.equal(cells["filter"], filters[0])
         columns = {header: own.filter(first) for header, own in columns.items()}
         notes.append(f"Of several filters, the first was taken: {filters[0]}.")
-    return RawTable(table.name, [*columns], [*columns.values()], notes=tuple(notes))
+    return RawTable(table.name, [*columns], [*columns.values()], notes=(*notes,), hashes=hashes)
+
+
+def _are_scores(cells: Column | None) -> bool:
+    """From 0 to 1, which a perplexity or a log-likelihood is not."""
+    values = pd.to_numeric(
+        pd.Series([] if cells is None else cells.to_pylist(), dtype=object), errors="coerce"
+    )
+    return bool(values.notna().any() and values.dropna().astype(float).between(0, 1).all())

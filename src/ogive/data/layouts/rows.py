@@ -47,6 +47,11 @@ def without_other_rows(table: RawTable, request: ReadRequest) -> RawTable:
     if is_matrix and (table.columns.dtype.kind != "f" or not (table.columns[:, -1] % 1 > 0).any()):
         return table
     edges, variables = _Edges(table, request), dict(table.variables)
+    # Below a row of means, a row of medians is no person either, though it looks like one.
+    if size > 2 * _FEW_PERSONS and not stated and edges.holds_fractions(size - 2):
+        edges.settled.add(size - 1)
+        stated = {size: IGNORED} if edges.sums_up(size - 2) else {}
+        edges.settled.clear()
     numbers = [*([number - 1] for number in stated), range(size)[:_AT_AN_EDGE]]
     for rows in (*numbers, range(size)[: -_AT_AN_EDGE - 1 : -1]):
         for row in (row for row in rows if row not in found):
@@ -81,6 +86,9 @@ class _Edges:
         self.labelling = [k for k in others if k < 3 or _names_persons(headers[k], request.options)]
         rows = (request.sheet and request.sheet.row_for(headers[k]) for k in self.answers)
         self.keys = request.keys[: len(self.answers)] or [row.key if row else () for row in rows]
+
+    def holds_fractions(self, row: int) -> bool:
+        return any(number_in(word) % 1 > 0 for word in _words(self.table, row, self.answers[:3]))
 
     def label(self, row: int) -> str:
         texts = [k for k in self.labelling if is_text(self.table.columns[k])]
@@ -125,7 +133,8 @@ class _Edges:
             named = KEY
         if named == IGNORED and label == _Label.UNLIKE_ANY_ID:
             return IGNORED
-        is_person = label == _Label.LIKE_THEIR_IDS or not held
+        is_a_name = label == _Label.LIKE_THEIR_NAMES and not named and " " in self.label(row)
+        is_person = label == _Label.LIKE_THEIR_IDS or is_a_name or not held
         if is_person and not (named == KEY and (lacks_key or label == _Label.UNLIKE_ANY_ID)):
             return PERSON
         is_likely = lacks_key if named == KEY else label >= _Label.UNUSUAL or not named
@@ -158,7 +167,7 @@ class _Edges:
         tops = np.fmax.reduce(numbers[:, 1:], axis=1, initial=0)
         is_top = bool((mine >= tops)[used].all())
         if is_new.sum() >= 2 or (is_top and (mine > tops).sum() >= 2):
-            if self._sums_up(row, mine):
+            if self.sums_up(row):
                 return IGNORED, True
             if is_marked and 2 * (is_new | (mine > tops)).sum() >= min(used.sum(), 4):
                 held = POINTS if is_top else KEY if np.isnan(mine).all() else IGNORED
@@ -177,9 +186,10 @@ class _Edges:
         has_rival = (numbers[used, 1:] >= tops[used, None]).all(axis=0).any()
         return POINTS * bool(is_top and is_alone and (is_marked or not has_rival)), False
 
-    def _sums_up(self, row: int, cells: np.ndarray) -> bool:
+    def sums_up(self, row: int) -> bool:
         """Whether it holds the others' means, as numbers or in percent, or their sums."""
         rows = np.delete(np.arange(self.table.n_rows), [row, *self.settled])
+        cells = np.array([*map(number_in, _words(self.table, row, self.answers))])
         some = np.flatnonzero(~np.isnan(cells))[-_FIRST_COLUMNS:]
         words = spelt_rows(self.table, [self.answers[k] for k in some], rows, self.codes)
         seen, codes = np.unique(words, return_inverse=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from ogive.data.columns import (
     Variable,
     as_arrow,
     check_size,
+    distinct,
     is_text,
     longest,
     mark_in,
@@ -100,7 +101,7 @@ def wide_cells(table: RawTable, request: ReadRequest, vocabulary: Vocabulary) ->
     if "" in cells.roles:
         named = {table.headers[k] or f"Unnamed: {k}": _NO_ITEM for k in others}
         cells.roles = named | {header: role for header, role in cells.roles.items() if header}
-    if about := table.variables:
+    if about := {**_ordered_words(table, names), **table.variables}:
         cells.variables = {
             n: about[h] for p, n in names.items() if (h := table.headers[p]) in about
         }
@@ -187,7 +188,11 @@ def _other_than_items(
     if found:
         sizes, tops = Counter(patterns[k] for k in rest), sorted(highest[k] for k in rest)
     # In most files the rest are one or more long families, in which no total could hide.
-    are_plain = "" not in sizes and (len(sizes) < 2 or (min(sizes.values()) > 3 and tops[-1] < ODD))
+    stems, lengths = {pattern.partition("*")[0] for pattern in sizes}, sorted(sizes.values())
+    are_blocks = (
+        len(sizes) > 1 and len(stems) == len(sizes) and 3 * lengths[0] > max(lengths[-1], 9)
+    )
+    are_plain = "" not in sizes and (len(sizes) < 2 or (are_blocks and tops[-1] < ODD))
     if tops and not (are_plain and tops[-1] <= tops[len(tops) // 4] + 1) and not all(is_stated):
         count = max(min(_SOME_ROWS, _SOME_CELLS // len(rest)), 60)
         rows = np.arange(0, table.n_rows, table.n_rows // count + 1)
@@ -201,6 +206,20 @@ def _other_than_items(
         judged = other_than_items([headers[k] for k in rest], some, keys, asked, said)
         found |= {rest[n]: role for n, role in judged.items()}
     return {positions[k]: role for k, role in found.items()}
+
+
+def _ordered_words(table: RawTable, positions: Iterable[int]) -> dict[str, Variable]:
+    """A frame's ordered categories are ratings."""
+    found = {}
+    for k in () if isinstance(table.columns, np.ndarray) or not table.typed else positions:
+        kind = getattr(column := table.columns[k], "type", None)
+        if (
+            isinstance(kind, pa.DictionaryType)
+            and kind.ordered
+            and is_text(words := distinct(column)[1])
+        ):
+            found[table.headers[k]] = Variable(order="|".join(words.to_pylist()))
+    return found
 
 
 def _is_empty(table: RawTable, position: int, highest: int) -> bool:
@@ -217,7 +236,11 @@ def _some_rows(
     for k in np.flatnonzero(tokens.max(axis=1) >= TRAILING).tolist():
         cells = spelt_rows(table, [positions[k]], rows, options.codes)[0]
         seen, places = np.unique(cells, return_inverse=True)
-        numbers[k] = mark_in(seen.tolist())[0][places]
+        marks = mark_in(seen.tolist())[0]
+        is_foreign = any(
+            word.isalpha() and np.isnan(mark) for word, mark in zip(seen, marks, strict=True)
+        )
+        numbers[k] = (np.array([*map(number_in, seen.tolist())]) if is_foreign else marks)[places]
         if (is_word := np.isnan(numbers[k]) & (cells != "")).any():
             words[k] = np.where(is_word, cells, "")
     return SomeRows(numbers, words)

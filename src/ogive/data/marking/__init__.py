@@ -30,7 +30,13 @@ from ogive.data.layouts.labels import (
 )
 from ogive.data.marking.codebook import KINDS, Codebook
 from ogive.data.marking.keys import apply_keys
-from ogive.data.marking.marks import accept_marks
+from ogive.data.marking.marks import accept_marks, weigh_by_points
+from ogive.data.marking.rating_scales import (
+    accept_words,
+    ask_if_from_one,
+    in_the_users_coding,
+    settle_ratings,
+)
 from ogive.data.marking.scores import accept_scores, give_full_credit
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
@@ -44,10 +50,12 @@ from ogive.data.responses import (
     withdrawn_among,
 )
 from ogive.data.worth import credit_for, worth_of
-from ogive.errors import OgiveError
+from ogive.errors import OgiveError, listing
 
 # Someone with the code of an omission on fewer items than this may just have skipped them.
 _FEW_ITEMS = 5
+# An item with more points than this is marked by a person, who may not have come to it.
+_PARTIAL_CREDIT = 3
 _ONE_DIGIT_MISSING = {"6": NOT_REACHED, "8": NOT_ADMINISTERED, "9": OMITTED}
 _TWO_DIGIT_MISSING = {"96": NOT_REACHED, "98": NOT_ADMINISTERED, "99": OMITTED}
 
@@ -68,24 +76,54 @@ def interpret(
     for k in coded:
         if not (raw and book.items[k].key):
             _score_constructed(book, k, cells.names[k] in cells.variables)
+    accept_words(book)
+    in_the_users_coding(book, request)
+    weigh_by_points(book, items, request, raw)
     accept_marks(book, cells.variables, request, raw)
+    ask_if_from_one(book, request)
     accept_scores(book, request, raw)
+    settle_ratings(book, request)
     # A code that a Scale remembers says nothing of a file that does not use it.
     has_code = options.omitted and (
         "omitted" in options.given or book.counts[book.meaning == OMITTED].any()
     )
     if not (options.blank or has_code or coded or omissions_labelled):
         blanks = np.maximum(cells.n_cells - book.counts.sum(axis=0), 0) + book.counts[BLANK]
+        blanks[book.ratings] = 0
         book.unexplained_blanks = int(blanks.sum())
         if raw and book.unexplained_blanks:
             raise _unexplained(book, blanks)
     give_full_credit(book, request, from_codes=bool(coded))
     if book.counts[(book.meaning == OMITTED) | (book.meaning == NOT_REACHED)].any():
         cells = _after_the_last_answers(cells, book, options.derive_not_reached, bool(coded))
+    if request.keeps_blanks:
+        _settle_blank_marks(book, options.blank_mark)
     # Those who skipped a credit-all item, or did not reach it, get its points too.
     for k in withdrawn:
         book.meaning[np.isin(book.meaning[:, k], (OMITTED, NOT_REACHED)), k] = 0
     return cells, book
+
+
+def _settle_blank_marks(book: Codebook, meaning: str | None) -> None:
+    """An empty cell of an essay or a station may be a mark that no one has entered yet."""
+    tops = np.maximum(
+        book.highest_scores(), [max(worth_of(i), default=i.points or 0) for i in book.items]
+    )
+    is_open = (book.meaning[BLANK] == OMITTED) & (book.counts[BLANK] > 0) & (tops > _PARTIAL_CREDIT)
+    found = [
+        k
+        for k in np.flatnonzero(is_open)
+        if not book.items[k].key and book.items[k].type != "MC" and book.items[k].points != 1
+    ]
+    if found and meaning is None:
+        raise Question(
+            f"{book.counts[BLANK, found].sum():,} marks are blank, in"
+            f" {listing(book.items[k].name for k in found)}. Enter any that are still to come. A"
+            " blank mark is 'missing', and left out; or 'zero', if it earns nothing.",
+            {"blank_mark": "missing"},
+        )
+    if meaning == "missing":
+        book.meaning[BLANK, found] = NOT_ADMINISTERED
 
 
 def _after_the_last_answers(

@@ -41,6 +41,7 @@ class Codebook:
         self.chosen = np.full(self.counts.shape, -1, np.int16)
         self.labels: dict[str, int] = {}
         self.unexplained_blanks = self.absentees = 0
+        self.ratings: list[int] = []
         self.notes: dict[str, None] = {}
 
     @property

@@ -3,12 +3,12 @@
 An item's different marks, in rising order, are its scores, and become its worth.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
 
-from ogive.common.arrays import Floats, Integers
+from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.questions import option
 from ogive.data.columns import HIGHEST_SCORE, Variable, mark_in
 from ogive.data.marking.codebook import Codebook
@@ -21,6 +21,43 @@ from ogive.errors import OgiveError, listing
 _ENOUGH_ANSWERS = 20
 _USUAL_CODES = (7, 8, 9, 77, 88, 96, 97, 98, 99, 999)
 _MOST_PARTS = 10
+_MANY_STEPS, _MOST_SHARES, CONTINUOUS_STEPS = 8, 32, 20
+
+
+def weigh_by_points(
+    book: Codebook, described: Sequence[ItemInfo], request: ReadRequest, raw: bool
+) -> None:
+    """An item that is right or wrong is worth the sheet's points."""
+    if (sheet := request.sheet) is None or request.options.full_credit:
+        rows: Iterable[tuple[int, ItemInfo | None]] = ()
+    else:
+        rows = ((k, sheet.row_for(i.name)) for k, i in enumerate(described) if (i.points or 0) > 1)
+    found, is_binary, known = {}, book.is_binary, None
+    for k, row in rows:
+        item, words = book.items[k], book.open_words(k)
+        if (
+            row is None
+            or (row.points or 0) < 2
+            or worth_of(row)
+            or row.full_credit
+            or row.type == "CR"
+        ):
+            continue
+        known = known or request.calibrated_for(book.items)
+        if (on_scale := known[k]) and (on_scale.full_credit or (on_scale.points or 1) > 1):
+            continue
+        is_right_or_wrong = item.key or item.type == "MC" or is_binary or words.get("1", 0) >= 10
+        if words.keys() <= {"0", "1"} and (words or (raw and item.key)) and is_right_or_wrong:
+            book.declare(["0"], 0, k)
+            book.declare(["1"], 1, k)
+            found[k] = item._replace(
+                points=1, attributes=with_worth(item.attributes, [row.points or 1])
+            )
+    for k, item in found.items():
+        book.items[k] = item
+    if found:
+        names = listing((item.name for item in found.values()), 4)
+        book.notes[f"A right answer earns the sheet's points in {names}."] = None
 
 
 def accept_marks(
@@ -44,6 +81,10 @@ def accept_marks(
         if (most := variables.get(item.name, Variable()).out_of) is not None
     }
     found: dict[int, Floats] = {}
+    if not (
+        stated or worths or raw or any(known) or request.is_part or out_of.any()
+    ) and _accept_shares(book, cells, marks):
+        return
     for k in sorted({*np.flatnonzero(unusual).tolist(), *worths, *stated}):
         item, rows = book.items[k], np.flatnonzero(cells[:, k] & ~np.isnan(marks))
         on_scale = known[k]
@@ -61,7 +102,8 @@ def accept_marks(
             book.notes["Negative marks count as 0."] = None
         if worth := worths.get(k, ()):
             # Beside a sheet's worth, nothing but 0s and 1s are scores.
-            if on_scale or not is_binary:
+            is_choice = item.type == "MC" or bool(item.key)
+            if (on_scale and not is_choice) or not is_binary:
                 others = request.scale.items if request.scale else book.items
                 book.meaning[rows, k] = known_scores(item, own, worth, others)
         elif on_scale or request.is_part:
@@ -75,6 +117,27 @@ def accept_marks(
             if (levels != np.arange(1, len(levels) + 1)).any():
                 found[k] = levels
     _keep_worth(book, found)
+
+
+def _accept_shares(book: Codebook, cells: Mask, marks: Floats) -> bool:
+    """Pass rates, or any scores from 0 to 1: every item gets the same steps."""
+    used = cells.sum(axis=1) > 0
+    if not ((marks[used] >= 0) & (marks[used] <= 1)).all():
+        return False
+    between = used & (marks > 0) & (marks < 1)
+    varies = cells.sum(axis=0) > 1
+    if between.sum() < 4 or 2 * cells[between].any(axis=0).sum() < varies.sum():
+        return False
+    unit = common_unit(np.append(marks[between], 1), ROUNDING, _MOST_SHARES)
+    steps = round(1 / unit) if unit else CONTINUOUS_STEPS
+    book.meaning[cells] = np.round(marks * steps)[cells.nonzero()[0]]
+    worth = np.arange(1, steps + 1) / steps
+    book.items = [
+        i._replace(points=steps, attributes=with_worth(i.attributes, worth)) for i in book.items
+    ]
+    how = "are" if unit else "were rounded to"
+    book.notes[f"The scores from 0 to 1 {how} multiples of 1/{steps}, on every item."] = None
+    return True
 
 
 def _levels(
@@ -101,6 +164,14 @@ def _levels(
     levels = levels[1:][np.diff(levels) > 2 * ROUNDING]
     if len(levels) > HIGHEST_SCORE:
         return None
+    # On a long scale every mark has its place, whether or not anyone got it.
+    unit = common_unit(levels, ROUNDING, HIGHEST_SCORE) if most and len(levels) > 2 else None
+    if (
+        unit
+        and most / (unit := min(unit, 1.0) if len(levels) < 5 and most % 1 == 0 else unit)
+        >= _MANY_STEPS
+    ):
+        return unit * np.arange(1.0, round(most / unit) + 1)
     if is_stated or not len(levels):
         return levels if len(levels) else np.ones(1)
     if (item.type == "MC" or item.key) and levels[-1] > (most or 1):
@@ -127,7 +198,10 @@ def known_scores(
 ) -> Integers:
     """The score for each mark, of an item whose marks are settled. `others` share its test."""
     gaps = np.abs(marks[:, None] - np.array([0, *worth]))
-    if not (unknown := marks[gaps.min(axis=1) > 2 * ROUNDING]).size:
+    is_rounded = len(worth) == CONTINUOUS_STEPS and worth[-1] == 1
+    if not (
+        unknown := marks[gaps.min(axis=1) > (worth[0] / 2 if is_rounded else 0) + 2 * ROUNDING]
+    ).size:
         return np.asarray(gaps.argmin(axis=1))
     mark, remedy = unknown[-1], ""
     # Where items of the same worth have this mark, it is partial credit that no one got before.

@@ -117,47 +117,68 @@ def _check(book: Codebook, values: Floats, request: ReadRequest, raw: bool) -> N
     binary = np.array([item.type == "MC" or bool(item.key) for item in book.items]) & (not trusted)
     ceiling = np.where(stated > 0, stated, np.where(binary, 1, HIGHEST_SCORE))
     fine = book.open & ~keyed & (values[:, None] >= 0) & (values[:, None] <= ceiling)
+    if not trusted and request.calibrated is None:
+        # In a small part of the sample, an item may lack a 0 by chance.
+        judged = book.counts.sum(axis=0) >= _ENOUGH_ANSWERS * request.is_part
+        _refuse_counting_from_one(book, book.open & ~keyed & judged, stated)
     if not trusted:
-        if request.calibrated is None:
-            # In a small part of the sample, an item may lack a 0 by chance.
-            judged = book.counts.sum(axis=0) >= _ENOUGH_ANSWERS * request.is_part
-            _refuse_counting_from_one(book, book.open & ~keyed & judged, stated, request)
         fine &= ~_beyond_a_gap(fine, values) | (stated > 0)
+    elif request.options.coding == "from-1" and book.counts[fine].sum() >= _ENOUGH_ANSWERS:
+        # Ratings share their scale, so a value after one that no item has is a code.
+        seen = set(values[fine.any(axis=1)].tolist())
+        gap = next(value for value in range(int(min(seen)), 100) if value not in seen)
+        fine &= (values < gap)[:, None] | (stated > 0)
     if (wrong := book.open & ~fine).any():
         raise _not_a_score(book, wrong, keyed, request)
 
 
 def _beyond_a_gap(cells: Mask, values: Floats) -> Mask:
-    beyond, below = np.zeros_like(cells), np.zeros(cells.shape[1])
+    """Marks may start anywhere, and among many high ones a gap means nothing."""
+    counts, numbers = cells.sum(axis=0), np.where(cells, values[:, None], np.inf)
+    beyond, below = np.zeros_like(cells), np.where(counts > 2, numbers.min(axis=0), 0)
     for row in np.flatnonzero(cells.any(axis=1)):
         longest_step = 1 if values[row] >= _USUAL_CODES else _LONGEST_STEP
         beyond[row] = cells[row] & (values[row] - below > longest_step)
         below = np.where(cells[row] & ~beyond[row], values[row], below)
-    return beyond
+    return np.asarray(beyond & ~_are_many_marks(cells, values))
 
 
-def _refuse_counting_from_one(
-    book: Codebook, cells: Mask, stated: Integers, request: ReadRequest
-) -> None:
+def _are_many_marks(cells: Mask, values: Floats) -> Mask:
+    """An essay's marks, and not a few scores beside codes such as 7, 8, 9 or 10, 11, 20."""
+    high = cells[values >= _USUAL_CODES].sum(axis=0)
+    return np.asarray(
+        (high > 3) | ((high > 1) & cells[values == 6].any(axis=0) & cells[values >= 10].any(axis=0))
+    )
+
+
+def _refuse_counting_from_one(book: Codebook, cells: Mask, stated: Integers) -> None:
     """An item with a 2 but no 0 needs its points, or items like it, to show a scale from 0."""
     numbers = book.numbers[:, None]
-    highest = np.where(cells & (numbers < _USUAL_CODES), numbers, 0).max(axis=0)
+    highest = np.where(cells & (numbers <= _USUAL_CODES), numbers, 0).max(axis=0)
     has_zero = np.asarray(((cells & (numbers == 0)) | (book.meaning == 0)).any(axis=0))
-    vouched = ((stated >= highest) & has_zero.any()) | np.isin(highest, highest[has_zero])
+    vouched = ((stated >= highest) & (has_zero.any() | (stated > 2))) | np.isin(
+        highest, highest[has_zero]
+    )
+    vouched |= _are_many_marks(cells, book.numbers) | (
+        cells[np.isin(book.numbers, (7, 8))].sum(axis=0) > 1
+    )
     suspects = np.flatnonzero((highest > 1) & ~has_zero & ~vouched).tolist()
     if not suspects:
         return
     name, words = book.items[suspects[0]].name, listing(book.open_words(suspects[0]))
-    remedy = (
-        f"Recode it, give its key or points in an item sheet ({option('items')}), or if it is no"
-        f" item, leave it out ({option('exclude', name)})."
-        if has_zero.any()
-        else f"If 1 is the lowest score, as in 1/2 coding, say so ({option('coding', 'from-1')})."
-        f" {_GIVE_A_KEY}"
-    )
-    raise OgiveError(
-        f"Column {name!r} has the values {words} and no 0, but scores start at 0. {remedy}"
-    )
+    doubt = f"Column {name!r} has the values {words} and no 0."
+    are_ratings = not has_zero.any() and 2 * cells[book.numbers == 1].sum() >= len(suspects)
+    if are_ratings:
+        doubt += f" They are likely numbered from 1, as ratings and 1/2 coding are. {_GIVE_A_KEY}"
+        raise Question(
+            f"{doubt} If they are marks, their coding is 'scores'.", {"coding": "from-1"}
+        )
+    are_options = highest[suspects].min() <= len(book.labels)
+    if are_options or highest[suspects].min() <= 2 or (not has_zero.any() and len(suspects) > 5):
+        raise OgiveError(
+            f"{doubt} Give its key or its points in an item sheet ({option('items')}), or if it is"
+            f" no item, leave it out ({option('exclude', name)})."
+        )
 
 
 def _not_a_score(book: Codebook, wrong: Mask, keyed: Mask, request: ReadRequest) -> OgiveError:
@@ -184,7 +205,7 @@ def _not_a_score(book: Codebook, wrong: Mask, keyed: Mask, request: ReadRequest)
     # One code in many columns, each of which has scores too, stands for no answer.
     if (
         len(codes) == 1
-        and len(columns) > 2
+        and (len(columns) > 2 or request.options.coding == "from-1")
         and has_scores[columns].all()
         and not number_in(word) % 1 > 0
         and not 0 <= number_in(word) < _USUAL_CODES
@@ -221,6 +242,10 @@ def _remedies(
         )
     if not keyed and word.isalpha() and (len(word) == 1 or wrong.any(axis=0).all()):
         yield _GIVE_A_KEY
+    if not keyed and len(word) == 1 and request.sheet and (behind := request.sheet.left_behind):
+        yield f"If the sheet's column {listing(behind, 3)} is the key, head it 'key'."
+    if not keyed and len(word) > 2 and not number_in(word) >= 0 and wrong[:, k].sum() > 1:
+        yield "For ratings in words, list them from the lowest up in the sheet's column 'labels'."
     if book.counts[row].sum() == 1 and could_be_code:
         yield "It occurs once: correct it if it is mistyped."
     number = number_in(word)

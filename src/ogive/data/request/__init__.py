@@ -13,11 +13,11 @@ import pandas as pd
 from ogive.common.names import Names
 from ogive.common.questions import option
 from ogive.data.columns import as_name
-from ogive.data.request.keys import parse_keys
+from ogive.data.request.keys import in_file, parse_keys
 from ogive.data.request.options import CODES, COLUMN_RULES, Options, were_values
 from ogive.data.request.sheet import Sheet, overlaid, read_sheet
 from ogive.data.responses import ItemInfo, withdrawn_among
-from ogive.data.worth import worth_of
+from ogive.data.worth import LOWEST, attribute_of, worth_of
 from ogive.errors import OgiveError, listing
 from ogive.roles.names import families
 
@@ -35,6 +35,8 @@ class ScaleRules(Sheet):
     """Whether some item differs between groups."""
     uncalibrated: Container[str] = ()
     """The items of which it knows only the status, and so not the marks."""
+    knows_its_coding: bool = True
+    """False for a table of parameters, whose ratings may be numbered from 0 or from 1."""
 
     @cached_property
     def has_thresholds(self) -> bool:
@@ -52,6 +54,8 @@ class ScaleRules(Sheet):
         # Beside items with a worth, a file holds marks unless it is said to hold scores.
         if rules.get("coding") == "scores" and any(map(worth_of, self.items)):
             del rules["coding"]
+        if any(attribute_of(item, LOWEST, 0.0) for item in self.items if item.attributes):
+            rules.setdefault("coding", "from-1")
         from_one = (stated.coding or rules.get("coding")) == "from-1"
         taken = {*stated.codes, *self._possible_answers(from_one, has_keys), "", "NA"}
         for kind in CODES:
@@ -120,8 +124,12 @@ class ReadRequest:
         return self.calibrated or self.sheet
 
     @cached_property
+    def key(self) -> Any:
+        return in_file(self.options.key, self.options.encoding)
+
+    @cached_property
     def keys(self) -> list[tuple[str, ...]]:
-        return [] if self.options.key is None else parse_keys(self.options.key)
+        return [] if self.key is None else parse_keys(self.key)
 
     @property
     def has_keys(self) -> bool:
@@ -129,17 +137,22 @@ class ReadRequest:
 
     def keys_of(self, names: Sequence[str]) -> list[tuple[str, ...]]:
         """The keys of these items: by name where `key` has names, else in order."""
-        key = self.options.key
+        key = self.key
         is_named = isinstance(key, pd.Series) and key.index.dtype.kind not in "iu"
         if is_named or isinstance(key, Mapping):
             named = dict(zip(map(as_name, key.keys()), self.keys, strict=True))
             found = Names("item", named).match(names)
-            if lacking := [name for name, own in zip(names, found, strict=True) if own is None]:
+            # An essay beside the questions needs no key.
+            keyed = {pattern for pattern, name in zip(families(names), found, strict=True) if name}
+            pairs = zip(names, found, families(names), strict=True)
+            if lacking := [
+                n for n, key, pattern in pairs if not key and (pattern in keyed or not keyed)
+            ]:
                 raise OgiveError(
                     f"The key has no entry for {listing(lacking)}, only for {listing(named)}. Add"
                     f" them, or leave those columns out ({option('exclude', lacking[0])})."
                 )
-            return [named[name] for name in found if name is not None]
+            return [named.get(name or "", ()) for name in found]
         patterns = families(names)
         keyed = [pattern for pattern, count in Counter(patterns).items() if count == len(self.keys)]
         if len(self.keys) != len(names) and len(keyed) == 1 and keyed[0]:

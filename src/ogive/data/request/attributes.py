@@ -2,18 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
+from ogive.common.names import Names
 from ogive.data.request.keys import as_digits
 from ogive.data.responses import SCORED, STATUS, STATUSES, Attributes
-from ogive.data.worth import WORTH
+from ogive.data.worth import OF_MARKING, REVERSE
 from ogive.errors import OgiveError, listing
 from ogive.roles import names
 from ogive.roles.names import plain
 
 _LETTERS = re.compile(r"[A-H]([,;|/&+ ]+[A-H])*")
+_BETWEEN = re.compile(r"[;|,/\n、，；]")
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]\d\d?)?")
 
 
@@ -29,10 +31,15 @@ def item_attributes(
     """Each item's cells in the columns that describe items, where "" is an empty cell."""
     reasons = left_behind(columns, keys)
     kept = {
-        WORTH if plain(header) == WORTH else header: _as_values(words)
+        plain(header) if plain(header) in OF_MARKING else header: _as_values(words)
         for header, words in columns.items()
         if header not in reasons
     }
+    if (
+        header := next((h for h in columns if names.is_named(names.REVERSED, h)), None)
+    ) is not None:
+        kept = {name: cells for name, cells in kept.items() if name != header}
+        kept[REVERSE] = _reversals(header, columns[header])
     statuses = {header: _statuses(header, words) for header, words in columns.items()}
     if statuses := {header: found for header, found in statuses.items() if found}:
         kept = {header: cells for header, cells in kept.items() if header not in statuses}
@@ -63,7 +70,9 @@ def _why_not(header: str, words: Sequence[str], keys: Sequence[str]) -> str:
 
 def _tells_the_key(pairs: Sequence[tuple[str, str]]) -> bool:
     """It repeats the key, or each of a few values goes with one key."""
-    if 4 * sum(as_digits(word) == as_digits(key) for word, key in pairs) > 3 * len(pairs):
+    if 4 * sum(
+        as_digits(re.sub(r"(?<=^[A-H])[).:] .*", "", word)) == as_digits(key) for word, key in pairs
+    ) > 3 * len(pairs):
         return True
     words, keys = (Counter(side) for side in zip(*pairs, strict=True))
     varies = len(pairs) - max(keys.values()) >= 6
@@ -94,6 +103,16 @@ def _statuses(header: str, words: Sequence[str]) -> list[str]:
     return [yes if plain(word) in names.YES else no for word in words]
 
 
+def _reversals(header: str, words: Sequence[str]) -> list[str | float]:
+    """1 for yes, or in a Scale's own table the sum of the first and last answers."""
+    if {"-1"} <= set(words) <= {"-1", "1", "+1", ""}:
+        return [float(word == "-1") for word in words]
+    yes = (*names.YES, "r", "reverse", "reversed")
+    if odd := [w for w in words if plain(w) not in (*yes, *names.NO) and not w.isdecimal()]:
+        raise OgiveError(f"Column {header!r} of the item sheet has {odd[0]!r}. Write Y or N.")
+    return [float(word) if word.isdecimal() else float(plain(word) in yes) for word in words]
+
+
 def _agreed(statuses: Sequence[str], headers: Sequence[str]) -> str:
     if len(found := set(statuses) - {SCORED}) > 1:
         raise OgiveError(f"The columns {listing(headers)} give an item two statuses. Keep one.")
@@ -111,21 +130,34 @@ def item_status(word: str) -> str:
     return names.STATUSES.get(plain(word), SCORED)
 
 
-def members_by_value(
-    cells: Sequence[str], item_names: Collection[str] = ()
-) -> dict[str, list[int]]:
-    """The positions of the items that have each value. A cell may hold a list, as in add;geo.
+def members_by_value(cells: Sequence[str], items: Names | None = None) -> dict[str, list[int]]:
+    """The positions of the items that have each value, whatever its letter case.
 
-    "Ratio, rate" is one value, unless its parts are items or also occur in other cells.
+    A cell may hold a list, as in add;geo. "Ratio, rate" is one value, unless its parts are `items`
+    or stand in other cells too; and words that only spaces part must each be an item or a cell.
     """
-    parts = {cell: [*filter(None, map(str.strip, re.split("[;|,]", cell)))] for cell in set(cells)}
-    counts = Counter(part for some in parts.values() for part in some)
-    listed = [part for some in parts.values() if len(some) > 1 for part in some]
-    are_lists = 2 * sum(counts[part] > 1 or part in item_names for part in listed) > len(listed)
-    members: dict[str, list[int]] = {}
+    whole = {cell.casefold() for cell in cells}
+
+    def is_known(part: str) -> bool:
+        return part.casefold() in whole or bool(items and items.find(part))
+
+    def parts_of(cell: str) -> list[str]:
+        parts = [*filter(None, (part.strip(" []\"'") for part in _BETWEEN.split(cell)))]
+        words = [word for part in parts for word in part.split()]
+        named = [word for word in words if items and items.find(word)]
+        are_words = len(words) > len(parts) and all(map(is_known, words))
+        return words if are_words else named if len(named) > len(parts) else parts
+
+    parts = {cell: parts_of(cell) for cell in set(cells)}
+    counts = Counter(part.casefold() for some in parts.values() for part in some)
+    listed = [part for cell, some in parts.items() if some != [cell] for part in some]
+    are_lists = 2 * sum(counts[p.casefold()] > 1 or is_known(p) for p in listed) > len(listed)
+    members, spellings = dict[str, list[int]](), dict[str, str]()
     for position, cell in enumerate(cells):
         for value in dict.fromkeys(parts[cell]) if are_lists else filter(None, [cell]):
-            members.setdefault(value, []).append(position)
+            # The letters a and A may be two codes.
+            spelling = spellings.setdefault(value.casefold() if len(value) > 1 else value, value)
+            members.setdefault(spelling, []).append(position)
     return members
 
 

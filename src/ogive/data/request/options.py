@@ -15,7 +15,7 @@ from ogive.data.columns import as_name, spelling
 from ogive.data.keywords import KEYWORDS, choices
 from ogive.data.request.stated import as_keywords, column_roles, row_roles
 from ogive.errors import OgiveError, listing, one_of
-from ogive.roles.table import AS_KEYWORDS
+from ogive.roles.table import AS_KEYWORDS, FORM
 
 COLUMN_RULES = ("weight", "frequency", "group", "item_group")
 ROLES = ("id", *COLUMN_RULES)
@@ -51,6 +51,8 @@ class Options:
         if "columns" in given:
             given = as_keywords(given["columns"]) | given
             given["columns"] = {h: r for h, r in given["columns"].items() if r not in AS_KEYWORDS}
+        if given.get("form", NONE) not in (NONE, "file"):
+            given["columns"] = {**given.get("columns", {}), given["form"]: FORM}
         if {"", "NA"} & set(given.get("omitted", ())):
             given["blank"] = "omitted"
         values = {k: _checked(k, value) for k, value in remembered.items()} | given
@@ -153,7 +155,7 @@ def _checked(keyword: str, value: Any) -> Any:
         return str(value).strip()
     if keyword == "encoding":
         return _encoding(value)
-    is_name = keyword in (*ROLES, "rater", "reference", "item_column", "response_column")
+    is_name = keyword in (*ROLES, "rater", "reference", "form", "item_column", "response_column")
     return as_name(value) if is_name and np.isscalar(value) else value
 
 

@@ -17,14 +17,17 @@ from ogive.data.columns import (
     as_arrow,
     as_name,
     check_size,
+    number_in,
     spelling,
     unguarded,
 )
 from ogive.data.headers import match_headers
 from ogive.data.request.attributes import item_attributes, left_behind
 from ogive.data.request.keys import parse_key
+from ogive.data.request.placements import Placement, key_of, placements_in
 from ogive.data.responses import ItemInfo, merged
 from ogive.data.tables import load_table
+from ogive.data.worth import Attributes, with_worth, worth_of
 from ogive.errors import OgiveError, listing
 from ogive.roles import names
 
@@ -38,6 +41,8 @@ class Sheet:
     """Rows that are no items, each with the reason."""
     left_behind: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     """Columns that are no attributes, each with the reason."""
+    placements: Sequence[Placement] = field(default=(), kw_only=True)
+    """Where the items stand, if that is not under their names."""
 
     @cached_property
     def by_name(self) -> dict[str, ItemInfo]:
@@ -73,13 +78,44 @@ def read_sheet(source: Any, encoding: str | None = None, keys: Sequence[str] = (
         for header in table.headers
         if header not in found.values()
     }
+    of_forms = match_headers(others, names.SHEET_OF_FORMS)
+    cells = {
+        name: others.get(str(of_forms.get(name)), [""] * table.n_rows)
+        for name in names.SHEET_OF_FORMS
+    }
+    placed, used = placements_in(cells | {"item": columns[0], "key": columns[3]}, others)
+    if placed:
+        others = {h: c for h, c in others.items() if h not in (*used, *of_forms.values())}
     keys = columns[3] if any(columns[3]) or len(keys) != table.n_rows else keys
     attributes = item_attributes(others, table.n_rows, keys)
     rows = [row for row in zip(*columns, attributes, strict=True) if any(row[:-1])]
-    _check_names([row[0] for row in rows])
-    items = [_item(*row[:-2])._replace(attributes=row[-1]) for row in rows if not row[-2]]
+    _check_names([*dict.fromkeys(row[0] for row in rows)] if placed else [row[0] for row in rows])
+    items = [_item(*row[:-2], row[-1]) for row in rows if not row[-2]]
+    items = _once_each(items, placed) if placed else items
     parts = {row[0]: f"part of {row[-2]}" for row in rows if row[-2]}
-    return Sheet(items, parts=parts, left_behind=left_behind(others, keys))
+    return Sheet(items, parts=parts, left_behind=left_behind(others, keys), placements=placed)
+
+
+def _once_each(rows: Sequence[ItemInfo], placed: Sequence[Placement]) -> list[ItemInfo]:
+    """An item's rows must agree in everything but its place and its printed key."""
+    items, places = dict[str, ItemInfo](), dict[str, list[Placement]]()
+    for row in rows:
+        first = items.setdefault(row.name, row)
+        items[row.name] = both = overlaid(row._replace(key=()), first._replace(key=()))
+        if (both.type, both.points, worth_of(both)) != (
+            row.type or both.type,
+            row.points or both.points,
+            worth_of(row) or worth_of(both),
+        ):
+            raise OgiveError(
+                f"Item {row.name} has another type or other points in each form. Make them agree."
+            )
+    for each in placed:
+        places.setdefault(each.item, []).append(each)
+    return [
+        item._replace(key=() if item.type == "CR" else key_of(places[name]))
+        for name, item in items.items()
+    ]
 
 
 def overlaid(item: ItemInfo, better: ItemInfo | None) -> ItemInfo:
@@ -126,9 +162,13 @@ def _check_names(given: Sequence[str]) -> None:
         )
 
 
-def _item(name: str, kind: str, options: str, key: str, points: str, model: str) -> ItemInfo:
+def _item(
+    name: str, kind: str, options: str, key: str, points: str, model: str, attributes: Attributes
+) -> ItemInfo:
     kind_of_item = item_type(kind, name) if kind not in names.ITEM_TYPES else kind
     constructed = kind_of_item == "CR"
+    if (marks := number_in(points)) % 1 > 0 and marks > 0 and (key or kind_of_item == "MC"):
+        points, attributes = "", merged(with_worth((), [marks]), attributes)
     return ItemInfo(
         name,
         kind_of_item,
@@ -138,6 +178,7 @@ def _item(name: str, kind: str, options: str, key: str, points: str, model: str)
         parse_key(key) if key and not constructed else (),
         _whole(points, name, "points", 1, HIGHEST_SCORE) if points else None,
         model or None,
+        attributes=attributes,
     )
 
 

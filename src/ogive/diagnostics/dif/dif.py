@@ -105,7 +105,9 @@ def dif(
     scale = curves.versions.fit.scale.rescaled(*comparisons.metric)
     notes = [*_notes(table, curves, tested, alpha, purified=invariant is None)]
     notes += map(str, columns.findings(design))
-    if is_weight_open(fit.data) and (question := about_other_weights(fit.data.column_table)):
+    if is_weight_open(fit.data) and (
+        question := about_other_weights(fit.data.person_columns, fit.data.column_table)
+    ):
         notes.append(str(question))
     estimates, old = estimate_table(comparisons, curves.versions, scale), fit.scale
     if splits := splits_groups(fit, comparisons):
