@@ -15,7 +15,7 @@ from ogive.calibration.constraints import Constraints, equal_sets
 from ogive.calibration.drift import drifting_anchors
 from ogive.calibration.entries import entries_to_fit
 from ogive.calibration.linking import anchor_means, linking_of
-from ogive.calibration.marks import Marks, RatedSource
+from ogive.calibration.marks import MarksByPair, RatedSource
 from ogive.calibration.model import Metric, Model, specify
 from ogive.calibration.newcomers import with_newcomers
 from ogive.calibration.passages import passages_to_model
@@ -62,7 +62,9 @@ class Calibrator:
         )
         self.marks = None
         if isinstance(source, RatedSource):
-            self.marks = Marks.of(source.data, self.totals, self.entries.recoding, settings.senate)
+            self.marks = MarksByPair.of(
+                source.data, self.totals, self.entries.recoding, settings.senate
+            )
             self.entries = (
                 self.marks.with_scripts(self.entries) if settings.passages else self.entries
             )

@@ -19,6 +19,7 @@ from ogive.data.ratings import by_task, owners
 from ogive.data.responses import Responses
 from ogive.engine.likelihood import Problem, in_parts
 from ogive.engine.parameters import ParameterMap
+from ogive.engine.passages import PassageMap
 from ogive.engine.penalty import Penalty, Student
 from ogive.engine.sample import Sample
 from ogive.errors import OgiveError, listing
@@ -30,7 +31,7 @@ _NORMAL = 1e9
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
+class MarksByPair:
     data: Responses
     """As they were read."""
     answers: Responses
@@ -42,7 +43,7 @@ class Marks:
     names: tuple[str, ...]
 
     @classmethod
-    def of(cls, data: Responses, totals: Totals, recoding: Recoding, senate: bool) -> "Marks":
+    def of(cls, data: Responses, totals: Totals, recoding: Recoding, senate: bool) -> "MarksByPair":
         position = {item.name: k for k, item in enumerate(totals.items)}
         entries = recoding.new_index[:, [position[item.task or item.name] for item in data.items]]
         rater, names = pd.factorize(np.array([item.rater for item in data.items], object), True)
@@ -124,9 +125,10 @@ class Marks:
         student.centre[pairs, -1] = centres[self.rater]
         student.precision[pairs, -1, -1] = 1 / (variances * np.bincount(self.rater))[self.rater]
         student.power[pairs] = student.spread[pairs] = _NORMAL
-        passages = tasks.passages and replace(
-            tasks.passages, index=tasks.passages.index[rows[: pairs.stop]]
-        )
+        if (passages := tasks.passages) is not None:
+            takers = self.table.groupby(passages.index[self.table["entry"]])["person"].nunique()
+            people = takers.reindex(range(len(passages.first_items)), fill_value=0).to_numpy(float)
+            passages = PassageMap(passages.index[rows[: pairs.stop]], passages.column, people)
         proportions = tasks.proportions[rows[: pairs.stop]]
         penalty = replace(penalty, student=student)
         return Problem(self.sample, (*parts,), parameters, proportions, penalty, passages=passages)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ogive.calibration.marks import Marks
+from ogive.calibration.marks import MarksByPair
 from ogive.common.arrays import Floats
 from ogive.common.findings import Finding
 from ogive.common.graph import connected_sets
@@ -32,7 +32,7 @@ _ADVICE = {
 }
 
 
-def rater_table(scale: Scale, marks: Marks, joint: Solution) -> pd.DataFrame:
+def rater_table(scale: Scale, marks: MarksByPair, joint: Solution) -> pd.DataFrame:
     grid, table = joint.grid.finer(), scale.raters.drop(columns="sitting")
     curves = Likelihood(joint.problem, grid).tables(joint.values).items
     curves = np.exp(curves) if grid.interpolated else curves
@@ -91,11 +91,13 @@ def rater_table(scale: Scale, marks: Marks, joint: Solution) -> pd.DataFrame:
     )
 
 
-def _ties(marks: Marks) -> tuple[np.ndarray, np.ndarray]:
+def _ties(marks: MarksByPair) -> tuple[np.ndarray, np.ndarray]:
     return marks.table["rater"].to_numpy() + 1, marks.table["person"].to_numpy()
 
 
-def rater_findings(table: pd.DataFrame, marks: Marks, anchors: Scale | None) -> Iterator[Finding]:
+def rater_findings(
+    table: pd.DataFrame, marks: MarksByPair, anchors: Scale | None
+) -> Iterator[Finding]:
     """The raters whom a finding concerns are its `groups`."""
     for flag, words in _ADVICE.items():
         if len(rows := table[table["flags"].str.contains(flag)]):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ogive.calibration.marks import Marks
+from ogive.calibration.marks import MarksByPair
 from ogive.calibration.model import Model
 from ogive.calibration.priors import pose
 from ogive.calibration.rater_table import rater_findings, rater_table
@@ -42,7 +42,7 @@ _FEWEST_ITEMS = 6
 
 
 class Severities(NamedTuple):
-    marks: Marks
+    marks: MarksByPair
     joint: Solution
     """Of the problem with a row for each pair."""
     variances: Floats
@@ -117,7 +117,7 @@ class RatedFit(Fit):
 
 def fit_with_raters(
     model: Model,
-    marks: Marks,
+    marks: MarksByPair,
     first_marks: tuple[Persons, Responses | None],
     totals: Totals,
     start: Floats,
@@ -174,7 +174,7 @@ def _of_first_marks(model: Model, sample: Persons, start: Floats) -> Solution:
     return replace(solution, problem=replace(solution.problem, parameters=parameters))
 
 
-def _prior(model: Model, marks: Marks, usual: float) -> tuple[Floats, Floats, bool]:
+def _prior(model: Model, marks: MarksByPair, usual: float) -> tuple[Floats, Floats, bool]:
     """The centres and variances, and whether they are to be learnt."""
     anchors, count = model.settings.anchors, len(marks.names)
     if anchors is not None and len(known := anchors.raters.set_index("rater")):
@@ -202,7 +202,7 @@ def _spread(sizes: Floats, scores: Floats, usual: float) -> float:
     return float(np.average(tau[:, 0], weights=np.exp((logs - logs.max()) / 2)))
 
 
-def _zero_sums(model: Model, marks: Marks, joint: Solution) -> Floats:
+def _zero_sums(model: Model, marks: MarksByPair, joint: Solution) -> Floats:
     """Raters who share tasks are measured from their mean, unless those tasks are held."""
     sets = [np.isin(np.arange(len(marks.names)), members) for members in marks.sets_by_task]
     parameters, anchors = joint.problem.parameters, model.settings.anchors
@@ -219,7 +219,7 @@ def _zero_sums(model: Model, marks: Marks, joint: Solution) -> Floats:
     return np.reshape([*filter(is_free, sets)], (-1, len(marks.names))).T.astype(float)
 
 
-def _shifted(model: Model, marks: Marks, values: Floats, shifts: Floats) -> Floats:
+def _shifted(model: Model, marks: MarksByPair, values: Floats, shifts: Floats) -> Floats:
     """With so much of each rater's severity given to their tasks, which changes no probability."""
     of_entries, values = np.zeros(model.n_items), values.copy()
     of_entries[marks.entry] = shifts[marks.rater]
@@ -233,7 +233,7 @@ def _shifted(model: Model, marks: Marks, values: Floats, shifts: Floats) -> Floa
     return values
 
 
-def _centred(model: Model, marks: Marks, joint: Solution, zero_sums: Floats) -> Solution:
+def _centred(model: Model, marks: MarksByPair, joint: Solution, zero_sums: Floats) -> Solution:
     means = zero_sums @ (joint.free[-len(zero_sums) :] @ zero_sums / zero_sums.sum(axis=0))
     values = _shifted(model, marks, joint.values, means)
     return replace(joint, free=joint.problem.parameters.free(values))
@@ -246,7 +246,7 @@ def _constrained(precision: Floats, zero_sums: Floats) -> Floats:
     return covariance - along @ np.linalg.solve(zero_sums.T @ along, along.T)
 
 
-def _of_tasks(plain: Solution, marks: Marks, joint: Solution) -> Solution:
+def _of_tasks(plain: Solution, marks: MarksByPair, joint: Solution) -> Solution:
     """Each pair's counts go to its task, at the ability less the severity."""
     grid, counts, pairs = joint.grid.finer(), joint.counts.items, marks.rows
     places = np.arange(grid.size) - joint.values[pairs, -1:] / grid.spacing

@@ -126,6 +126,7 @@ class _PassagePrecision(NamedTuple):
             _summed_information(likelihood, point),
         )
         people = passages.sums(answers**2) / (passages.sums(answers) + 1e-9) + 1e-9
+        people = people if passages.people is None else passages.people + 1e-9
         within, effects = passages.sums(summed) / people + 1e-3, passages.variances(point.values)
         noise, alone = effects + 1.0 / within, summed.sum() - summed[passages.items].sum()
         total = max((alone + (people / noise).sum()) / everyone.sum(), 1e-3)

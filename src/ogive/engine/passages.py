@@ -37,6 +37,8 @@ class PassageMap:
     index: Integers
     """Each item's passage, or ALONE."""
     column: int
+    people: Floats | None = None
+    """Of each passage, where a person answers few of its items."""
 
     @cached_property
     def items(self) -> Integers:
