@@ -238,6 +238,43 @@ def test_the_words_of_a_vocabulary_test_are_items():
     assert ogive.read(table).item_names == tuple(words)
 
 
+@pytest.mark.parametrize("kind", ["flags", "covariates", "bonus", "row numbers", "median"])
+def test_what_stands_beside_a_class(kind):
+    rng, clean = (
+        np.random.default_rng(1),
+        binary_responses(45, np.full(20, 1.5), np.linspace(-1, 1, 20)),
+    )
+    table, noise = clean.assign(kod=[f"S{k:04}" for k in range(45)]), rng.integers(2, size=(45, 20))
+    if kind == "flags":
+        table = table.join(pd.DataFrame(noise, columns=clean.columns + "_gemerkt"))
+    elif kind == "covariates":
+        table = table.join(pd.DataFrame(noise[:, :4]).add_prefix("BG"))
+    elif kind == "bonus":
+        clean = clean.assign(Extra=noise[:, 0])
+        table = clean.assign(Total=clean.sum(axis=1))
+    elif kind == "row numbers":
+        table = pd.concat([table, table[5:11]]).assign(Nr=range(1, 52)).iloc[:, ::-1]
+        clean = clean.iloc[:, ::-1]
+    else:
+        rows = [
+            {**clean.mean().round(2), "kod": "Gemiddelde"},
+            {**clean.median(), "kod": "Mediaan"},
+        ]
+        table = pd.concat([table, pd.DataFrame(rows)])
+    assert_array_equal(settled(ogive.read, table).to_frame(), clean)
+
+
+def test_bootstrap_replicates_and_a_weight_with_a_blank():
+    rng = np.random.default_rng(0)
+    values, weight, _, _, zone, half = survey(rng, "fay")
+    replicates = rng.multinomial(48, np.full(48, 1 / 48), 100)[:, 2 * zone + half] * weight
+    table = pd.DataFrame(headed(rng, values)).assign(poids=weight)
+    found = ogive.estimate(table.assign(**headed(rng, replicates[:90]))).table.iloc[0]
+    assert_allclose(found["se"], by_hand(values, weight, replicates[:90], 1 / 90)[1])
+    with pytest.raises(Question, match="--weight poids"):
+        ogive.estimate(table.assign(poids=[np.nan, *weight[1:]]))
+
+
 def test_a_candidate_called_key_is_a_candidate():
     scores = binary_responses(40, np.ones(12), 0)
     names = ["Key", *(word(np.random.default_rng(k)).title() for k in range(39))]

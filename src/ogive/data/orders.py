@@ -57,7 +57,7 @@ def _differ(groups: Integers, items: Integers, scores: Integers, chosen: Integer
     cells = (groups + 1) * shape[1] + items
 
     def total(values: Integers | None) -> Floats:
-        return np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)[1:]
+        return np.bincount(cells, values, shape[0] * shape[1]).reshape(shape)[1:].astype(float)
 
     sizes, sums = total(None), total(scores)
     means = sums / sizes.clip(1)

@@ -172,7 +172,8 @@ class _Judge:
         scores = [self._scored(family[:_MOST_CHECKED]) for family in alike]
         within = [_usual_relation(each) for each in scores]
         main = max(range(len(alike)), key=lambda n: (len(alike[n]), within[n]))
-        found, ability, stem = {}, rough_ability(scores[main]), self.patterns[alike[main][0]]
+        found = dict[int, Doubt]()
+        ability, stem = rough_ability(scores[main]), self.patterns[alike[main][0]]
         for family, cells in zip(alike, scores, strict=True):
             r, se = np.median([correlation(each, ability) for each in cells], axis=0)
             is_parallel = self.patterns[family[0]].partition("*")[0] == stem.partition("*")[0]

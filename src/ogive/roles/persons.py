@@ -330,9 +330,13 @@ class _Persons:
         # Shares, and marks in halves or tenths, are no weights.
         is_rounded = np.allclose(numbers.round(1), numbers) and numbers.max() <= 20
         if is_whole:
-            # A school's weight is skewed and leaves gaps, as its number does not.
-            is_sparse = MOST_CODES < levels < 0.6 * np.ptp(numbers) and spread > 0.25
-            return bool(is_shared and is_sparse and numbers.mean() > 1.05 * np.median(numbers))
+            # A school's weight is skewed, as its number is not.
+            is_skewed = spread > 0.25 and numbers.mean() > 1.08 * np.median(numbers)
+            if not (is_skewed and MOST_CODES < levels < numbers.max() - 1):
+                return False
+            return is_shared or levels_differ(
+                self.codes[header], self._outcome, self.numbers[header]
+            )
         if numbers.max() <= 1 or (is_rounded and abs(numbers.mean() - 1) > 0.02):
             return False
         r, se = correlation(self.numbers[header], self._outcome)

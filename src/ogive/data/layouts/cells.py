@@ -160,8 +160,10 @@ class Cells:
         return self._holding(new)
 
     def _holding(self, new: "Cells") -> "Cells":
-        starts, item_index, tokens = new.arrays
-        return replace(self, starts=starts, item_index=item_index, tokens=tokens, counts=new.counts)
+        _, item_index, tokens = new.arrays
+        return replace(
+            self, starts=new.starts, item_index=item_index, tokens=tokens, counts=new.counts
+        )
 
     def indexed(self) -> "Cells":
         """With everyone's `item_index`, where `from_grid` gave one person's."""

@@ -178,7 +178,7 @@ def _side_by_side(parts: Mapping[str, Cells], options: Options) -> Cells | None:
         f" {count:,} persons have no row in {name}." for name, count in lacking.items() if count
     )
     roles = {h: c for h, c in cells.roles.items() if c.role != ID} | {
-        cells.ids: ColumnRole(ID, "it joins the files")
+        str(cells.ids): ColumnRole(ID, "it joins the files")
     }
     if repeat := cells.first_repeat():
         raise OgiveError(

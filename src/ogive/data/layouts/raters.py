@@ -1,5 +1,6 @@
 """Tables of raters' marks. Their cells have a row for each script that a rater marked."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +26,7 @@ _TIME = r"\d:\d\d|\d[-/.]\d+[-/.]\d|(?:19|20)\d\d$"
 
 def script_cells(
     table: RawTable, request: ReadRequest, vocabulary: Vocabulary
-) -> tuple[Cells, list[str]]:
+) -> tuple[Cells, Sequence[str]]:
     """Their `persons` have the ID, and the rater under the header that the keyword gives."""
     rater, headers = request.options.rater, [*table.headers]
     if (position := column_named(headers, rater)) is not None:

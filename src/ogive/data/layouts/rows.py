@@ -149,10 +149,18 @@ class _Edges:
         """A glance, which spares most files the rest."""
         words = [w.upper() for w in _words(self.table, row, self.answers[:_FIRST_COLUMNS])]
         numbers = np.array([number_in(word) for word in words if word not in EMPTY])
-        if (numbers % 1 > 0).any() or not any(self.keys):
-            return bool(numbers.all() or (numbers % 1 > 0).any() or (numbers > 9).any())
-        are_lettered = any(key and key[0].isalpha() for key in self.keys)
-        return _agreement(words, self.keys) > 0.7 or (are_lettered and bool((numbers > 0).all()))
+        if (numbers % 1 > 0).any() or (numbers > 9).all():
+            return True
+        if any(self.keys):
+            are_lettered = any(key and key[0].isalpha() for key in self.keys)
+            could_be = _agreement(words, self.keys) > 0.7 or (are_lettered and (numbers > 0).all())
+        else:
+            could_be = numbers.all()
+        if not (could_be and self.labelling):
+            return False
+        near = np.arange(self.table.n_rows // 2, self.table.n_rows)[:_AT_AN_EDGE]
+        labels = [self._label_in(k, row, near, are_all=False) for k in self.labelling]
+        return _Label.LIKE_THEIR_IDS not in labels or _Label.UNLIKE_ANY_ID in labels
 
     def _held(self, row: int, cells: np.ndarray, is_marked: bool) -> tuple[str, bool]:
         """What a row holds, "" for a person's answers; and whether no person could have given them.
@@ -208,7 +216,9 @@ class _Edges:
             )
         )
 
-    def _label_in(self, position: int, row: int, others: np.ndarray) -> _Label:
+    def _label_in(
+        self, position: int, row: int, others: np.ndarray, are_all: bool = True
+    ) -> _Label:
         column = self.table.columns[position].take(np.append(row, others))
         mine, *theirs = map(
             as_name, column.tolist() if isinstance(column, np.ndarray) else column.to_pylist()
@@ -223,7 +233,8 @@ class _Edges:
             return _Label.UNLIKE_ANY_ID if are_ids and mine else _Label.UNUSUAL
         if shapes == {"9"}:
             low, high = min(map(int, theirs)), max(map(int, theirs))
-            if max(low - int(mine), int(mine) - high) > 2 * (high - low) + 10:
+            reach = high - low if are_all else self.table.n_rows
+            if max(low - int(mine), int(mine) - high) > 2 * reach + 10:
                 return _Label.UNLIKE_ANY_ID
         return _Label.LIKE_THEIR_IDS if are_ids else _Label.LIKE_THEIR_NAMES
 

@@ -47,7 +47,7 @@ from ogive.data.request.keys import parse_key
 from ogive.data.request.options import Options
 from ogive.errors import OgiveError, listing
 from ogive.roles.items import SomeRows, other_than_items
-from ogive.roles.names import ANSWER_STRINGS, describes_persons, families, is_named
+from ogive.roles.names import ANSWER_STRINGS, RESULTS, describes_persons, families, is_named
 from ogive.roles.persons import could_identify
 from ogive.roles.table import (
     COVARIATE,
@@ -138,13 +138,16 @@ def _candidates(
             said |= dict.fromkeys(filter(None, named), stated(ITEM))
         unnamed = [h for h in free.values() if not describes_persons(h)]
         # Where items are headed by words, one of those may be "school".
-        are_worded = 2 * families(unnamed).count("") > len(unnamed) > 2
+        patterns = families(unnamed)
+        are_worded = 2 * patterns.count("") > len(unnamed) > 2
         inside = range(headers.index(unnamed[0]), headers.index(unnamed[-1])) if unnamed else ()
         names = {
             k: header
             for k, header in free.items()
             if header in said
             or not describes_persons(header)
+            # A total shows whether a last column of another name is an item.
+            or (patterns[-1:] == [""] and is_named(RESULTS, header))
             or ((are_worded or k in inside) and header and not families([header])[0])
         }
     is_open = listed is None and not labelled

@@ -4,8 +4,6 @@ A rating's attribute `lowest` is its first answer as the user numbers it. With `
 its first and last answers, an answer x counts as `reverse` − x.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ogive.common.questions import Question
@@ -71,29 +69,22 @@ def ask_if_from_one(book: Codebook, request: ReadRequest) -> None:
 def settle_ratings(book: Codebook, request: ReadRequest) -> None:
     """Once the scores are known: reverse some, and take what was left out as missing."""
     is_from_one = request.options.coding == "from-1"
-    known: Sequence[ItemInfo | None] = (
-        request.calibrated_for(book.items) if request.new_items else ()
-    )
-    for k, item in enumerate(known):
-        kept = (
-            [pair for pair in item.attributes if pair[0] in (LOWEST, REVERSE)]
-            if item and item.attributes
-            else ()
-        )
-        book.items[k] = book.items[k]._replace(
-            attributes=merged((*kept,), book.items[k].attributes)
-        )
-    marked = [
+    anchors = request.calibrated_for(book.items) if request.scale and request.new_items else ()
+    for k, anchor in enumerate(anchors):
+        if kept := anchor and tuple(p for p in anchor.attributes if p[0] in (LOWEST, REVERSE)):
+            attributes = merged(kept, book.items[k].attributes)
+            book.items[k] = book.items[k]._replace(attributes=attributes)
+    marked = {
         k
         for k, item in enumerate(book.items)
         if item.attributes and dict(item.attributes).keys() & {LOWEST, REVERSE, LABELS}
-    ]
+    }
     if not (is_from_one or marked):
         return
     highest = np.maximum(book.highest_scores(), [item.points or 0 for item in book.items])
     ratings = [k for k, item in enumerate(book.items) if not item.key and not worth_of(item)]
     # Answers of 1 and 2 throughout are wrong and right.
-    ratings = [k for k in ratings if (is_from_one and highest.max() > 1) or k in {*marked}]
+    ratings = [k for k in ratings if (is_from_one and highest.max() > 1) or k in marked]
     for k in ratings:
         item = book.items[k]
         lowest, total = (

@@ -143,10 +143,14 @@ class ReadRequest:
             named = dict(zip(map(as_name, key.keys()), self.keys, strict=True))
             found = Names("item", named).match(names)
             # An essay beside the questions needs no key.
-            keyed = {pattern for pattern, name in zip(families(names), found, strict=True) if name}
+            with_keys = {
+                pattern for pattern, name in zip(families(names), found, strict=True) if name
+            }
             pairs = zip(names, found, families(names), strict=True)
             if lacking := [
-                n for n, key, pattern in pairs if not key and (pattern in keyed or not keyed)
+                n
+                for n, key, pattern in pairs
+                if not key and (pattern in with_keys or not with_keys)
             ]:
                 raise OgiveError(
                     f"The key has no entry for {listing(lacking)}, only for {listing(named)}. Add"

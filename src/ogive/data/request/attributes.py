@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -26,10 +26,10 @@ def left_behind(columns: Mapping[str, Sequence[str]], keys: Sequence[str] = ()) 
 
 
 def item_attributes(
-    columns: Mapping[str, Sequence[str]], n_items: int, keys: Sequence[str] = ()
+    columns: Mapping[str, Sequence[str]], n_items: int, behind: Container[str] | None = None
 ) -> list[Attributes]:
     """Each item's cells in the columns that describe items, where "" is an empty cell."""
-    reasons = left_behind(columns, keys)
+    reasons = left_behind(columns) if behind is None else behind
     kept = {
         plain(header) if plain(header) in OF_MARKING else header: _as_values(words)
         for header, words in columns.items()

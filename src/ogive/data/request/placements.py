@@ -79,7 +79,9 @@ def placements_in(
     orders = (re.sub(r"\W", "", order.upper()).translate(_AS_LETTERS) for order in columns["order"])
     rows = zip(columns["form"], columns["column"], items, keys, orders, strict=True)
     placed = [
-        Placement(form, column or item, item, *rest) for form, column, item, *rest in rows if item
+        Placement(form, column or item, item, key, order)
+        for form, column, item, key, order in rows
+        if item
     ]
     for what in "item", "column":
         seen = [(each.form, getattr(each, what)) for each in placed]

@@ -87,13 +87,13 @@ def read_sheet(source: Any, encoding: str | None = None, keys: Sequence[str] = (
     if placed:
         others = {h: c for h, c in others.items() if h not in (*used, *of_forms.values())}
     keys = columns[3] if any(columns[3]) or len(keys) != table.n_rows else keys
-    attributes = item_attributes(others, table.n_rows, keys)
+    attributes = item_attributes(others, table.n_rows, behind := left_behind(others, keys))
     rows = [row for row in zip(*columns, attributes, strict=True) if any(row[:-1])]
     _check_names([*dict.fromkeys(row[0] for row in rows)] if placed else [row[0] for row in rows])
-    items = [_item(*row[:-2], row[-1]) for row in rows if not row[-2]]
+    items = [_item(row[-1], *row[:-2]) for row in rows if not row[-2]]
     items = _once_each(items, placed) if placed else items
     parts = {row[0]: f"part of {row[-2]}" for row in rows if row[-2]}
-    return Sheet(items, parts=parts, left_behind=left_behind(others, keys), placements=placed)
+    return Sheet(items, parts=parts, left_behind=behind, placements=placed)
 
 
 def _once_each(rows: Sequence[ItemInfo], placed: Sequence[Placement]) -> list[ItemInfo]:
@@ -162,9 +162,8 @@ def _check_names(given: Sequence[str]) -> None:
         )
 
 
-def _item(
-    name: str, kind: str, options: str, key: str, points: str, model: str, attributes: Attributes
-) -> ItemInfo:
+def _item(attributes: Attributes, *cells: str) -> ItemInfo:
+    name, kind, options, key, points, model = cells
     kind_of_item = item_type(kind, name) if kind not in names.ITEM_TYPES else kind
     constructed = kind_of_item == "CR"
     if (marks := number_in(points)) % 1 > 0 and marks > 0 and (key or kind_of_item == "MC"):
