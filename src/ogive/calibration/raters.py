@@ -26,6 +26,8 @@ from ogive.common.names import Names
 from ogive.data.responses import Responses
 from ogive.engine.covariance.information import Information, invert
 from ogive.engine.covariance.scores import Sampling
+from ogive.engine.likelihood import Likelihood
+from ogive.engine.penalty import Cost, Penalty
 from ogive.engine.sample import Persons
 from ogive.engine.solve import Solution, evaluate, solve
 from ogive.errors import OgiveError, listing
@@ -36,7 +38,7 @@ from ogive.scale.entries import FIRST_SITTING, Rater
 _USUAL_SPREAD, _DOUBT = 0.3, 0.7
 # The share of the severities' variance by which a rater changes from one sitting to the next.
 _DRIFT = 0.25
-_NO_PRIOR = 1e5
+_NO_PRIOR, _DRAWS = 1e5, 2
 # With fewer, the first marks say too little to learn the tasks' priors from.
 _FEWEST_ITEMS = 6
 
@@ -134,8 +136,11 @@ def fit_with_raters(
     usual = _USUAL_SPREAD * plain.problem.group_values(plain.values)[:, 1].clip(0.5, 3.0).mean()
     centres, variances, is_learnt = _prior(model, marks, usual)
 
-    def solved(free: Floats) -> Solution:
+    def solved(free: Floats, pull: Floats | None = None) -> Solution:
         problem = marks.posed(model, plain.problem, centres, variances)
+        if pull is not None and (given := problem.penalty):
+            tilted = _Tilted(given.terms, given.student, given.floating, pull=pull)
+            problem = replace(problem, penalty=tilted)
         values, steps = problem.parameters.values(free), settings.max_steps
         return solve(problem, values, search=False, adapt=False, most_steps=steps, on_step=on_step)
 
@@ -145,11 +150,12 @@ def fit_with_raters(
     follow = invert(matrix[:n, :n], information.inside[:n])[0] @ matrix[:n, n:]
     sizes, turns = np.linalg.eigh(matrix[n:, n:] - matrix[n:, :n] @ follow - np.diag(1 / variances))
     sizes = sizes.clip(min=0.0)
+    known = (matrix.diagonal()[n:] - 1 / variances).clip(min=0.0)
     if is_learnt:
         scores = (sizes + 1 / variances) * (joint.free[n:] @ turns)
         variances = np.full(count, _spread(sizes, scores, usual) ** 2)
-        step = turns @ (scores / (sizes + 1 / variances)) - joint.free[n:]
-        joint = solved(joint.free + np.r_[-follow @ step, step])
+    if variances.max() < _NO_PRIOR:
+        joint = solved(joint.free, _pull(joint, (known + 1 / variances) ** -0.5))
     zero_sums = _zero_sums(model, marks, joint)
     covariance = _constrained((turns * sizes) @ turns.T + np.diag(1 / variances), zero_sums)
     errors = np.sqrt(covariance.diagonal().clip(min=0.0) * totals.design_effect(settings.senate))
@@ -157,6 +163,28 @@ def fit_with_raters(
     severities = Severities(marks, joint, variances, errors, zero_sums)
     solution = _of_tasks(plain, marks, joint)
     return RatedFit(model, solution, totals, first_marks[1], severities=severities)
+
+
+def _pull(joint: Solution, sds: Floats) -> Floats:
+    """What the gradient gains when it is averaged over severities that have these errors.
+
+    That is the term of Laplace's approximation which a mode leaves out. Without it, the prior would
+    shrink the whole scale along with the severities.
+    """
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (_DRAWS, len(sds)))
+    moves = np.pad(np.r_[signs, -signs] * sds, ((0, 0), (len(joint.free) - len(sds), 0)))
+    likelihood = Likelihood(replace(joint.problem, penalty=None), joint.grid)
+    slopes = [likelihood.at(joint.free + move).slopes for move in moves]
+    return np.mean(slopes, axis=0) - likelihood.at(joint.free).slopes
+
+
+@dataclass(frozen=True, eq=False)
+class _Tilted(Penalty):
+    pull: Floats = field(kw_only=True)
+
+    def at(self, values: Floats) -> Cost:
+        height, gradient, curvature = super().at(values)
+        return Cost(height - (self.pull * values).sum(axis=1), gradient - self.pull, curvature)
 
 
 def _of_first_marks(model: Model, sample: Persons, start: Floats) -> Solution:
