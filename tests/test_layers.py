@@ -51,7 +51,7 @@ STAGES_OF_READING = [
     {"request"},
     {"layouts"},
     {"marking"},
-    {"blanks", "statement", "origin", "orders"},
+    {"blanks", "ratings", "statement", "origin", "orders"},
     {"read", "remote", "response_file", "__init__"},
 ]
 

@@ -100,7 +100,7 @@ class Origin(NamedTuple):
         elif cells.tokens.dtype == np.uint8:
             cells = replace(cells, tokens=cells.tokens.copy())
         given, before = options.settings(), data.settings
-        late = [k for k in _OF_THE_FILE if k in given and given[k] != before.get(k)]
+        late = [k for k in _OF_THE_FILE if k in options.given and given[k] != before.get(k)]
         if request.keeps_blanks and (cells.n_cells > cells.counts.sum(axis=0)).any():
             late += ["blank"] * bool(np.ptp(cells.n_cells))
             cells = cells.with_blanks()

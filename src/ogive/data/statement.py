@@ -12,6 +12,7 @@ from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
 from ogive.data.responses import PRETEST, ItemInfo, Responses
 from ogive.errors import listing
+from ogive.roles.table import RATER
 
 _TREATMENTS = {
     "wrong": "counted as wrong",
@@ -87,6 +88,8 @@ def _cells(data: Responses, book: Codebook, options: Options) -> str:
         (counts[OMITTED], "omitted", _TREATMENTS[options.omitted_as]),
         (counts[NOT_REACHED], "not reached", _TREATMENTS[options.not_reached_as]),
     ]
+    # With raters, a row has only what one of them marked.
+    kinds = kinds[1:] if RATER in {column.role for column in data.roles.values()} else kinds
     if counts[MULTIPLE_MARKS]:
         kinds.append((counts[MULTIPLE_MARKS], "with several marks", _TREATMENTS["wrong"]))
     parts = (f"{count:,} {kind}" + (f" ({fate})" if count else "") for count, kind, fate in kinds)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ogive.calibration.fit import fit
 from ogive.data.keywords import ReadingKeywords
+from ogive.data.ratings import by_task
 from ogive.data.read import read
 from ogive.data.responses import Responses
 from ogive.design.booklets import booklets_in
@@ -30,12 +31,13 @@ def read_class(source: object, reading: ReadingKeywords) -> Responses:
         return read(source, **reading)
     unasked: ReadingKeywords = {**reading, "blank": "not-administered"}
     skipped: ReadingKeywords = {**reading, "blank": "omitted"}
-    answered = read(source, **unasked)
+    as_read = read(source, **unasked)
+    answered = by_task(as_read) if as_read.has_raters else as_read
     lengths = answered.n_answers[answered.n_answers > 0]
     forms = booklets_in(answered, fewest=max(_FEWEST_ON_A_FORM, _SHARE_OF_A_FORM * len(lengths)))
     asked = len(np.unique(answered.item_index))
     if (lengths == asked).all():
-        return answered
+        return as_read
     if np.median(lengths) < asked / 2 or any(
         asked - len(f.items) >= _FEWEST_LACKING for f in forms
     ):

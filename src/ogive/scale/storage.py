@@ -27,6 +27,7 @@ from ogive.scale.entries import (
     MarkedForm,
     Passage,
     Provenance,
+    Rater,
     Uncalibrated,
     Use,
 )
@@ -50,7 +51,7 @@ def write_scale(path: FilePath, contents: Contents) -> None:
     rules = {name: value for name, value in provenance.reading.items() if name in RULES}
     settings = json.loads(to_json(provenance.estimation))
     made = provenance._replace(reading=rules, estimation=settings)._asdict()
-    tables = {name: made.pop(name) for name in ("uncalibrated", "history")}
+    tables = {name: made.pop(name) for name in ("uncalibrated", "history", "raters")}
     lines = {
         "format": _one_line(FORMAT),
         "format_version": FORMAT_VERSION,
@@ -214,6 +215,16 @@ def _use(record: dict[str, Any]) -> Use:
     )
 
 
+def _rater(record: dict[str, Any]) -> Rater:
+    return Rater(
+        _typed(record["name"], "a rater's name", str),
+        _number(record["severity"], "a rater's severity", -_WIDEST, _WIDEST),
+        _number(record["se"], "se", 0.0),
+        _whole(record["n"], "n", 0, 10**12),
+        _typed(record["sitting"], "a sitting's name", str),
+    )
+
+
 def _is_no_key(attribute: tuple[str, str | float]) -> bool:
     """Reading leaves keys behind, but a program can give an item any attribute."""
     name, value = attribute
@@ -270,6 +281,7 @@ def _provenance(content: dict[str, Any]) -> Provenance:
         _optional(record, "linking", _linking),
         marked_form=_optional(record, "marked_form", _marked_form),
         settled_leaks=_optional(record, "settled_leaks", _pairs) or (),
+        raters=tuple(map(_rater, _table(content, "raters"))),
         fidelity=_number(record.get("fidelity", 1.0), "fidelity", 0.0, 1.0),
     )
 

@@ -108,7 +108,7 @@ def fit_test_if_quick(fit: Fit, columns: DesignColumns | None = None) -> ModelFi
     if fit.local_data is None:
         return "M2 needs the responses, which stayed on the cluster."
     try:
-        return fit_test(fit, columns or DesignColumns(), asked=False)
+        return fit_test(examine(fit, None, {}), columns or DesignColumns(), asked=False)
     except OgiveError as refusal:
         return str(refusal)
 
