@@ -37,7 +37,8 @@ def ridge_error(known, new, rng):
 
 def short_tests(known, new, rng):
     with warnings.catch_warnings(action="ignore"):
-        scale = ogive.fit(known, "2PL").scale
+        # The curves only decide whether there are factors, and on QNLI they take 400 steps.
+        scale = ogive.fit(known, "2PL", max_steps=15).scale
     fixed = ogive.assemble(scale, LENGTH, aim="share").items["item"]
     at_random = new.where(rng.random(new.shape).argsort(axis=1) < LENGTH)
     truth, row = new.mean(axis=1), {"ridge": ridge_error(known.to_numpy(), new.to_numpy(), rng)}

@@ -20,7 +20,7 @@ from ogive.models.family import logistic
 _WORTH = 0.7
 # No calibration shows every way to differ. One more factor moves all logits alike, with this SD:
 # for anyone, and more for each step of the calibration's half-range towards or beyond its ends.
-_UNSEEN, _AT_THE_ENDS, _INNER = 0.12, 1.0, 0.7
+_UNSEEN, _AT_THE_ENDS, _INNER, _BEYOND = 0.12, 2.0, 0.7, 20.0
 # Added to an answer's variance, lest an item be chosen for a steepness that few people have shown.
 _DOUBT = 0.1
 _ROUNDING = 0.25
@@ -56,7 +56,7 @@ class FactorModel:
         unseen = _UNSEEN + _AT_THE_ENDS * (place - _INNER).clip(0, 1)
         wider, with_total = self._unasked(items, earned, unseen)
         # Within the calibration that doubt widens the interval. Beyond, it moves the mean too.
-        shift, beyond = (wider - chances) @ self.points, (10 * place - 9).clip(0, 1)
+        shift, beyond = (wider - chances) @ self.points, (_BEYOND * (place - 1)).clip(0, 1)
         variance = with_total @ self.points + ((1 - beyond) * shift) ** 2
         return chances @ self.points + beyond * shift, variance + _ROUNDING
 
