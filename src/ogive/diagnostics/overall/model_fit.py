@@ -142,6 +142,9 @@ def fit_test(fit: Fit, columns: DesignColumns, asked: bool = True) -> ModelFit:
         weights = _deviations(fit, design, pools)
         deviations = ([g.residuals(each[g.rows]) for g in groups] for each in weights)
         effect = sum(form.at(each, _ROUGHLY) for each in deviations) / df
+        # The products are about estimated means, which takes one unit's worth from the deviations.
+        units = data.n_persons if design.clusters is None else design.clusters.max() + 1
+        effect *= 1 + 1 / float(design.replicates.df if design.replicates else units)
         statistic /= effect
         findings += replace(columns, weight=data.settings.get("weight")).findings(design)
     elif fit.is_penalised:
