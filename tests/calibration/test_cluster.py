@@ -75,7 +75,9 @@ def test_the_command_works_out_standard_errors_on_the_workers(folder, cluster, t
     )
     arguments += ("--scheduler", cluster.address)
     assert run_command(capsys, *arguments)[0] == 0
-    expected = ogive.standard_errors(ogive.fit(folder, items=READING["items"], weight="weight"))
+    expected = ogive.standard_errors(
+        ogive.fit(folder, items=READING["items"], weight="weight"), "sandwich"
+    )
     found = pd.read_csv(tmp_path / "items.csv")
     np.testing.assert_allclose(found["slope_se"], expected["slope_se"], atol=1e-6)
     assert "on this machine" in run_command(capsys, *arguments, "--cluster", "school")[2]

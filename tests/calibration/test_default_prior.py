@@ -91,9 +91,9 @@ def test_a_clearly_negative_slope_shows(model):
 
 
 def test_items_that_everyone_or_no_one_passed_stay_in_the_test():
-    frame = drawn(np.random.default_rng(4), 40, 12)[0].assign(easy=1.0, hard=0.0)
+    frame = drawn(np.random.default_rng(4), 40, 12)[0].assign(i13=1.0, i14=0.0)
     fit = ogive.fit(frame)
-    right = fit.scale.select(["easy", "hard"]).expected_scores(0.0)[:, 0]
+    right = fit.scale.select(["i13", "i14"]).expected_scores(0.0)[:, 0]
     assert not fit.set_aside and 0.95 < right[0] < 0.9999 and 0.0001 < right[1] < 0.05
     assert ogive.score(fit)["sum_score"].tolist() == frame.sum(axis=1).tolist()
 

@@ -21,16 +21,7 @@ def refuse_mixed_orders(data: Responses) -> None:
     """Between the levels of each column, and between low and high scores on a key."""
     is_large = _FEWEST_ITEMS <= data.n_items <= 1000 and data.n_persons >= 2 * _FEWEST_PERSONS
     ids = None if data.ids is None else data.ids.name
-    results = (
-        {header for header, column in data.roles.items() if column.role == RESULT}
-        if is_large
-        else ()
-    )
-    headers = (
-        [h for h in data.person_columns if h != ids and h not in results]
-        if data.persons is not None
-        else []
-    )
+    headers = [] if data.persons is None else [h for h in data.persons.columns if h != ids]
     if not (is_large and len(data.scores) and (headers or data.choices)):
         return
     rows = np.flatnonzero(data.n_answers)
@@ -42,7 +33,10 @@ def refuse_mixed_orders(data: Responses) -> None:
     chosen = None if data.choices is None else data.choices.chosen[answers]
     for header in headers[:_MOST_COLUMNS] + headers[_MOST_COLUMNS:][-3:]:
         groups, levels = pd.factorize(data.person_columns[header].array.take(rows))
-        if 1 < len(levels) <= _MOST_FORMS and _differ(groups.repeat(sizes), items, scores, chosen):
+        is_few = 1 < len(levels) <= _MOST_FORMS
+        differ = is_few and _differ(groups.repeat(sizes), items, scores, chosen)
+        # The levels of a subtotal differ on its items by design.
+        if differ and data.column_table[header].role != RESULT:
             raise _refusal(f"The levels of {header!r}", str(header))
     if chosen is not None and data.missing["not_administered"] < len(data.scores):
         shares = np.add.reduceat(scores.clip(0, 1), sizes.cumsum() - sizes, dtype=int) / sizes

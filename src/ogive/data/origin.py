@@ -17,7 +17,7 @@ from ogive.data.request.sheet import Sheet
 from ogive.data.responses import ItemInfo, Responses, merged
 from ogive.data.worth import LOWEST, REVERSE, WORTH, attribute_of
 from ogive.errors import OgiveError, listing
-from ogive.roles.table import IGNORED, ITEM, ColumnRole, stated_roles
+from ogive.roles.table import COVARIATE, IGNORED, ITEM, ColumnRole, stated_roles
 
 # These have done their work once there are cells.
 _OF_THE_FILE = (
@@ -104,10 +104,10 @@ class Origin(NamedTuple):
         if request.keeps_blanks and (cells.n_cells > cells.counts.sum(axis=0)).any():
             late += ["blank"] * bool(np.ptp(cells.n_cells))
             cells = cells.with_blanks()
-        roles = stated_roles(data.roles, options.columns)
-        moved = (
-            h for h, role in roles.items() if (role.role == ITEM) != (data.roles[h].role == ITEM)
-        )
+        added = (h for h in data.person_columns if h not in data.roles)
+        known = {**data.roles, **dict.fromkeys(added, ColumnRole(COVARIATE, ""))}
+        roles = stated_roles(known, options.columns)
+        moved = (h for h, role in roles.items() if (role.role == ITEM) != (known[h].role == ITEM))
         if late := late + ["columns"] * any(moved):
             raise OgiveError(
                 f"These responses are read already, so {listing(f'{k}=' for k in late)} cannot"
@@ -123,6 +123,6 @@ class Origin(NamedTuple):
         return replace(
             cells.only(new_index[:-1], names),
             persons=data.persons,
-            roles={**data.roles, **roles},
+            roles=known | roles,
             set_aside={**cells.set_aside, **others},
         )

@@ -48,9 +48,12 @@ def computed(scores: Floats, columns: Floats) -> Mask:
     known = np.isfinite(columns)
     means = columns.sum(axis=1, where=known) / known.sum(axis=1).clip(1)
     centred = np.where(known, columns - means[:, None], 0.0)
+    # What only the number of items given explains, such as the booklet or the year, is no result.
+    lengths, whole = counts - counts.mean(), np.square(centred).sum(axis=1)
+    centred -= np.outer(centred @ lengths, lengths) / (lengths @ lengths or 1.0)
     total = np.square(centred).sum(axis=1)
     left = (total - np.square(centred @ span.T).sum(axis=1)) / (1 - len(span) / n)
-    return np.asarray(found | (left < (1 - _LEAST_EXPLAINED) * total))
+    return np.asarray(found | ((left < (1 - _LEAST_EXPLAINED) * total) & (total > 0.01 * whole)))
 
 
 def follows(cells: Floats, total: Floats, fewest: int = 3) -> bool:

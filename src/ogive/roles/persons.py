@@ -237,6 +237,7 @@ class _Persons:
 
     def _results(self) -> Iterator[tuple[str, str, str]]:
         headers = [h for h in (*self.open, *self.stated) if self.levels[h] > 1]
+        headers = [header for header in headers if not is_named(names.FORMS, header)]
         if not headers or self._scores is None or np.isnan(self._outcome).all():
             return
         columns = [self.numbers[h] if h in self.numbers else self._level_means(h) for h in headers]
