@@ -1,3 +1,3 @@
 """The release, which the layers record without importing the package's root."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
