@@ -20,7 +20,7 @@ from ogive.data.responses import Responses
 from ogive.engine.likelihood import Problem, in_parts
 from ogive.engine.parameters import ParameterMap
 from ogive.engine.passages import PassageMap
-from ogive.engine.penalty import Penalty, Student
+from ogive.engine.penalty import Cost, Penalty, Student
 from ogive.engine.sample import Sample
 from ogive.errors import OgiveError, listing
 from ogive.models.shifted import SEVERITY, Shifted
@@ -28,6 +28,16 @@ from ogive.scale.entries import number_passages
 
 _FEWEST_DOUBLE_MARKED = 10
 _NORMAL = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class _Tilted(Penalty):
+    pull: Floats | float = 0.0
+    """What is added to the objective's gradient."""
+
+    def at(self, values: Floats) -> Cost:
+        height, gradient, curvature = super().at(values)
+        return Cost(height - (self.pull * values).sum(axis=1), gradient - self.pull, curvature)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +99,9 @@ class MarksByPair:
         found = zip(names, entries.listed, seen.tolist(), strict=True)
         return entries.in_passages([name or entry.info.name * yes for name, entry, yes in found])
 
-    def posed(self, model: Model, tasks: Problem, centres: Floats, variances: Floats) -> Problem:
+    def posed(
+        self, model: Model, tasks: Problem, centres: Floats, variances: Floats, pull: Floats | float
+    ) -> Problem:
         """The severities have these normal priors, and follow the tasks' free parameters."""
         count, (n_rows, width), pairs = model.n_items, model.start.shape, self.rows
         rows, parts = np.r_[:count, self.entry, count:n_rows], list(tasks.parts)
@@ -130,7 +142,7 @@ class MarksByPair:
             people = takers.reindex(range(len(passages.first_items)), fill_value=0).to_numpy(float)
             passages = PassageMap(passages.index[rows[: pairs.stop]], passages.column, people)
         proportions = tasks.proportions[rows[: pairs.stop]]
-        penalty = replace(penalty, student=student)
+        penalty = _Tilted(penalty.terms, student, penalty.floating, pull)
         return Problem(self.sample, (*parts,), parameters, proportions, penalty, passages=passages)
 
 

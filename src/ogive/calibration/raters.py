@@ -26,8 +26,7 @@ from ogive.common.names import Names
 from ogive.data.responses import Responses
 from ogive.engine.covariance.information import Information, invert
 from ogive.engine.covariance.scores import Sampling
-from ogive.engine.likelihood import Likelihood
-from ogive.engine.penalty import Cost, Penalty
+from ogive.engine.likelihood import Likelihood, Problem
 from ogive.engine.sample import Persons
 from ogive.engine.solve import Solution, evaluate, solve
 from ogive.errors import OgiveError, listing
@@ -38,7 +37,7 @@ from ogive.scale.entries import FIRST_SITTING, Rater
 _USUAL_SPREAD, _DOUBT = 0.3, 0.7
 # The share of the severities' variance by which a rater changes from one sitting to the next.
 _DRIFT = 0.25
-_NO_PRIOR, _DRAWS = 1e5, 2
+_NO_PRIOR, _DRAWS, _MOST_ROUNDS, _SETTLED = 1e5, 2, 8, 0.025
 # With fewer, the first marks say too little to learn the tasks' priors from.
 _FEWEST_ITEMS = 6
 
@@ -136,26 +135,28 @@ def fit_with_raters(
     usual = _USUAL_SPREAD * plain.problem.group_values(plain.values)[:, 1].clip(0.5, 3.0).mean()
     centres, variances, is_learnt = _prior(model, marks, usual)
 
-    def solved(free: Floats, pull: Floats | None = None) -> Solution:
-        problem = marks.posed(model, plain.problem, centres, variances)
-        if pull is not None and (given := problem.penalty):
-            tilted = _Tilted(given.terms, given.student, given.floating, pull=pull)
-            problem = replace(problem, penalty=tilted)
+    def solved(tasks: Problem, free: Floats, pull: Floats | float = 0.0) -> Solution:
+        problem = marks.posed(model, tasks, centres, variances, pull)
         values, steps = problem.parameters.values(free), settings.max_steps
         return solve(problem, values, search=False, adapt=False, most_steps=steps, on_step=on_step)
 
-    joint = solved(np.r_[plain.free, centres])
-    information, n = Information(joint), len(plain.free)
-    matrix = information.matrix() + information.penalty_matrix()
-    follow = invert(matrix[:n, :n], information.inside[:n])[0] @ matrix[:n, n:]
-    sizes, turns = np.linalg.eigh(matrix[n:, n:] - matrix[n:, :n] @ follow - np.diag(1 / variances))
-    sizes = sizes.clip(min=0.0)
-    known = (matrix.diagonal()[n:] - 1 / variances).clip(min=0.0)
-    if is_learnt:
-        scores = (sizes + 1 / variances) * (joint.free[n:] @ turns)
-        variances = np.full(count, _spread(sizes, scores, usual) ** 2)
-    if variances.max() < _NO_PRIOR:
-        joint = solved(joint.free, _pull(joint, (known + 1 / variances) ** -0.5))
+    joint, n = solved(plain.problem, np.r_[plain.free, centres]), len(plain.free)
+    for _ in range(_MOST_ROUNDS):
+        information, before = Information(joint), joint.free[:n]
+        matrix = information.matrix() + information.penalty_matrix()
+        matrix[n:, n:] -= np.diag(1 / variances)
+        follow = invert(matrix[:n, :n], information.inside[:n])[0] @ matrix[:n, n:]
+        sizes, turns = np.linalg.eigh(matrix[n:, n:] - matrix[n:, :n] @ follow)
+        sizes = sizes.clip(min=0.0)
+        if variances[0] == _NO_PRIOR:
+            break
+        if is_learnt:
+            scores = (sizes + 1 / variances) * (joint.free[n:] @ turns)
+            variances = np.full(count, _spread(sizes, scores, usual) ** 2)
+        pull = _pull(joint, (matrix.diagonal()[n:].clip(min=0.0) + 1 / variances) ** -0.5)
+        joint = solved(_moved_priors(plain, before), joint.free, pull)
+        if np.linalg.norm(joint.free[:n] - before) <= _SETTLED * np.linalg.norm(before):
+            break
     zero_sums = _zero_sums(model, marks, joint)
     covariance = _constrained((turns * sizes) @ turns.T + np.diag(1 / variances), zero_sums)
     errors = np.sqrt(covariance.diagonal().clip(min=0.0) * totals.design_effect(settings.senate))
@@ -178,13 +179,17 @@ def _pull(joint: Solution, sds: Floats) -> Floats:
     return np.mean(slopes, axis=0) - likelihood.at(joint.free).slopes
 
 
-@dataclass(frozen=True, eq=False)
-class _Tilted(Penalty):
-    pull: Floats = field(kw_only=True)
-
-    def at(self, values: Floats) -> Cost:
-        height, gradient, curvature = super().at(values)
-        return Cost(height - (self.pull * values).sum(axis=1), gradient - self.pull, curvature)
+def _moved_priors(plain: Solution, free: Floats) -> Problem:
+    """With the centres of the tasks' priors moved as far as allowing for raters moved the tasks."""
+    problem, change = plain.problem, plain.problem.parameters.spread(free - plain.free)
+    if not (problem.shrinkage and (given := problem.penalty) and given.student and given.floating):
+        return problem
+    centre = given.student.centre.copy()
+    for rows, columns, *_ in problem.shrinkage.pools:
+        centre[rows[:, None], columns] += change[rows[:, None], columns].mean(axis=0)
+    floating = replace(given.floating, reference=given.floating.reference + change)
+    student = given.student._replace(centre=centre)
+    return replace(problem, penalty=replace(given, student=student, floating=floating))
 
 
 def _of_first_marks(model: Model, sample: Persons, start: Floats) -> Solution:
