@@ -194,9 +194,10 @@ def _moved_priors(plain: Solution, free: Floats) -> Problem:
 
 def _of_first_marks(model: Model, sample: Persons, start: Floats) -> Solution:
     """Without raters. One mark does not show a script's effect, so the variances are held."""
-    problem = pose(model, sample)
     if sample.longest_test < _FEWEST_ITEMS:
-        return evaluate(problem, start)
+        centred = replace(model, start=np.where(model.anchored[:, None], model.start, start))
+        return evaluate(pose(centred, sample), start)
+    problem = pose(model, sample)
     held, parameters = problem, problem.parameters
     if problem.passages:
         columns = problem.passages.variances(parameters.index)
