@@ -77,6 +77,10 @@ def pool_and_answers(
     model: Any, data: Any, reading: Mapping[str, Any]
 ) -> tuple[Scale, Responses, Responses]:
     """The pool, the responses as read, and those numbered by its entries."""
+    scale = as_scale(model)
+    # A Scale is checked by θ alone, which with factors can fail for rightful answers.
+    if data is not None and (known := scale.provenance.long_test) and any(known.loadings.values()):
+        reading = {**reading, "allow_mismatch": True}
     scale, given = answers_for(model, data, reading, each_person=True)
     names = zip(scale.rules.names.match(given.item_names), given.items, strict=True)
     stated = {name: item.status for name, item in names if name and item.status}

@@ -18,11 +18,12 @@ from ogive.models.family import logistic
 
 # The factors leave some of what items share unexplained, so an answer counts for less than one.
 _WORTH = 0.7
-# No calibration shows every way to differ. One more factor moves all logits alike, with this SD:
-# for anyone, and more for each step of the calibration's half-range towards or beyond its ends.
-_UNSEEN, _AT_THE_ENDS, _INNER, _BEYOND = 0.12, 2.0, 0.7, 20.0
+# No calibration shows every way to differ, so one more factor moves all logits alike. Its SD grows
+# from this part of the way to the calibration's ends, by so much for the whole of that way.
+_UNSEEN, _INNER, _GROWTH = 0.12, 0.6, 3.0
 # Added to an answer's variance, lest an item be chosen for a steepness that few people have shown.
 _DOUBT = 0.1
+# A total is a whole number of points, even where few items are left.
 _ROUNDING = 0.25
 _STEPS, _LONGEST_STEP, _SHORTENING = 10, 4.0, 0.75
 
@@ -53,10 +54,10 @@ class FactorModel:
         total = chances @ self.points + (earned * self.points[items] * (items >= 0)).sum(axis=1)
         lowest, highest = self.shares
         place = np.abs(2 * total / self.points.sum() - lowest - highest) / (highest - lowest + 1e-9)
-        unseen = _UNSEEN + _AT_THE_ENDS * (place - _INNER).clip(0, 1)
+        unseen = _UNSEEN + _GROWTH * (place - _INNER).clip(0, 1)
         wider, with_total = self._unasked(items, earned, unseen)
-        # Within the calibration that doubt widens the interval. Beyond, it moves the mean too.
-        shift, beyond = (wider - chances) @ self.points, (_BEYOND * (place - 1)).clip(0, 1)
+        # Within the calibration that doubt widens the interval. Beyond, half moves the mean.
+        shift, beyond = (wider - chances) @ self.points, (20 * (place - 1)).clip(0, 0.5)
         variance = with_total @ self.points + ((1 - beyond) * shift) ** 2
         return chances @ self.points + beyond * shift, variance + _ROUNDING
 
