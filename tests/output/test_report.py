@@ -529,3 +529,25 @@ def test_the_timss_comparison_is_under_three_megabytes(tmp_path):
     folder = REAL_DATA / "timss2011"
     result = ogive.compare(folder / "responses.csv", items=folder / "items.csv", options=4)
     assert ogive.report(result, tmp_path).stat().st_size < 3_000_000
+
+
+def test_years_and_numbered_passages_are_labels(page_of):
+    table = pd.DataFrame(np.random.default_rng(1).normal(500, 90, (400, 1)), columns=["pv1"])
+    table = table.assign(year=[2021, 2026] * 200, land=np.repeat(["East", "West"], 200))
+    page = page_of(ogive.estimate(table, "pv1", by=["land", "year"], link_error=0))
+    assert "2021 100" in words(page, "estimates") and "2,021" not in page
+    bank = pd.DataFrame({"item": [*"abcd"], "difficulty": 0.0, "year": [2021, 2021, 2026, 2026]})
+    made = ogive.assemble(ogive.Scale.from_table(bank, attributes="year"), 4)
+    columns = {c["header"]: c["cells"] for c in first_view(page_of(made))["columns"]}
+    assert columns["Year"] == ["2021", "2021", "2026", "2026"]
+
+
+def test_a_regrading_does_not_doubt_the_keys_that_it_has_corrected(page_of):
+    scores = binary_responses(600, 1.2, np.linspace(-2, 1, 20))
+    answers, keys = scores.replace({0.0: "B", 1.0: "A"}), dict.fromkeys(scores, "A") | {"i1": "B"}
+    scale = ogive.fit(answers, key=keys).scale
+    result = ogive.regrade(
+        scale, answers, key=keys, cuts={"pass": "50%"}, rekey={"i1": "A"}, drop=["i7", "i8"]
+    )
+    assert not [finding for finding in result.after.findings if finding.severity != "note"]
+    assert "from B to A. i7, i8 are now dropped." in words(page_of(result), "summary")

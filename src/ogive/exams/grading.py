@@ -324,8 +324,9 @@ def grade_amended(
         responses = read_answers(scale, True, responses)
     else:
         asked = reading | {"allow_mismatch": allow_mismatch}
-        scale, responses = answers_for(model, data, asked, each_person=True, report=doubts.append)
-        responses = amendments.applied_to(responses)
+        scale, responses = answers_for(
+            model, data, asked, each_person=True, report=doubts.append, amend=amendments.applied_to
+        )
     _refuse_new_items(scale, responses, reading)
     scale = as_scale(model) if responses.has_raters and not is_class else scale
     if scale.provenance.reading.keys() & {"weight", "frequency"} - responses.settings.keys():

@@ -63,7 +63,7 @@ class Regrading(Result):
         yield InFull("Levels that change", changes[moved])
 
     def corrections(self) -> Iterator[str]:
-        """What was changed in the test, an item at a time."""
+        """What was changed in the test."""
         old, new = (
             {item.name: item.key for item in g.answers.items} for g in (self.before, self.after)
         )
@@ -75,9 +75,10 @@ class Regrading(Result):
             {item.name: item.status or SCORED for item in g.scale.rules.items}
             for g in (self.before, self.after)
         )
-        for name, status in now.items():
-            if was.get(name) != status:
-                yield f"{name} is now {'credited to all' if status == CREDIT_ALL else status}."
+        for status in dict.fromkeys(now.values()):
+            if names := [name for name in now if now[name] == status != was.get(name)]:
+                state = "credited to all" if status == CREDIT_ALL else status
+                yield f"{', '.join(names)} {'are' if names[1:] else 'is'} now {state}."
 
     def effects(self) -> str:
         changes = self.changes

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats
+from ogive.data.columns import as_name
 from ogive.output.chart import abilities, ability_axis
 from ogive.output.page import Concern, Evidence, View, capitalised
 
@@ -18,7 +19,7 @@ _MOST_LABELS = 4
 _CURVE_POINTS = 49
 # A share from 0 to 1 travels as one byte, up to this; one more stands for nothing.
 _FULL = 254
-_INITIALS = ("sd", "se", "rmsd", "md", "rmse")
+_INITIALS = ("sd", "se", "rmsd", "md", "rmse", "m2", "rmsea", "srmsr", "cfi")
 _SYMBOLS = {"df": "df", "theta": "θ", "r2": "R²"}
 _DECIMALS = {"rmsd": 3, "md": 3, "n": 0, "sittings": 0, "models_differ": 3}
 _NUMBER = re.compile(r"\s*[<-]?[\d.]+[\d\s.()/*<-]*")
@@ -52,7 +53,7 @@ def as_text(table: pd.DataFrame, decimals: int = 3) -> list[Column]:
     keys = labels[1 : next(needed, 1)]
     for name in names:
         cells, marks = texts(name), texts(f"{name}_mark")
-        if name == "p" and {"df", "lower"} & {*table}:
+        if name.endswith("_p") or (name == "p" and {"df", "lower"} & {*table}):
             cells = [cell.replace("0.000", "<0.001") for cell in cells]
         is_label = not columns or name in keys
         numeric = not is_label and all(_NUMBER.fullmatch(c.replace(",", "")) for c in cells if c)
@@ -73,14 +74,27 @@ def _is_label(cells: pd.Series) -> bool:
 def as_data(view: View) -> dict[str, Any]:
     # An item's attributes can be long, and would push its figures out of sight.
     attributes = {name for item in view.scale.entries for name in dict(item.attributes)}
+    table = view.table[sorted(view.table, key=attributes.__contains__)]
+    # They stand as they were typed: a year or a passage's number has no comma and no decimals.
+    table = table.assign(
+        **{
+            name: table[name].map(as_name)
+            for name in attributes & {*table}
+            if _is_whole(table[name])
+        }
+    )
     return {
         "name": view.name,
-        "columns": _columns(view.table[sorted(view.table, key=attributes.__contains__)]),
+        "columns": _columns(table),
         "concerns": [_concern(concern) for concern in view.concerns],
         "curves": _packed(_curves(view)),
         "dots": _packed(_dots(view)),
         "evidence": [_evidence(view, each) for each in view.evidence],
     }
+
+
+def _is_whole(cells: pd.Series) -> bool:
+    return bool((pd.to_numeric(cells, errors="coerce").dropna() % 1 == 0).all())
 
 
 def version(view: View, row: int) -> dict[str, str]:

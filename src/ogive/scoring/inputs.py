@@ -41,17 +41,19 @@ def answers_for(
     *,
     each_person: bool = False,
     report: Callable[[Finding], None] = warn,
+    amend: Callable[[Responses], Responses] = lambda answers: answers,
 ) -> tuple[Scale, Responses]:
     """The Scale of `source`, and `data` read for its items. A fit brings its own data.
 
     A verb that scores or grades `each_person` needs to know what blanks mean. Any other describes
     a population, and needs the weights that the calibration had.
 
-    A Scale that does not describe the answers is refused. Lesser doubts go to `report`.
+    A Scale that does not describe the answers is refused. Lesser doubts go to `report`. It is
+    judged by what `amend` makes of them, such as the answers under a corrected key.
     """
     reading = dict(reading)
     allow_mismatch = bool(reading.pop("allow_mismatch", False))
-    answers = _answers(scale := as_scale(source), source, data, reading, each_person)
+    answers = amend(_answers(scale := as_scale(source), source, data, reading, each_person))
     scale = with_pairs(scale, answers)
     doubts = [] if data is None else check_answers(scale, answers, allow_mismatch)
     if scale.provenance.raters and not answers.has_raters:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.names import Names
+from ogive.data.columns import as_name
 from ogive.errors import OgiveError
 from ogive.output.chart import (
     ALERT,
@@ -155,6 +156,7 @@ def _compared(tests: pd.DataFrame, title: str, decimals: int) -> Iterator[Block]
 
 def _by_kind(wide: pd.DataFrame, labels: list[str], note: str, decimals: int) -> Iterator[Block]:
     """Each statistic stands in one of four tables. The top level is in two."""
+    wide = wide.assign(**{label: wide[label].map(as_name) for label in labels})  # 2021, not 2,021
     beside = {f"{name}_{end}" for name in wide for end in ("se", "mark")}
     names = [name for name in wide if name not in {*labels, *beside}]
     reach = [name for name in names if name.startswith("% from")]
