@@ -210,3 +210,21 @@ def test_a_users_curve_gives_what_the_same_built_in_one_does():
     assert mine.loglik == pytest.approx(built_in.loglik, abs=0.01)
     assert ogive.score(mine)["se"].tolist() == pytest.approx(ogive.score(built_in)["se"], abs=2e-3)
     assert ogive.fit(ANSWERS[:600], curve, items=SHEET).converged
+
+
+@pytest.mark.parametrize(
+    ("sheet", "remedy"),
+    [
+        (SHEET.assign(passage=SHEET["passage"].mask(SHEET["passage"].duplicated())), "merged"),
+        (SHEET.rename(columns={"passage": "Passage ID"}), "'Passage ID'"),
+    ],
+)
+def test_passages_that_a_sheet_fails_to_give_are_not_passed_over(sheet, remedy):
+    findings = ogive.fit(ANSWERS[:300], items=sheet).findings
+    assert remedy in next(f.advice for f in findings if f.code == "no-passages")
+    assert "no-passages" not in codes(ogive.fit(ANSWERS[:300], items=sheet, passages=None))
+
+
+def test_two_spellings_of_a_passage_are_refused():
+    with pytest.raises(ogive.OgiveError, match="'p0' and 'P0' are nearly the same"):
+        ogive.fit(ANSWERS[:300], items=SHEET.assign(passage=["p0", *SHEET["passage"][1:]]))

@@ -174,6 +174,52 @@ def test_forms_that_number_their_passages_alike_do_not_share_them(fitted):
         assert grown.passages["passage"].tolist() == ["P0", "P1", "P2", "P0 (2)"]
         assert grown.passages["items"].tolist() == [8] * 4
         assert ogive.Scale.from_table(grown.items).effects == grown.effects
+        made = ogive.assemble(grown, 8, forms=4, blueprint={"together": "passage"})
+        assert made.items.groupby("form")["passage"].nunique().tolist() == [1] * 4
+
+
+def test_a_bank_keeps_its_own_column_of_passages_through_renumbered_forms():
+    frame, sheet = answers_to(POOL, 500)[0], sheet_of(POOL).drop(columns="passage")
+
+    def form(first):
+        listed = sheet[first : first + 16].assign(case=np.repeat([1, 2, 3, 4], 4))
+        return {"data": frame[listed["item"]], "items": listed}
+
+    bank = ogive.fit(**form(0), passages="case")
+    for first in (8, 16):
+        bank = ogive.update(bank, **form(first)).scale
+    assert bank.passages["items"].tolist() == [4] * 8
+    assert bank.items["case"].nunique() == 8
+
+
+@pytest.mark.parametrize("cases", [np.arange(48) // 16, np.arange(48) % 3], ids=["whole", "split"])
+def test_what_passages_share_is_no_part_of_a_true_subscore(cases):
+    truth = true_scale([0.9] * 6, 8)
+    frame, theta = answers_to(truth, 6000)
+    sheet = sheet_of(truth).assign(area=np.array([*"ABC"])[cases])
+    found = ogive.grade(truth, frame, {"pass": "50%"}, items=sheet, subscores="area").subscales
+    for area, row in enumerate(found.itertuples()):
+        true = truth.expected_scores(theta)[cases == area].sum(axis=0)
+        sums = frame.loc[:, cases == area].sum(axis=1), frame.sum(axis=1)
+        explained = [np.corrcoef(true, each)[0, 1] ** 2 for each in sums]
+        assert [row.reliability, row.from_total] == pytest.approx(explained, abs=0.035)
+    assert not found["adds_value"].any()
+
+
+def test_a_scale_without_passages_is_equated_to_like_curves(fitted):
+    plain = ogive.fit(ANSWERS, items=SHEET, passages=None)
+    form = [*TRUTH.item_names]
+    for pair in (fitted, plain), (plain, fitted):
+        table = ogive.equate(*pair, items=form, reference_items=form)
+        assert table["equated"].tolist() == pytest.approx(table["sum_score"].tolist(), abs=0.02)
+
+
+def test_a_pass_mark_stays_when_the_passages_are_taken_out(fitted):
+    graded = ogive.grade(fitted, cuts={"pass": "30%", "merit": "80%"})
+    plain = ogive.grade(graded.scale.without_passages(), ANSWERS).cuts
+    assert plain["expected_score"].tolist() == pytest.approx(
+        graded.cuts["expected_score"], abs=0.01
+    )
 
 
 def test_a_corrected_item_stays_in_its_passage():

@@ -34,7 +34,7 @@ def test_format_version_2_opens_whole():
 
 def test_format_version_3_keeps_passages_and_earlier_ones_have_none():
     item = ogive.load(VERSION_3).rescaled(2.0, 0.0).entries[0]
-    assert item.passage == ("Wale", 2.0, 0.5)
+    assert item.passage == ("Wale", 2.0)
     assert item.independent_values == (0.5, 0.25)
     assert not any(item.passage for item in ogive.load(VERSION_2).entries)
 

@@ -15,6 +15,7 @@ from ogive.common.findings import Finding, Severity
 from ogive.engine.parameters import HELD
 from ogive.errors import listing
 from ogive.scale import Scale
+from ogive.scale.entries import PASSAGE_COLUMNS, attribute_values
 from ogive.scoring.direction import CLEAR_FALL, falls
 
 # These flag items in the table, and are no cause for a note.
@@ -243,3 +244,19 @@ def _passage_findings(fit: Estimates) -> Iterator[Finding]:
             f"The effect of {listing(left)} cannot be told from ability, since no one answered "
             "several of its items and others besides. Ability here includes it.",
         )
+    elif names and not modelled and fit.specification.settings.passages:
+        yield from _unused_passages(fit, names)
+
+
+def _unused_passages(fit: Estimates, names: list[str]) -> Iterator[Finding]:
+    """Where the sheet seems to have passages, and yet no two items share one."""
+    columns = {column for item in fit.scale.entries for column, _ in item.attributes}
+    alike = sorted(c for c in columns if any(word in c.casefold() for word in PASSAGE_COLUMNS))
+    if any(names) and not all(names):
+        advice = "If the sheet has merged cells, name the passage in every item's row."
+    elif alike and not any(names) and attribute_values(fit.scale.entries, alike[0]).any():
+        advice = f"If its column {alike[0]!r} names them, give that as passages= (--passages)."
+    else:
+        return
+    message = "By the sheet, no two items share a passage, so all are taken as independent."
+    yield Finding("no-passages", message, "warning", advice=advice)

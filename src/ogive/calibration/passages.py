@@ -8,11 +8,12 @@ import numpy as np
 from ogive.calibration.entries import Entries
 from ogive.calibration.settings import AUTO, Settings
 from ogive.common.arrays import Floats, Integers
+from ogive.common.names import Names
 from ogive.data.responses import merged
 from ogive.engine.sample import Persons
 from ogive.engine.shard import Shard
 from ogive.scale import Item
-from ogive.scale.entries import attribute_values, number_passages, passage_names
+from ogive.scale.entries import attribute_values, number_passages, passage_column, passage_names
 
 
 def named_passages(entries: Entries, settings: Settings) -> list[str]:
@@ -26,6 +27,7 @@ def named_passages(entries: Entries, settings: Settings) -> list[str]:
     anchors = [entry.anchor for entry in entries.listed]
     column = _column_of(anchors) if settings.passages == AUTO else settings.passages
     labels = attribute_values(items, column).tolist() if column else passage_names(items)
+    Names("passage", filter(None, labels)).refuse_near_spellings()
     brought = [anchor.passage.name if anchor and anchor.passage else "" for anchor in anchors]
     # Forms may label their passages differently, so it is the anchors that tell which is which.
     names = {name: f"{name} (new)" for name in brought if name}
@@ -36,11 +38,8 @@ def named_passages(entries: Entries, settings: Settings) -> list[str]:
 def _column_of(anchors: list[Item | None]) -> str | None:
     """The attribute that the anchors' passages came from, if it was not the usual one."""
     items = [anchor for anchor in anchors if anchor and anchor.passage]
-    names = [item.passage.name for item in items if item.passage]
-    if names == passage_names(items):
-        return None
-    columns = (column for column, _ in items[0].attributes)
-    return next((c for c in columns if attribute_values(items, c).tolist() == names), None)
+    is_usual = [item.passage.name for item in items if item.passage] == passage_names(items)
+    return None if is_usual else passage_column(items)
 
 
 def ignored_by_anchors(entries: Entries, names: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ from ogive.data.responses import SCORED
 from ogive.data.tables import read_table
 from ogive.design.forms import one_form
 from ogive.errors import OgiveError, listing, one_of
-from ogive.linking.link import link
+from ogive.linking.link import PASSAGES_IN_SOME, link
 from ogive.linking.result import Link
 from ogive.scale import Item, Scale, as_scale
 from ogive.scale.entries import in_batches
@@ -89,6 +89,9 @@ def equate(
             "items with items= and reference_items= (--pick, --reference-pick)."
         )
     linked = None if equivalent_groups else link_between(new, old)
+    if linked and any(finding.code == PASSAGES_IN_SOME for finding in linked.findings):
+        # θ means something else with passages, so the two are one metric only without them.
+        x, y = x.without_passages(), y.without_passages()
     if method == "true-score":
         found = true_score(x, y)
     else:

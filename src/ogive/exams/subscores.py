@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.findings import Finding
@@ -40,9 +41,8 @@ def subscores_by(
     attribute: str, scale: Scale, answers: Responses, forms: list[GivenForm]
 ) -> Subscores:
     answers = replace(answers, credit={})
-    sets, total = _subscales(attribute, answers), sum_scores(answers)
+    sets = _subscales(attribute, answers)
     common = [form for form in forms if answers.head_counts[form.persons].sum() >= FEWEST_PERSONS]
-    variances = [_item_variances(answers, form.persons) for form in common]
     tables, rows = {}, []
     for name, positions in sets.items():
         members = np.isin(np.arange(answers.n_items), positions)
@@ -52,10 +52,9 @@ def subscores_by(
         is_a_passage = len(set(scale.passage_index[members].tolist())) == 1
         theta, se = estimate(scale.conditional if is_a_passage else scale, part, "wle")
         abilities = reported(theta, total_errors(scale, theta, se), scale.reporting)
-        columns = {"sum_score": (sums := sum_scores(part)), "points": sum_scores(full)}
+        columns = {"sum_score": sum_scores(part), "points": sum_scores(full)}
         tables[name] = person_table(part, columns | abilities)
-        explained = _explained(sums, total, members, common, variances, answers.case_weights)
-        rows.append((name, members.sum(), *explained))
+        rows.append((name, members.sum(), *_mean_explained(scale, answers, members, common)))
     table = pd.DataFrame(rows, columns=["subscale", "items", "reliability", "from_total"])
     adds = table["reliability"] > table["from_total"]
     table["adds_value"] = adds.astype("boolean").mask(table["reliability"].isna())
@@ -78,32 +77,56 @@ def _subscales(attribute: str, answers: Responses) -> dict[str, list[int]]:
     return names
 
 
-def _item_variances(answers: Responses, persons: Integers) -> Floats:
-    counts = answers.take(persons).tally(answers.case_weights[persons]).sum(axis=0)
-    shares, table = counts / answers.case_weights[persons].sum(), marks_table(answers.items)
-    marks = np.arange(counts.shape[1]) if table is None else table[:, : counts.shape[1]]
-    return (shares * marks**2).sum(axis=1) - (shares * marks).sum(axis=1) ** 2
+def _marks(answers: Responses) -> sparse.csr_array:
+    """Persons × entries."""
+    table = marks_table(answers.items)
+    cells = answers.scores if table is None else table[answers.item_index, answers.scores]
+    shape = answers.n_persons, answers.n_items
+    return sparse.csr_array((cells.astype(float), answers.item_index, answers.starts), shape)
 
 
 def _explained(
-    sums: Integers,
-    total: Integers,
-    members: Mask,
-    forms: list[GivenForm],
-    item_variances: list[Floats],
-    weights: Floats,
+    marks: sparse.csr_array, weights: Floats, members: Mask, passages: Integers
 ) -> tuple[float, float]:
-    """By the subscore, which is its alpha, and by the total: means over the forms."""
+    """On one form: by the subscore, which without passages is its alpha, and by the total.
+
+    What the items of a passage share beyond ability would not come back on another form. So true
+    scores are judged by the covariances between passages alone, as in Raju's (1977) beta.
+    """
+    lone, weights = -1 - np.arange(len(passages)), weights / weights.sum()
+    # A subscore that is one passage is about that passage.
+    is_split = len(np.unique(passages[members])) > 1
+    blocks = np.unique_inverse(np.where((passages >= 0) & is_split, passages, lone))[1]
+    inside, outside = (
+        sparse.csr_array((among.astype(float), (np.arange(len(blocks)), blocks)))
+        for among in (members, ~members)
+    )
+    part, rest = marks @ inside, marks @ outside
+
+    def within_blocks(first: sparse.csr_array, second: sparse.csr_array) -> float:
+        return float((weights @ (first * second) - (weights @ first) * (weights @ second)).sum())
+
+    sums = part.sum(axis=1), marks.sum(axis=1)
+    (own, both), (_, whole) = np.cov(*sums, aweights=weights, ddof=0)
+    if members.sum() < 2 or min(own, whole) < 1e-12:
+        return np.nan, np.nan
+    shares, others = (each.sum(axis=0) / max(each.sum(), 1) for each in (inside, outside))
+    true = max((own - within_blocks(part, part)) / (1 - shares @ shares), 1e-12)
+    with_rest = (both - own - within_blocks(part, rest)) / (1 - shares @ others)
+    return true / own, min((true + with_rest) ** 2 / (true * whole), 1.0)
+
+
+def _mean_explained(
+    scale: Scale, answers: Responses, members: Mask, forms: list[GivenForm]
+) -> Floats:
     found, sizes = [], []
-    for form, variances in zip(forms, item_variances, strict=True):
-        count, rows = members[form.entries].sum(), form.persons
-        (own, both), (_, whole) = np.cov(sums[rows], total[rows], aweights=weights[rows], ddof=0)
-        if count > 1 and own > 0 and whole > 0:
-            true = max(count / (count - 1) * (own - variances[members].sum()), 1e-12)
-            # The subscore's error is part of the total too.
-            found.append((true / own, min((both - (own - true)) ** 2 / (true * whole), 1.0)))
-            sizes.append(weights[rows].sum())
-    return tuple(np.average(found, axis=0, weights=sizes)) if found else (np.nan, np.nan)
+    for form in forms:
+        marks = _marks(answers.take(form.persons))[:, form.entries]
+        weights, passages = answers.case_weights[form.persons], scale.passage_index[form.entries]
+        if np.isfinite(shares := _explained(marks, weights, members[form.entries], passages)).all():
+            found.append(shares)
+            sizes.append(weights.sum())
+    return np.average(found, axis=0, weights=sizes) if found else np.full(2, np.nan)
 
 
 def _findings(table: pd.DataFrame) -> list[Finding]:

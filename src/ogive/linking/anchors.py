@@ -82,11 +82,11 @@ def merged(scales: Sequence[Scale]) -> Scale:
             own.update({column: cell for column, cell in item.attributes if column not in own})
     entries: list[Item] = []
     for place, scale in enumerate(scales):
-        entries += [
-            item._replace(attributes=tuple(attributes[item.name].items()))
-            for item in beside(entries, scale.entries)
-            if owners.get(item.name) == place
+        described = [
+            item._replace(attributes=tuple(attributes.get(item.name, {}).items()))
+            for item in scale.entries
         ]
+        entries += [item for item in beside(entries, described) if owners.get(item.name) == place]
     made = [scale.provenance for scale in scales]
     provenance = made[0]._replace(
         estimation={},

@@ -28,6 +28,7 @@ from ogive.linking.weighted import WeightedLink, screen
 from ogive.scale import Scale, as_anchors
 from ogive.scale.entries import Linking
 
+PASSAGES_IN_SOME = "passages-in-some-only"
 _BY_CURVES, _BY_MOMENTS = ("stocking-lord", "haebara"), ("mean-mean", "mean-sigma")
 _AS_IF_EXACT = 1e6
 DEFAULT = "weighted"
@@ -145,7 +146,7 @@ def _passages_in_some_only(scales: Mapping[str, Scale], anchors: Anchors) -> lis
         "all are linked as they are without passages, and so is the result."
     )
     advice = "To allow for passages, calibrate each set of responses with them."
-    return [Finding("passages-in-some-only", message, "warning", advice=advice)]
+    return [Finding(PASSAGES_IN_SOME, message, "warning", advice=advice)]
 
 
 def _of_anchors(scales: Mapping[str, Scale], anchors: Anchors) -> dict[str, Scale]:

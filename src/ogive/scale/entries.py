@@ -52,10 +52,9 @@ class Passage(NamedTuple):
 
     name: str
     variance: float
-    se: float | None = None
 
     def rescaled(self, unit: float) -> "Passage":
-        return Passage(self.name, unit**2 * self.variance, self.se and unit**2 * self.se)
+        return Passage(self.name, unit**2 * self.variance)
 
 
 class Item(NamedTuple):
@@ -251,7 +250,8 @@ def number_passages(names: Sequence[str]) -> Integers:
 
 def beside(bank: Sequence[Item], items: Sequence[Item]) -> list[Item]:
     """The items as they join a bank. A passage is the bank's if they share an item, and otherwise
-    a new one, also where forms have numbered theirs alike.
+    a new one, also where forms have numbered theirs alike. The attribute that names the bank's
+    passages follows, since blueprints go by it.
     """
     known = {item.name: item.passage for item in bank if item.passage}
     taken = {passage.name for passage in known.values()}
@@ -261,7 +261,22 @@ def beside(bank: Sequence[Item], items: Sequence[Item]) -> list[Item]:
             names = chain([passage.name], (f"{passage.name} ({k})" for k in count(2)))
             taken.add(name := next(name for name in names if name not in taken))
             joined[passage.name] = passage._replace(name=name)
-    return [i._replace(passage=joined[i.passage.name]) if i.passage else i for i in items]
+    column = passage_column(bank)
+
+    def moved(item: Item, passage: Passage) -> Item:
+        is_named_so = as_name(dict(item.attributes).get(column or "")) == passage.name
+        label = ((column, passage.name),) if column and not is_named_so else ()
+        return item._replace(passage=passage, attributes=merged(item.attributes, label))
+
+    return [moved(i, joined[i.passage.name]) if i.passage else i for i in items]
+
+
+def passage_column(items: Sequence[Item]) -> str | None:
+    """The attribute that holds the names of the modelled passages, if one does."""
+    members = [item for item in items if item.passage]
+    names = [item.passage.name for item in items if item.passage]
+    columns = dict(members[0].attributes) if members else {}
+    return next((c for c in columns if attribute_values(members, c).tolist() == names), None)
 
 
 def passage_names(items: Sequence[Item | ItemInfo]) -> list[str]:

@@ -278,11 +278,11 @@ class Scale(Printable):
 
     @property
     def passages(self) -> pd.DataFrame:
-        """Each `passage` whose effect is modelled: its number of `items`, `variance` and `se`."""
+        """Each `passage` whose effect is modelled: its number of `items` and its `variance`."""
         sizes = Counter({i.name: i.passage.name for i in self.entries if i.passage}.values())
-        rows = [(name, sizes[name], variance, se) for name, variance, se in self.effects]
-        table = pd.DataFrame(rows, columns=["passage", "items", "variance", "se"])
-        return table.astype({"items": int, "variance": float, "se": float})
+        rows = [(name, sizes[name], variance) for name, variance in self.effects]
+        table = pd.DataFrame(rows, columns=["passage", "items", "variance"])
+        return table.astype({"items": int, "variance": float})
 
     @property
     def general_share(self) -> float:
@@ -301,6 +301,7 @@ class Scale(Printable):
         """The Scale as a calibration that takes every item as independent would have it.
 
         Where that was not kept, as in a table, the curves are flattened by the passages' effects.
+        Cuts that were set as marks move with the curves, so that the marks stay.
         """
         if not any(item.passage or item.independent_values for item in self.entries):
             return self
@@ -324,7 +325,20 @@ class Scale(Printable):
             for g in self.populations
         )
         made = self.provenance._replace(estimation={**self.provenance.estimation, "passages": None})
-        return replace(self, entries=tuple(entries), populations=tuple(groups), provenance=made)
+        plain = replace(self, entries=tuple(entries), populations=tuple(groups), provenance=made)
+        return replace(plain, cuts=self._cuts_on(plain))
+
+    def _cuts_on(self, other: "Scale") -> tuple[tuple[str, float], ...]:
+        """Where other curves of the same items expect the sums that the cuts were set as."""
+        form = self.provenance.marked_form
+        marked = np.flatnonzero(np.isin(self.item_names, form.items if form else []))
+        if not (self.cuts and len(marked)):
+            return self.cuts
+        levels, cuts = zip(*self.cuts, strict=True)
+        theta, _ = self.pooled.quadrature(10.0, 2001)
+        sums = np.maximum.accumulate(other.take(marked).expected_marks(theta).sum(axis=0))
+        moved = np.interp(self.take(marked).expected_marks(cuts).sum(axis=0), sums, theta)
+        return tuple(zip(levels, moved.tolist(), strict=True))
 
     @cached_property
     def _steepness(self) -> Floats:
@@ -629,7 +643,7 @@ class Scale(Printable):
     def sections(self) -> Iterable[Section]:
         yield f"Scale of {len(set(self.item_names)):,} items", self.items.dropna(axis=1, how="all")
         if self.effects:
-            yield "Passages", self.passages.dropna(axis=1, how="all")
+            yield "Passages", self.passages
         if self.provenance.raters:
             yield "Raters", self.raters
         yield "Groups", self.groups

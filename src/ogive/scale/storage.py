@@ -173,7 +173,6 @@ def _passage(record: Any, what: str) -> Passage:
     return Passage(
         _typed(_typed(record, what, dict)["name"], "a passage's name", str),
         _number(record["variance"], "a passage's variance", 0.0, _WIDEST**2),
-        _optional(record, "se", _number, 0.0),
     )
 
 
