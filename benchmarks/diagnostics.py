@@ -81,8 +81,10 @@ from ogive.cli.main import main
 from ogive.diagnostics.overall import clusters
 if sys.argv[2] == "without":
     clusters.several_dimensions = lambda fit: ()
-main(["fit", sys.argv[1], "--json"])
-print(time.process_time())
+try:
+    main(["fit", sys.argv[1]])
+finally:
+    print(time.process_time())
 """
 
 
