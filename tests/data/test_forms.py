@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import binary_responses
+from helpers import binary_responses, run_command
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ogive
@@ -253,6 +253,16 @@ def test_a_table_of_parameters_does_not_say_how_ratings_are_numbered(top):
     assert found["theta"][0] == pytest.approx(-0.95, abs=0.01) and found["sum_score"][0] == 4
 
 
+def test_the_commands_table_of_sums_is_numbered_as_its_persons_are(capsys, tmp_path):
+    files = CASES / "promis_from_one.items.csv", CASES / "promis_from_one.csv"
+    run_command(capsys, "score", *files, "--coding", "from-1", "--sum-scores", "--out", tmp_path)
+    first, row = (
+        pd.read_csv(tmp_path / f"{name}.csv").iloc[0] for name in ("persons", "sum_scores")
+    )
+    assert first["sum_score"] == row["sum_score"] == 4
+    assert first["theta"] == pytest.approx(row["theta"], abs=1e-4)
+
+
 def test_a_scale_of_format_2_that_was_read_from_1_sums_from_1(tmp_path):
     ogive.fit(RATINGS, coding="from-1").scale.save(path := tmp_path / "scale.json")
     content = json.loads(path.read_text()) | {"format_version": 2}
@@ -307,3 +317,143 @@ def test_a_harnesss_logs_are_accounted_for(tmp_path):
     log(tmp_path, "c", "lambada", [1, 1, 1], hashes=[0, 1, 7])
     with pytest.raises(OgiveError, match=r"lambada/2 .* other questions"):
         ogive.read(tmp_path, attempt="last")
+
+
+@pytest.fixture
+def sitting():
+    """Three shuffled forms with IDs, their sheet, and who chose the key of which item."""
+    rng = np.random.default_rng(3)
+    chosen, key = exam(rng)
+    table, sheet = shuffled(rng, chosen, key, ["A", "B", "C"], options_too=True)
+    return table.assign(id=[f"{k:04}" for k in range(150)]), sheet, chosen == key
+
+
+def sums_of(source, **keywords):
+    persons = ogive.grade(source, cuts={"pass": "50%"}, **keywords).persons
+    return persons.sort_values("id")["sum_score"]
+
+
+def test_a_place_is_the_number_in_the_header_however_the_columns_are_sorted(sitting):
+    table, sheet, right = sitting
+    for places in sheet["column"], sheet["column"].map("{:.1f}".format):
+        found = ogive.read(table.sort_index(axis=1), items=sheet.assign(column=places))
+        assert_array_equal(found.to_frame(), right)
+
+
+def test_a_key_is_always_the_printed_one(sitting):
+    table, sheet, right = sitting
+    first = sheet["form"] == "A"
+    copied = sheet.assign(key=sheet["item"].map(sheet[first].set_index("item")["key"]))
+    two = copied[copied["form"] != "C"].assign(order=sheet["order"].mask(first))
+    for wrong in copied, two:
+        with pytest.raises(OgiveError, match="make different options right"):
+            ogive.read(table[table["kleur"].isin(wrong["form"])], items=wrong)
+    once = ogive.read(table, items=sheet.assign(key=sheet["key"].where(first)))
+    assert_array_equal(once.to_frame(), right)
+
+
+def test_a_new_key_needs_the_order_of_the_options(sitting):
+    table, sheet, right = sitting
+    for letter in "ABCD":
+        with pytest.raises(OgiveError, match="one letter cannot be the new key"):
+            sums_of(table, items=sheet.drop(columns="order"), rekey={"B3": letter})
+    found = sums_of(table, items=sheet, rekey={"B3": "A/B/C/D"})
+    assert_array_equal(found, right.sum(axis=1) + ~right[:, 3])
+
+
+def test_a_new_key_comes_before_a_column_of_keys(sitting):
+    table, sheet, right = sitting
+    rows = table["kleur"] == "A"
+    table = table[rows].drop(columns="kleur").assign(sleutel=sheet["key"][:20].sum())
+    found = sums_of(table, key="sleutel", rekey={"Vr4": "A/B/C/D"})
+    assert_array_equal(found, (right.sum(axis=1) + ~right[:, 3])[rows])
+
+
+def test_the_keys_of_other_forms_are_no_candidates(sitting):
+    table, sheet, _ = sitting
+    keys = [[*rows["key"], form, "KEY"] for form, rows in sheet.groupby("form")]
+    both = pd.concat([pd.DataFrame(keys, columns=table.columns), table], ignore_index=True)
+    both = both[["id", "kleur", *table.columns[:20]]]
+    with pytest.raises(OgiveError, match="key"):
+        ogive.read(both, items=sheet)
+    assert ogive.read(both, items=sheet, rows="1=ignored,2=ignored,3=ignored").n_persons == 150
+
+
+@pytest.mark.parametrize("layout", ["one file", "two files", "a file for each form"])
+def test_shuffled_forms_beside_an_essay(sitting, layout, tmp_path):
+    table, sheet, right = sitting
+    essay = table[["id"]].assign(opstel=right[:, :14].sum(axis=1) + 2)
+    sheet = pd.concat([sheet.astype(str), pd.DataFrame({"item": ["opstel"], "points": 20})])
+    parts, form = {"essay": essay[::-1], "scan": table}, "kleur"
+    if layout == "one file":
+        parts = {"all": table.merge(essay)}
+    if layout == "a file for each form":
+        parts = {name: rows.drop(columns=form) for name, rows in table.groupby(form)}
+        parts, form = parts | {"essay": essay}, "file"
+    for name, rows in parts.items():
+        rows.to_csv(tmp_path / f"{name}.csv", index=False)
+    found = sums_of(tmp_path / "*.csv", items=sheet, form=form, blank="omitted")
+    assert_array_equal(found, right.sum(axis=1) + essay["opstel"])
+    if form == "file":
+        alone = ogive.read(tmp_path / "B.csv", items=sheet[:-1], form=form)
+        assert_array_equal(alone.to_frame(), right[table["kleur"] == "B"])
+
+
+def test_a_row_that_a_joined_file_lacks_is_asked_about(board, tmp_path):
+    (scan, essays), sheet, _ = board
+    pd.read_csv(essays)[:-1].to_csv(tmp_path / "essay.csv", index=False)
+    files, keywords = [scan, tmp_path / "essay.csv"], {"items": sheet, "blank": "omitted"}
+    with pytest.raises(Question, match="No row in essay has the kandidaat 0007"):
+        ogive.read(files, **keywords)
+    for meaning, mark in ("missing", np.nan), ("zero", 0):
+        found = ogive.read(files, blank_mark=meaning, **keywords).to_frame()["opstel"]
+        assert_array_equal(found, [mark, *pd.read_csv(essays)["opstel"][-2::-1]])
+
+
+def test_points_under_another_header_count_or_are_named(board):
+    files, sheet, sums = board
+    for header in "Marks", "Out of", "Punkte":
+        fit = ogive.fit(files, items=sheet.rename(columns={"points": header}))
+        assert_array_equal(ogive.score(fit)["sum_score"], sums)
+    notes = ogive.read(files, items=sheet.rename(columns={"points": "punten"})).notes
+    assert any("If 'punten' holds them" in note for note in notes)
+    assert not any("holds them" in note for note in ogive.read(files, items=sheet).notes)
+
+
+def test_weights_hold_for_few_people_beside_an_essay(board):
+    files, sheet, sums = board
+    fit = ogive.fit(files, items=sheet)
+    scored, unkeyed = fit.data.to_frame(), sheet.drop(columns="key")
+    assert_array_equal(ogive.score(ogive.fit(scored[:25], items=unkeyed))["sum_score"], sums[:25])
+    scale = ogive.fit(scored, items=unkeyed).scale
+    assert ogive.score(scale, scored[:1], items=unkeyed)["sum_score"].item() == sums[0]
+    with pytest.raises(OgiveError, match="other points than the Scale"):
+        ogive.score(fit.scale, files, items=sheet.assign(points=[1] * 20 + [20]))
+
+
+def test_a_class_in_which_everyone_got_none_or_half_of_a_questions_points(sitting):
+    table, _, right = sitting
+    marks = pd.DataFrame(right * 1).add_prefix("Q").assign(id=table["id"], Q19=2 * right[:, 19])
+    sheet = pd.DataFrame({"item": marks.columns[:20], "points": [1] * 19 + [4]})
+    graded = ogive.grade(marks, items=sheet, cuts={"pass": "50%"})
+    assert_array_equal(graded.persons["sum_score"], right.sum(axis=1) + right[:, 19])
+    assert graded.cuts["points"].item() == 23
+
+
+def test_a_shorter_scale_is_not_reversed_as_the_longer_ones(tmp_path):
+    meant = RATINGS.assign(r2=RATINGS["r2"].clip(upper=3))
+    asked = meant.assign(r2=4 - meant["r2"])
+    sheet = pd.DataFrame({"item": RATINGS.columns, "reverse": list("NNYNNNNN")})
+    with pytest.raises(OgiveError, match="end at 3 where others go up to 5"):
+        ogive.read(asked, items=sheet, coding="from-1")
+    fit = ogive.fit(asked, items=sheet.assign(points=meant.max().to_numpy()), coding="from-1")
+    fit.save(tmp_path)
+    for scale in fit.scale, tmp_path / "items.csv":
+        assert_array_equal(ogive.score(scale, asked)["sum_score"], meant.sum(axis=1))
+
+
+def test_an_item_analysis_numbers_ratings_as_the_user_does():
+    typed = RATINGS.astype(str).replace({"r1": {"3": "３"}})
+    analysis = ogive.item_analysis(typed, coding="from-1")
+    assert_allclose(analysis.items["mean"], RATINGS.mean())
+    assert analysis.options.query("item == 'r1'")["option"].tolist() == list("12345")

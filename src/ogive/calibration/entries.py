@@ -212,7 +212,8 @@ def _categories_to_fit(totals: Totals, settings: Settings) -> Integers:
     """Up to an item's points, where a curve or the prior can place a score that no one got."""
     categories = _categories(totals.answers.sum(axis=0)).clip(min=2)
     # Scores that are 0/1 throughout were recoded before, whatever points the sheet gives.
-    for k, info in enumerate(totals.items if categories.max() > 2 else ()):
+    has_steps = categories.max() > 2 or any(worth_of(info)[1:] for info in totals.items)
+    for k, info in enumerate(totals.items if has_steps else ()):
         top = len(worth_of(info)) or info.points or 0
         is_binary = categories[k] == 2 and (info.key or info.model or info.type == "MC")
         if not (is_binary or info.full_credit) and (top >= MANY_MARKS or settings.prior == AUTO):

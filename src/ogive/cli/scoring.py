@@ -95,7 +95,7 @@ def score(
             _add_persons(result, marked, data, scoring)
         data = by_task(data) if data.has_raters else data
     if scoring.sum_scores or scoring.information:
-        known = _with_statuses(known, reading)
+        known = _as_read(known, reading)
         forms = _items_given(data, scoring.booklet) if data else {"": _picked(known, reading)}
         _add_tests(result, known, forms, scoring)
     output.deliver(result, reading.inputs(responses, scale))
@@ -165,10 +165,15 @@ def _items_given(data: "Responses", column: str | None) -> dict[str, list[str]]:
     return {b.name: [*b.item_names(data), *credited(data, b.persons)] for b in booklets}
 
 
-def _with_statuses(scale: "Scale", reading: Reading) -> "Scale":
+def _as_read(scale: "Scale", reading: Reading) -> "Scale":
     from ogive.data.request.sheet import read_sheet
+    from ogive.data.worth import LOWEST
     from ogive.scoring.inputs import as_stated
 
+    if reading.coding == "from-1" and not scale.rules.knows_its_coding:
+        # A table of parameters does not say that its ratings, and so its sums, start at 1.
+        ratings = (item for item in scale.rules.items if (item.points or 1) > 1)
+        scale = as_stated(scale, [item._replace(attributes=((LOWEST, 1.0),)) for item in ratings])
     sheet = reading.items and read_sheet(reading.items, reading.encoding)
     return as_stated(scale, sheet.items) if sheet else scale
 

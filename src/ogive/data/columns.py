@@ -247,7 +247,7 @@ def check_size(source: str, *, persons: int = 0, items: int = 0) -> None:
 
 def spelling(value: object) -> str:
     """One spelling for all the ways to write an answer: " a" is "A"; 1.0 and TRUE are "1"."""
-    word = as_name(value).upper()
+    word = normalize("NFKC", as_name(value)).upper()
     if _NUMBER.fullmatch(word):
         return as_name(float(word.replace(",", ".")))
     return _TRUTH.get(word, word)

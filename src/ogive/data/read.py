@@ -263,7 +263,7 @@ def _described(cells: Cells, request: ReadRequest) -> list[ItemInfo]:
             )
     if request.sheet is not None:
         items = list(map(overlaid, items, map(request.sheet.row_for, cells.names)))
-    if cells.has_keys or not request.keys:
+    if (cells.has_keys and isinstance(request.key, str)) or not request.keys:
         return items
     keys = request.keys_of(cells.names)
     return [item._replace(key=key) for item, key in zip(items, keys, strict=True)]

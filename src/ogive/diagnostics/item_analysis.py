@@ -15,7 +15,7 @@ from ogive.common.results import Result
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.read import read
 from ogive.data.responses import WITHDRAWN, Responses, under
-from ogive.data.worth import marks_table
+from ogive.data.worth import LOWEST, attribute_of, marks_table
 from ogive.design.booklets import common_booklets
 from ogive.diagnostics.classical import Sums, TotalScores, band_count, bands_of, ratio
 from ogive.diagnostics.significance import efficiency
@@ -125,7 +125,9 @@ def item_analysis(data: Any, *, bands: int = 5, **reading: Unpack[ReadingKeyword
     effective = sizes.sum(axis=0) * efficiency(data)
     suggested, checkable = _check_keys(by_band.together(), is_key, labels, effective)
     items = pd.DataFrame({"item": data.item_names, "n": sizes.sum(axis=0).round().astype(int)})
-    items = items.assign(points=points, **_statistics(overall, points, 0, slice(None)))
+    items = items.assign(
+        points=points + _lowest(data), **_statistics(data, overall, points, 0, slice(None))
+    )
     lost = None if skipped is None else _unanswered_weights(data, skipped)
     items = items.assign(**_skips(lost if lost is None else lost.sum(axis=0)))
     items["alpha_without"], scored = np.nan, np.flatnonzero(~totals.pretest)
@@ -145,11 +147,18 @@ def item_analysis(data: Any, *, bands: int = 5, **reading: Unpack[ReadingKeyword
     )
 
 
-def _statistics(sums: Sums, points: Integers, strata: Any, items: Any) -> dict[str, Floats]:
+def _lowest(data: Responses) -> Integers:
+    """Where each item's scores start, as the user numbers them: 1 for ratings from 1."""
+    return np.array([attribute_of(item, LOWEST, 0.0) for item in data.items], int)
+
+
+def _statistics(
+    data: Responses, sums: Sums, points: Integers, strata: Any, items: Any
+) -> dict[str, Floats]:
     mean, rit, rir = (
         cells[strata, items, 0] for cells in (sums.mean(sums.score), sums.rit, sums.rir)
     )
-    return {"mean": mean, "p": mean / points[items], "rit": rit, "rir": rir}
+    return {"mean": mean + _lowest(data)[items], "p": mean / points[items], "rit": rit, "rir": rir}
 
 
 def _unanswered(data: Responses) -> Responses | None:
@@ -267,10 +276,12 @@ def _option_tables(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     overall = by_band.together()
     items, codes = np.nonzero(((overall.weight[0] > 0) | is_key) & (sizes[:, None] > 0))
+    lowest, names = _lowest(data)[items], np.array(labels, object)[codes]
+    names[lowest != 0] = [*map(str, (codes + lowest)[lowest != 0])]
     options = pd.DataFrame(
         {
             "item": np.array(data.item_names, object)[items],
-            "option": np.array(labels, object)[codes],
+            "option": names,
             "is_key": is_key[items, codes],
         }
     )
@@ -296,7 +307,7 @@ def _group_table(
             "item": np.array(data.item_names, object)[items],
             "group": np.array(data.group_names, object)[groups],
             "n": sizes[groups, items].round().astype(int),
-            **_statistics(sums, points, groups, items),
+            **_statistics(data, sums, points, groups, items),
             **_skips(lost if lost is None else lost[groups, items]),
         }
     )

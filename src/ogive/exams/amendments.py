@@ -51,6 +51,12 @@ def _refuse_unusable(data: Responses, position: int, key: tuple[str, ...]) -> No
             f"{item.name} was not marked from chosen options, so it cannot get another key. Give "
             "the file of chosen options with its key; or drop the item, or give credit for it."
         )
+    if data.origin and item.name in data.origin.cells.unordered:
+        raise OgiveError(
+            "The forms have their options in different orders, so one letter cannot be the new key "
+            f"of {item.name}. Give each form's key in the item sheet (to regrade: corrected=, "
+            "--corrected), or the options' 'order' there."
+        )
     if not key or set(key).difference(data.choices.labels):
         raise OgiveError(
             f"The new key of {item.name} is {'/'.join(key)!r}, and the options that were chosen "

@@ -53,7 +53,11 @@ def _most_marks(item: ItemInfo) -> float:
 
 def _has_other_points(new: ItemInfo, old: ItemInfo) -> bool:
     """A sheet may allow a top score that no one in the calibration got, but not lack one."""
-    if new.points in (old.points, _most_marks(old)):
+    # The points of an item with a worth, or of one that was recoded, count its scores.
+    are_scores = worth_of(new) or old.full_credit
+    if _most_marks(old) in (new.points, _most_marks(new)) or (
+        are_scores and new.points == old.points
+    ):
         return False
     return bool(old.full_credit or worth_of(old)) or (new.points or 0) < _most_marks(old)
 

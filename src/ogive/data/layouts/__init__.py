@@ -19,7 +19,7 @@ from ogive.common.questions import Question, option
 from ogive.data.columns import RawTable
 from ogive.data.headers import column_named, refuse_repeated_headers
 from ogive.data.layouts.cells import Cells, Vocabulary
-from ogive.data.layouts.forms import by_form, column_of_keys, for_columns, has_versions
+from ogive.data.layouts.forms import by_form, column_of_keys, for_columns, has_versions, in_one_file
 from ogive.data.layouts.joining import joined, stacked
 from ogive.data.layouts.long import as_long, long_cells
 from ogive.data.layouts.persons import FILE, with_ids
@@ -55,14 +55,13 @@ def read_cells(source: Any, request: ReadRequest) -> Cells:
     sources = _named_sources(source)
     has_raters = _has_raters(sources, request)
     for name, each in sources.items():
-        own_name = name if len(sources) > 1 else None
         if not (table := _table(each, request)).headers:
             skipped += table.notes
             continue
         if has_raters:
             cells, names = script_cells(table, request, vocabulary)
         else:
-            cells, names = _cells_by_form(table, own_name, request, vocabulary)
+            cells, names = _cells_by_form(table, name, len(sources) > 1, request, vocabulary)
         del table
         # Arrow would keep the table's memory for itself. The index can now take its place.
         if len(cells.tokens) > _WORTH_RELEASING:
@@ -217,14 +216,20 @@ def _may_hold_text(header: str) -> bool:
 
 
 def _cells_by_form(
-    table: RawTable, name: str | None, request: ReadRequest, vocabulary: Vocabulary
+    table: RawTable,
+    file: str,
+    is_one_of_several: bool,
+    request: ReadRequest,
+    vocabulary: Vocabulary,
 ) -> tuple[Cells, Sequence[str]]:
+    name = file if is_one_of_several else None
     is_placed = request.sheet is not None and bool(request.sheet.placements)
     if not (is_placed or column_of_keys(table, request) or has_versions(table, request)):
         return _cells(table, name, request, vocabulary)
     of_columns, placed = for_columns(table, request)
     cells = _cells(table, name, of_columns, vocabulary)[0].indexed()
-    cells = by_form(cells, placed, table, name, request, vocabulary)
+    placed = in_one_file(placed, cells.names) if is_one_of_several else placed
+    cells = by_form(cells, placed, table, file, request, vocabulary)
     return cells, [*table.headers, *cells.names, *(each.item for each in placed)]
 
 

@@ -86,6 +86,8 @@ class Cells:
     """As those of a RawTable."""
     has_keys: bool = False
     """Whether `key` named a column, so that the `variables` hold the keys."""
+    unordered: frozenset[str] = frozenset()
+    """The items whose options are shuffled, and of which only the key's place is known."""
 
     @classmethod
     def from_grid(

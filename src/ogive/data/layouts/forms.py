@@ -1,5 +1,7 @@
 """From a scanner's columns to items, where each person took one of several forms."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -55,20 +57,7 @@ def for_columns(table: RawTable, request: ReadRequest) -> tuple[ReadRequest, lis
         options = options.changed(key=max(first, key=len), columns=roles)
     if not placed:
         return ReadRequest(options, is_part=request.is_part), []
-    headers, items = Names("column", table.headers), {each.item for each in placed}
-    if all(each.column.isdecimal() and not headers.find(each.column) for each in placed):
-        last = max(int(each.column) for each in placed)
-        patterns = families(table.headers)
-        alike = [
-            [h for h, p in zip(table.headers, patterns, strict=True) if p == one]
-            for one in {*patterns} - {""}
-        ]
-        places = [*table.items] or max(alike, key=len, default=[])
-        if len(items) > last and all(map(headers.find, items)):
-            placed = [each._replace(column=each.item) for each in placed]
-        else:
-            places = places if len(places) >= last else [f"item{k + 1}" for k in range(last)]
-            placed = [each._replace(column=places[int(each.column) - 1]) for each in placed]
+    placed = _under_headers(placed, table)
     # A key says that the cells are chosen options, and where a row of keys could stand.
     columns = {each.column: ItemInfo(each.column, key=each.key) for each in reversed(placed)}
     order = {header: k for k, header in enumerate(table.headers)}
@@ -78,11 +67,44 @@ def for_columns(table: RawTable, request: ReadRequest) -> tuple[ReadRequest, lis
     return ReadRequest(options, is_part=request.is_part, read_before=sheet), placed
 
 
+def _under_headers(placed: list[Placement], table: RawTable) -> list[Placement]:
+    """With a header for each place, unless the headers are numbers themselves."""
+    headers, items = Names("column", table.headers), {each.item for each in placed}
+    numbers = {each.column for each in placed if each.column.isdecimal()}
+    if not numbers or any(map(headers.find, numbers)):
+        return placed
+    last, are_named = max(map(int, numbers)), all(map(headers.find, items))
+    if are_named and len({each.item for each in placed if each.column in numbers}) > last:
+        return [each._replace(column=each.item) for each in placed]
+    named = {headers.find(each.column) for each in placed}
+    free, alike = [h for h in table.headers if h not in named], dict[str, list[str]]()
+    for header, pattern in zip(free, families(free), strict=True):
+        alike.setdefault(pattern, []).extend([header] * bool(pattern))
+    places = [h for h in table.items if h in free] or max(alike.values(), key=len, default=[])
+    # Q2 is the second question, also where a program has sorted it after Q19.
+    by_number = {re.sub(r"\D", "", header).lstrip("0"): header for header in places}
+    if are_named or len(by_number) < len(places) or not numbers <= by_number.keys():
+        places = places if len(places) >= last else [f"item{k + 1}" for k in range(last)]
+        by_number = {number: places[int(number) - 1] for number in numbers}
+    return [each._replace(column=by_number.get(each.column, each.column)) for each in placed]
+
+
+def in_one_file(placed: Sequence[Placement], columns: Sequence[str]) -> list[Placement]:
+    """Of several files, one may hold the items that are alike in all forms, such as the essays."""
+    present, n_forms = Names("column", columns), len({each.form for each in placed})
+    counts = Counter(each._replace(form="") for each in placed)
+    alike = {each.item: each for each, count in counts.items() if count == n_forms}
+    here = [each for each in alike.values() if present.find(each.column)]
+    if here and len(here) == len(columns):
+        return here
+    return [p for p in placed if not columns or p.item not in alike or present.find(p.column)]
+
+
 def by_form(
     cells: Cells,
     placed: Sequence[Placement],
     table: RawTable,
-    file: str | None,
+    file: str,
     request: ReadRequest,
     vocabulary: Vocabulary,
 ) -> Cells:
@@ -122,8 +144,8 @@ def by_form(
             if (taken == form).any():
                 raise OgiveError(
                     f"The item sheet has {each.item} in the column {each.column!r}, which"
-                    f" {table.name} lacks. Its columns of answers are"
-                    f" {listing(cells.names) or 'none'}."
+                    f" {table.name} lacks. Give its header or its place in the sheet's 'column'."
+                    f" The headers are {listing(table.headers)}."
                 )
             continue
         items[form, k := cells.names.index(column)] = position[each.item]
@@ -144,7 +166,11 @@ def by_form(
         notes.append(
             f"Marks in columns that a person's form does not use are left out: {strays:,}."
         )
+    unordered = frozenset[str]()
     if any(each.options(item_keys[each.item]) for each in placed if not each.order):
+        unordered = frozenset(
+            n for n, some in by_item.items() if some[1:] and not any(p.order for p in some)
+        )
         notes.append(
             "Keys differ between forms. Without their `order`, wrong options are mixed up."
         )
@@ -155,6 +181,7 @@ def by_form(
         ),
         names=[*by_item],
         has_keys=bool(keys),
+        unordered=unordered,
         variables=variables if keys or cells.variables else {},
         notes=(*cells.notes, *notes),
         roles={
@@ -180,7 +207,7 @@ def by_form(
 
 
 def _forms_taken(
-    cells: Cells, forms: set[str], file: str | None, request: ReadRequest
+    cells: Cells, forms: set[str], file: str, request: ReadRequest
 ) -> tuple[str, Sequence[str]]:
     """The column that was named, or else the only one that holds the sheet's forms."""
     named, known = request.options.form, Names("form", forms)
@@ -188,7 +215,7 @@ def _forms_taken(
     if forms == {""} or (len(forms) == 1 and named is None):
         return "", [*forms] * cells.n_persons
     if named == "file" and named not in persons:
-        return "", [file or ""] * cells.n_persons
+        return "", [file] * cells.n_persons
     if named not in (None, NONE):
         found = [persons.columns[find_column([*persons.columns], named, "form", "the responses")]]
     else:

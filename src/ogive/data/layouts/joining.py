@@ -7,10 +7,11 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from ogive.common.arrays import Integers
 from ogive.common.names import Names
-from ogive.common.questions import option
+from ogive.common.questions import Question, option
 from ogive.data.columns import Variable, as_name, check_size
-from ogive.data.layouts.cells import Cells
+from ogive.data.layouts.cells import BLANK, Cells
 from ogive.data.layouts.persons import FILE, ids_of, with_ids
 from ogive.data.request.options import Options
 from ogive.data.responses import index_type
@@ -71,6 +72,7 @@ def stacked(named: Mapping[str, Cells]) -> Cells:
         roles=_joined_roles(parts, items, persons),
         hashes=parts[0].hashes,
         has_keys=any(part.has_keys for part in parts),
+        unordered=frozenset[str]().union(*(part.unordered for part in parts)),
     )
 
 
@@ -173,10 +175,22 @@ def _side_by_side(parts: Mapping[str, Cells], options: Options) -> Cells | None:
     comparable, written = pd.concat(known.values()).to_numpy(), cells.persons[cells.ids]
     cells.persons[cells.ids] = written.groupby(comparable).transform("first")
     cells = _merged(cells)
-    lacking = {name: cells.n_persons - len(each) for name, each in known.items()}
-    note = f"The files were joined by {header}." + "".join(
-        f" {count:,} persons have no row in {name}." for name, count in lacking.items() if count
-    )
+    everyone, note = pd.Series(pd.unique(comparable)), f"The files were joined by {header}."
+    for name, own in known.items():
+        # Files that share no one, such as two forms, stand in for each other.
+        rest = [other for other in known.values() if not other.isin(own).any()]
+        if len(lacking := np.flatnonzero(~everyone.isin(pd.concat([own, *rest])))):
+            assert cells.persons is not None
+            who = listing(cells.persons[cells.ids].iloc[lacking].map(as_name), 4)
+            note += (gap := f" No row in {name} has the {header} {who}.")
+            if options.blank == "omitted" and not options.blank_mark:
+                raise Question(
+                    f"{gap.lstrip()} Add the rows, or correct the IDs. Otherwise what is lacking is"
+                    " 'missing', and left out; or 'zero', if it earns nothing.",
+                    {"blank_mark": "missing"},
+                )
+            if options.blank == "omitted" and options.blank_mark == "zero":
+                cells = _with_blanks(cells, lacking, rows[name].names)
     roles = {h: c for h, c in cells.roles.items() if c.role != ID} | {
         str(cells.ids): ColumnRole(ID, "it joins the files")
     }
@@ -185,6 +199,16 @@ def _side_by_side(parts: Mapping[str, Cells], options: Options) -> Cells | None:
             f"Two files have an answer of one person to {cells.names[repeat[1]]}. Keep one."
         )
     return replace(cells, ids=None, roles=roles, notes=(*cells.notes, note))
+
+
+def _with_blanks(cells: Cells, persons: Integers, names: Sequence[str]) -> Cells:
+    """With a blank wherever these persons have no cell for these items."""
+    size, found = len(cells.names), Names("item", cells.names).match(names)
+    wanted = np.add.outer(persons * size, [cells.names.index(str(name)) for name in found])
+    present = cells.owners.astype(np.int64) * size + cells.item_index
+    every = np.append(present, np.setdiff1d(wanted, present))
+    tokens = np.pad(cells.tokens, (0, len(every) - len(present)), constant_values=BLANK)
+    return replace(cells, tokens=tokens).moved(every // size, every % size, cells.n_persons)
 
 
 def _comparable(ids: pd.Series) -> pd.Series:

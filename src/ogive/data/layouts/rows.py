@@ -100,8 +100,8 @@ class _Edges:
             self.keys = [(word.upper(),) for word in _words(self.table, row, self.answers)]
 
     def kind_of(self, row: int) -> str:
-        # An ID of zeros may stand beside the label, but SD12 is an ID.
-        letters = re.sub(r"\b\d+\b", "", self.label(row)).replace("%", "percent")
+        # An ID of zeros or a form's letter may stand beside the label, but SD12 is an ID.
+        letters = re.sub(r"\b\d+\b|\b\w$", "", self.label(row)).replace("%", "percent")
         named = next((k for k, words in _LABELS.items() if names.is_named(words, letters)), None)
         if not self.answers or not (named or self._stands_out(row)):
             return PERSON
@@ -137,7 +137,9 @@ class _Edges:
         is_person = label == _Label.LIKE_THEIR_IDS or is_a_name or not held
         if is_person and not (named == KEY and (lacks_key or label == _Label.UNLIKE_ANY_ID)):
             return PERSON
-        is_likely = lacks_key if named == KEY else label >= _Label.UNUSUAL or not named
+        is_likely = label >= _Label.UNUSUAL or not named
+        if named == KEY:
+            is_likely = lacks_key or label == _Label.UNLIKE_ANY_ID
         raise Question(
             f"Row {row + 1:,} of {self.table.name} ({self.label(row) or 'without a label'}) could"
             f" be {_MEANINGS[named or held]} or a person. A row's role is key, points, ignored or"

@@ -3,7 +3,7 @@
 An item's different marks, in rising order, are its scores, and become its worth.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
@@ -14,7 +14,7 @@ from ogive.data.columns import HIGHEST_SCORE, Variable, mark_in
 from ogive.data.marking.codebook import Codebook
 from ogive.data.request import ReadRequest
 from ogive.data.responses import ItemInfo
-from ogive.data.worth import ROUNDING, common_unit, with_worth, worth_of
+from ogive.data.worth import OF_MARKING, ROUNDING, attribute_of, common_unit, with_worth, worth_of
 from ogive.errors import OgiveError, listing
 
 # With fewer answers, a partial score may be missing by chance.
@@ -29,10 +29,14 @@ def weigh_by_points(
 ) -> None:
     """An item that is right or wrong is worth the sheet's points."""
     if (sheet := request.sheet) is None or request.options.full_credit:
-        rows: Iterable[tuple[int, ItemInfo | None]] = ()
+        rows: list[tuple[int, ItemInfo | None]] = []
     else:
-        rows = ((k, sheet.row_for(i.name)) for k, i in enumerate(described) if (i.points or 0) > 1)
-    found, is_binary, known = {}, book.is_binary, None
+        rows = [(k, sheet.row_for(i.name)) for k, i in enumerate(described) if (i.points or 0) > 1]
+    found, known = {}, None
+    # Beside an essay, a hard question or one late script shows little. The other questions do.
+    seen = [words for k, _ in rows if (words := book.open_words(k))]
+    n_binary = sum(words.keys() <= {"0", "1"} for words in seen)
+    is_binary = book.is_binary or n_binary > max(2, 0.75 * len(seen))
     for k, row in rows:
         item, words = book.items[k], book.open_words(k)
         if (
@@ -58,6 +62,20 @@ def weigh_by_points(
     if found:
         names = listing((item.name for item in found.values()), 4)
         book.notes[f"A right answer earns the sheet's points in {names}."] = None
+    if sheet and not request.scale and (unread := listing(_could_be_points(sheet.items))):
+        note = f"The sheet has no column 'points'. If {unread} holds them, head it so."
+        book.notes[note] = None
+
+
+def _could_be_points(items: Sequence[ItemInfo]) -> Iterator[str]:
+    """The attributes that give every item one of a few small numbers, where none has points."""
+    if any(item.points or not item.attributes or worth_of(item) for item in items):
+        return
+    for header in (header for header, _ in items[0].attributes if header not in OF_MARKING):
+        values = {attribute_of(item, header, 0.0) for item in items}
+        is_small = all(0 < value <= HIGHEST_SCORE and not 4 * value % 1 for value in values)
+        if is_small and len(values) <= max(2, len(items) / 3):
+            yield repr(header)
 
 
 def accept_marks(
@@ -210,7 +228,8 @@ def known_scores(
     if np.isin(marks, range(len(worth) + 1)).all() and not is_partial:
         remedy = (
             f"If {mark:g} stands for the mark {worth[int(mark) - 1]:.4g}, the cells are scores: say"
-            f" so ({option('coding', 'scores')}). "
+            f" so ({option('coding', 'scores')}); or if other items hold marks, give the sheet with"
+            f" its points ({option('items')}). "
         )
     elif not 0 < mark < worth[-1]:
         remedy = f"If it stands for no answer, declare it ({option('omitted', f'{mark:g}')}). "

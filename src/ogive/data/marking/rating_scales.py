@@ -13,7 +13,10 @@ from ogive.data.marking.codebook import Codebook
 from ogive.data.request import ReadRequest
 from ogive.data.responses import ItemInfo, merged
 from ogive.data.worth import LABELS, LOWEST, REVERSE, attribute_of, labels_of, worth_of
-from ogive.errors import listing
+from ogive.errors import OgiveError, listing
+
+# With so many answers in one category and none above, the scale may well end there.
+_ENOUGH_AT_THE_END = 20
 
 
 def accept_words(book: Codebook) -> None:
@@ -97,6 +100,13 @@ def settle_ratings(book: Codebook, request: ReadRequest) -> None:
                 int(total - 2 * lowest) if total > 1 else item.points or int(highest[ratings].max())
             )
             scores = book.meaning[:, k]
+            is_open = total == 1 and not item.points and highest[k] < top
+            if is_open and book.counts[scores == highest[k], k].sum() >= _ENOUGH_AT_THE_END:
+                raise OgiveError(
+                    f"{item.name} is to be reversed, and its answers end at {highest[k] + lowest:g}"
+                    f" where others go up to {top + lowest:g}. Give each item's highest answer in"
+                    " the item sheet's column 'points'."
+                )
             scores[scores >= 0] = (top - scores[scores >= 0]).clip(0)
             item = _with(item._replace(points=top), REVERSE, top + 2 * lowest)
         book.items[k] = _with(item, LOWEST, lowest)
@@ -107,8 +117,9 @@ def settle_ratings(book: Codebook, request: ReadRequest) -> None:
             book.notes[f"Ratings that were left out are missing, not the lowest: {count:,}."] = None
         book.meaning[:, ratings] = np.where(left_out, NOT_ADMINISTERED, book.meaning[:, ratings])
         book.meaning[BLANK, ratings] = NOT_ADMINISTERED
-    if names := [book.items[k].name for k in ratings if attribute_of(book.items[k], REVERSE, 0.0)]:
-        book.notes[f"Reversed: {listing(names)}."] = None
+    totals = {book.items[k].name: attribute_of(book.items[k], REVERSE, 0.0) for k in ratings}
+    if turned := [f"{name} ({total:g} − answer)" for name, total in totals.items() if total]:
+        book.notes[f"Reversed: {listing(turned)}."] = None
 
 
 def _with(item: ItemInfo, name: str, value: float) -> ItemInfo:

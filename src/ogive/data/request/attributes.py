@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from ogive.common.names import Names
+from ogive.data.columns import number_in
 from ogive.data.request.keys import as_digits
 from ogive.data.responses import SCORED, STATUS, STATUSES, Attributes
 from ogive.data.worth import OF_MARKING, REVERSE
@@ -108,9 +109,10 @@ def _reversals(header: str, words: Sequence[str]) -> list[str | float]:
     if {"-1"} <= set(words) <= {"-1", "1", "+1", ""}:
         return [float(word == "-1") for word in words]
     yes = (*names.YES, "r", "reverse", "reversed")
-    if odd := [w for w in words if plain(w) not in (*yes, *names.NO) and not w.isdecimal()]:
+    numbers = {word: number for word in words if (number := number_in(word)) >= 0}
+    if odd := [w for w in words if plain(w) not in (*yes, *names.NO) and w not in numbers]:
         raise OgiveError(f"Column {header!r} of the item sheet has {odd[0]!r}. Write Y or N.")
-    return [float(word) if word.isdecimal() else float(plain(word) in yes) for word in words]
+    return [numbers.get(word, float(plain(word) in yes)) for word in words]
 
 
 def _agreed(statuses: Sequence[str], headers: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -23,9 +24,9 @@ class Placement(NamedTuple):
     order: str = ""
     """The item's options as this form shows them, such as CADB."""
 
-    def options(self, key: tuple[str, ...]) -> dict[str, str]:
+    def options(self, key: tuple[str, ...] = ()) -> dict[str, str]:
         """The item's option for each that is printed. Without an order, only its `key` is known."""
-        if self.order:
+        if self.order or not key:
             return dict(zip(ascii_uppercase, self.order, strict=False))
         printed, right = (_marks(each) for each in (self.key, key))
         if printed and len(printed) != len(right):
@@ -78,16 +79,19 @@ def placements_in(
         return [], []
     orders = (re.sub(r"\W", "", order.upper()).translate(_AS_LETTERS) for order in columns["order"])
     rows = zip(columns["form"], columns["column"], items, keys, orders, strict=True)
-    placed = [
-        Placement(form, column or item, item, key, order)
+    stated = [
+        Placement(form, re.sub(r"^(\d+)\.0$", r"\1", column) or item, item, key, order)
         for form, column, item, key, order in rows
         if item
     ]
-    for what in "item", "column":
-        seen = [(each.form, getattr(each, what)) for each in placed]
+    # An essay needs no row in each form.
+    forms = dict.fromkeys(each.form for each in stated if each.form) or [""]
+    placed = [p._replace(form=form) for p in stated for form in ([p.form] if p.form else forms)]
+    for some, what in product((stated, placed), ("item", "column")):
+        seen = [(each.form, getattr(each, what)) for each in some]
         if len(set(seen)) < len(seen):
             form, name = next(pair for k, pair in enumerate(seen) if pair in seen[:k])
-            where = f" in form {form}" if form else ", and no column 'form'"
+            where = f" in form {form}" if form else ", and no 'form' for it"
             raise OgiveError(f"The item sheet has the {what} {name} twice{where}. Keep one row.")
     if wrong := [
         each for each in placed if sorted(each.order) != [*ascii_uppercase[: len(each.order)]]
@@ -102,15 +106,14 @@ def placements_in(
 def key_of(placed: Sequence[Placement]) -> tuple[str, ...]:
     """An item's key in its own options, from all its placements."""
     keyed = [each for each in placed if each.key]
-    ordered = [each for each in keyed if each.order]
-    keys = {(*sorted(renamed(word, each.options(())) for word in each.key),) for each in ordered}
+    if not any(each.order for each in placed):
+        return keyed[0].key if keyed else ()
+    # Beside forms with an order, one without shows the options as the item has them.
+    keys = {(*sorted(renamed(word, each.options()) for word in each.key),) for each in keyed}
     if len(keys) < 2:
-        return next(iter(keys), keyed[0].key if keyed else ())
-    # One key under several orders is the item's own.
-    if len({each.key for each in keyed}) == 1:
-        return keyed[0].key
+        return next(iter(keys), ())
     raise OgiveError(
         f"The keys and orders of item {placed[0].item} make different options right:"
         f" {listing(map('|'.join, sorted(keys)))}. An order CADB says that the form's A is the"
-        " item's C, and the key is the one that is printed."
+        " item's C, and the key is the one that is printed. One form's key is enough."
     )

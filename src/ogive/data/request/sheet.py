@@ -78,6 +78,11 @@ def read_sheet(source: Any, encoding: str | None = None, keys: Sequence[str] = (
         for header in table.headers
         if header not in found.values()
     }
+    for header, words in others.items():
+        # Headed as a row of points is labelled, with or without "max": Out of, Marks.
+        is_named = any(names.is_named(names.POINTS_ROW, h) for h in (header, f"max {header}"))
+        if is_named and not any(columns[4]) and all(number_in(w) > 0 for w in words if w):
+            columns[4] = words
     of_forms = match_headers(others, names.SHEET_OF_FORMS)
     cells = {
         name: others.get(str(of_forms.get(name)), [""] * table.n_rows)
