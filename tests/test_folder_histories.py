@@ -29,10 +29,14 @@ class Recorded(Result):
         (listed,) = folder.glob(".ogive-*.json")
         self.kind, self.people = listed.stem.removeprefix(".ogive-"), people
         self.contents = visible(folder)
+        self.rolls = [pd.read_csv(path) for path in folder.glob(".ogive-*.csv")]
 
     @property
     def output_kind(self):
         return self.kind
+
+    def roll(self):
+        return next(iter(self.rolls), None)
 
     def files(self):
         return {name: Bytes(content) for name, content in self.contents.items()}
@@ -56,7 +60,9 @@ def results_of_commands(folder, capsys):
     for seed, people in enumerate(("spring", "spring", "autumn")):
         answers = binary_responses(60, np.full(8, 1.5), np.zeros(8), seed=seed)
         answers.to_csv(many := folder / "many.csv", index=False)
-        answers[:4].assign(id=[f"{people}{3 * k}" for k in range(4)]).to_csv(
+        if seed != 1:
+            sat = answers[:4]
+        sat.assign(id=[f"{people}{3 * k}" for k in range(4)]).to_csv(
             few := folder / "few.csv", index=False
         )
         pages = ["--pages"] if seed != 1 else []
@@ -158,7 +164,8 @@ def live_through(random, results, folder: Path, monkeypatch, seen):
 
 def is_listed(result, folder):
     listed = folder / f".ogive-{result.kind}.json"
-    return listed.exists() and json.loads(listed.read_bytes()) == {
+    names = json.loads(listed.read_bytes()) if listed.exists() else {}
+    return {name: checksum for name, checksum in names.items() if name[0] != "."} == {
         name: hashlib.sha256(data).hexdigest() for name, data in result.contents.items()
     }
 

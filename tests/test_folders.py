@@ -153,6 +153,63 @@ def test_results_of_people_give_way_only_to_their_own(spring, autumn, save, tmp_
     assert contents(tmp_path) == before
 
 
+def class_sheet(seed, first=0):
+    """Options chosen under the key A, by students who are as able on every test."""
+    ability, rng = np.linspace(-2, 2, 30)[:, None], np.random.default_rng(seed)
+    is_right = rng.logistic(size=(30, 20)) < ability + 1
+    chosen = np.where(is_right, "A", rng.choice([*"BCD"], is_right.shape))
+    sheet = pd.DataFrame(chosen, columns=[f"Q{k + 1}" for k in range(20)])
+    given = ["Ada", "Ben", "Cem", "Dora", "Eli", "Fay", "Gus"][first : first + 6]
+    sheet.insert(0, "First name", given * 5)
+    sheet.insert(0, "Last name", np.repeat(["Ash", "Bell", "Cruz", "Dunn", "Fox"], 6))
+    return sheet
+
+
+def marked(sheet, key="A" * 20, **options):
+    return ogive.grade(sheet, cuts={"pass": "60%"}, key=key, **options)
+
+
+@pytest.mark.parametrize("save", [Result.save, ogive.candidate_pages])
+def test_the_marks_of_one_test_give_way_to_no_other_test_of_that_class(save, tmp_path):
+    save(marked(first := class_sheet(1), key="AB" * 10), tmp_path)
+    first.loc[3, "Q2"] = "D"
+    save(marked(first.sort_values("First name"), drop="Q1"), tmp_path)
+    before = contents(tmp_path)
+    for other, why in (
+        (class_sheet(2), "another test or sitting"),
+        (class_sheet(1).rename(columns=lambda name: name.replace("Q", "T")), "other questions"),
+        (class_sheet(1, first=1), r"not in this run: 5 \(Ash Ada, "),
+    ):
+        with pytest.raises(OgiveError, match=why):
+            save(marked(other), tmp_path)
+    assert contents(tmp_path) == before
+    for path in tmp_path.glob("[!.]*"):
+        path.unlink()
+    save(marked(class_sheet(2)), tmp_path)
+
+
+def test_a_workbook_is_a_record_without_the_tables_beside_it(tmp_path):
+    marked(class_sheet(1)).save(tmp_path)
+    for path in tmp_path.glob("[!.]*"):
+        if path.suffix != ".xlsx":
+            path.unlink()
+    with pytest.raises(OgiveError, match=r"marks\.xlsx.*not in this run"):
+        marked(class_sheet(2, first=1)).save(tmp_path)
+
+
+def test_an_edited_page_does_not_stay_among_new_grades(tmp_path, capsys):
+    class_sheet(1).to_csv(answers := tmp_path / "class.csv", index=False)
+    command = "grade", answers, "--key", "A" * 20, "--out", tmp_path / "out", "--cuts"
+    assert run_command(capsys, *command, "60%", "--pages")[0] == 0
+    page = tmp_path / "out/candidates/Ash_Ada.html"
+    assert "Candidate Ash Ada<" in page.read_text()
+    page.write_text(page.read_text() + "See me.")
+    code, _, error = run_command(capsys, *command, "10%")
+    assert code == 2 and "candidates/Ash_Ada.html" in error
+    page.rename(tmp_path / "kept.html")
+    assert run_command(capsys, *command, "10%")[0] == 0
+
+
 @pytest.mark.parametrize("command", ["score", "persons", "predict-share", "plausible"])
 def test_every_table_of_persons_is_a_record(command, tmp_path, capsys):
     SCALE.save(scale := tmp_path / "scale.json")

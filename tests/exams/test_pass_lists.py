@@ -270,3 +270,62 @@ def test_wrong_keys_show_in_a_class_of_sixty():
         false_alarms += suggested.drop(seed % 24).notna().sum()
     assert np.mean(found) >= 0.85 and false_alarms <= 3
     assert np.mean(promised) == pytest.approx(np.mean(found), abs=0.08)
+
+
+def test_a_percentage_is_not_taken_of_the_best_marks_in_the_class():
+    rng, most = np.random.default_rng(1), np.array([2, 3, 5, 4, 6, 10])
+    earned = rng.binomial(most, expit(rng.normal(0.3, 1, (28, 1)))).clip(max=7)
+    sheet = pd.DataFrame(earned, columns=[f"Q{k + 1}" for k in range(6)])
+    sheet.insert(0, "Name", [f"Student {letter}{k}" for k, letter in enumerate("ABCD" * 7)])
+    with pytest.raises(OgiveError, match="first row with the name Max"):
+        ogive.grade(sheet, cuts={"pass": "60%"})
+    by_points = ogive.grade(sheet, cuts={"pass": 18}, on="sum-score")
+    assert "unknown-points" in {finding.code for finding in by_points.findings}
+    top = pd.DataFrame([["Max", *most]], columns=sheet.columns)
+    marked = ogive.grade(pd.concat([top, sheet], ignore_index=True), cuts={"pass": "60%"})
+    assert levels(marked).tolist() == (earned.sum(axis=1) >= 18).tolist()
+    assert "unknown-points" not in {finding.code for finding in marked.findings}
+
+
+def test_half_marks_are_not_advised_away():
+    rng = np.random.default_rng(2)
+    earned = rng.binomial(8, expit(rng.normal(0.5, 0.7, (28, 1))), (28, 5)).clip(min=1) / 2
+    sheet = pd.DataFrame(earned, columns=[f"Q{k + 1}" for k in range(5)])
+    sheet.insert(0, "Name", [f"Student {letter}{k}" for k, letter in enumerate("ABCD" * 7)])
+    with pytest.raises(OgiveError, match="first row with the name Max"):
+        ogive.grade(sheet, cuts={"pass": "60%"})
+    with pytest.raises(OgiveError, match="can earn at most"):
+        ogive.grade(sheet, cuts={"pass": "60%"}, coding="marks")
+    top = pd.DataFrame([["Max", *[4] * 5]], columns=sheet.columns)
+    marked = ogive.grade(pd.concat([top, sheet], ignore_index=True), cuts={"pass": "60%"})
+    assert levels(marked).tolist() == (earned.sum(axis=1) >= 12).tolist()
+
+
+@pytest.mark.parametrize("people", [60, 400])
+@pytest.mark.parametrize(
+    ("first", "column", "value"),
+    [
+        ({"rekey": {"Q3": "A/B"}}, "key", "A/B"),
+        ({"drop": "Q3"}, "status", "dropped"),
+        ({"credit": "Q3"}, "status", "credit-all"),
+    ],
+)
+def test_the_old_sheet_does_not_undo_a_correction(people, first, column, value, tmp_path):
+    answers, sheet = exam(1, people)
+    sheet["status"] = "scored"
+    graded = ogive.grade(ogive.fit(answers, "Rasch", items=sheet), cuts={"pass": "55%"})
+    once = saved(ogive.regrade(graded.scale, answers, items=sheet, **first).scale, tmp_path)
+    with pytest.raises(OgiveError, match="Q3"):
+        ogive.regrade(once, answers, items=sheet, rekey={"Q9": "A/C"})
+    if column == "key":
+        with pytest.raises(OgiveError, match="another key for Q3"):
+            ogive.grade(once, answers, items=sheet)
+    both = first | {"rekey": first.get("rekey", {}) | {"Q9": "A/C"}}
+    at_once = ogive.regrade(graded.scale, answers, items=sheet, **both).after
+    assert at_once.cuts["points"].item() == 24 - (value == "dropped")
+    if column == "key":
+        repeated = ogive.regrade(once, answers, items=sheet, **both).after
+        assert levels(repeated).tolist() == levels(at_once).tolist()
+    sheet.loc[2, column] = value
+    in_turn = ogive.regrade(once, answers, items=sheet, rekey={"Q9": "A/C"}).after
+    assert levels(in_turn).tolist() == levels(at_once).tolist()

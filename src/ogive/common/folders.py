@@ -13,12 +13,14 @@ import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
+import pandas as pd
 from filelock import FileLock
 
-from ogive.common.files import FilePath, paths_among, to_json, write_text, writing
-from ogive.common.records import refuse_other_people
+from ogive.common.files import FilePath, paths_among, to_json, write_table, write_text, writing
+from ogive.common.records import ROLL, refuse_other_people
 from ogive.errors import OgiveError, listing
 
 _LIST = ".ogive-{}.json"
@@ -31,6 +33,7 @@ class OutputFolder:
         self.path, self.kind = Path(path).expanduser(), kind
         self._inputs = [source for source in paths_among(*inputs) if source.exists()]
         self._list, self._lock = self.path / _LIST.format(kind), self.path / ".ogive.lock"
+        self._roll = ROLL.format(kind)
         self._aside = self.path / ".ogive-unfinished"
         self._old, self._new, self._new_list = (self._aside / n for n in ("old", "new", "list"))
 
@@ -41,12 +44,18 @@ class OutputFolder:
             self._refuse_losses(names, self._vouched(self._list))
 
     def write(
-        self, writers: Mapping[str, Callable[[Path], None]], kept: Mapping[str, str] = {}
+        self,
+        writers: Mapping[str, Callable[[Path], None]],
+        kept: Mapping[str, str] = {},
+        roll: pd.DataFrame | None = None,
     ) -> None:
         """Write each file by its function, in place of the earlier ones.
 
         `kept` has the checksums of files that are there already, and belong to the new result.
+        A result of one sitting has a `roll`, and gives way only to results of that sitting.
         """
+        if roll is not None:
+            writers = {**writers, self._roll: partial(write_table, table=roll)}
         self.check(writers)
         with self._held():
             self._new.mkdir(parents=True)
@@ -57,7 +66,7 @@ class OutputFolder:
             self._refuse_losses(writers, earlier)
             staying = {n: earlier[n] for n in earlier if self._is_input(n)} | dict(kept)
             outgoing = {name for name in earlier if name in writers or name not in staying}
-            refuse_other_people(self.path, outgoing, self._new)
+            refuse_other_people(self.path, outgoing, self._new, self._roll)
             checksums = staying | {name: checksum(self._new / name) for name in writers}
             moves = self._moves_out(outgoing)
             write_text(self._new_list, to_json(checksums))
@@ -122,6 +131,12 @@ class OutputFolder:
                 f"Writing to {self.path} would replace {listing(others)}, which no earlier"
                 f" {self.kind.replace('_', ' ')} result wrote, or which changed since. Choose"
                 " another folder, or move what is in the way."
+            )
+        earlier = _listed(self._list).keys() - vouched if self._roll in vouched else ()
+        if edited := sorted(name for name in earlier if self._is_within(name)):
+            raise OgiveError(
+                f"{self.path} has edited files of the earlier result, which would stay among the"
+                f" new ones: {listing(edited)}. Choose another folder, or move them out."
             )
 
     def _is_input(self, name: str) -> bool:

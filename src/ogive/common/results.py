@@ -34,6 +34,10 @@ class Result(Printable):
         """The files that it is known to be made from."""
         return ()
 
+    def roll(self) -> pd.DataFrame | None:
+        """Where it is the record of one sitting: what tells that from any other."""
+        return None
+
     def record(self) -> dict[str, Any]:
         """The tables and mappings of `files`, for other programs."""
         return {
@@ -54,7 +58,8 @@ class Result(Printable):
         files = {**self.files(), **reports}
         written, place = _reports.get(self, {}), output.path.resolve()
         kept = {path.name: written[path] for path in written if path.parent == place}
-        output.write({name: partial(_write, content) for name, content in files.items()}, kept)
+        writers = {name: partial(_write, content) for name, content in files.items()}
+        output.write(writers, kept, self.roll())
 
 
 class ResultWithFindings(Result):

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive.data.columns import mark_in
 from ogive.data.layouts.cells import Cells, Vocabulary
 from ogive.data.layouts.long import chosen_among
 from ogive.data.request import ReadRequest, ScaleRules
 from ogive.data.request.options import ROLES
 from ogive.data.request.sheet import Sheet
 from ogive.data.responses import ItemInfo, Responses, merged
-from ogive.data.worth import LOWEST, REVERSE, WORTH, attribute_of
+from ogive.data.worth import LOWEST, REVERSE, WORTH, attribute_of, worth_of
 from ogive.errors import OgiveError, listing
 from ogive.roles.table import COVARIATE, IGNORED, ITEM, ColumnRole, stated_roles
 
@@ -78,16 +79,26 @@ class Origin(NamedTuple):
             Cells(*arrays, [*position], words=Vocabulary(()).words), once, {"coding": "scores"}
         )
 
+    def stated_maxima(self) -> set[str]:
+        """The items whose full points a sheet, a header, a row or marks such as 3/5 give."""
+        cells = self.cells
+        if mark_in(cells.words, cells.words)[1].any():
+            return set(cells.names)
+        in_file = {name for name, variable in cells.variables.items() if variable.out_of}
+        return in_file | {item.name for item in self.described if item.points or worth_of(item)}
+
     def sheet(self, data: Responses) -> Sheet:
         """With the attributes that the items have been given since."""
         now = {item.task or item.name: item.attributes for item in data.items if item.attributes}
         items = [*self.described]
         for k, item in enumerate(items if now else ()):
             on_scale = self.scale.by_name.get(item.name, item) if self.scale else item
+            # What the sheet says comes before the Scale, so any other value was given since.
+            inherited = [p for p in on_scale.attributes if p[0] not in dict(item.attributes)]
             new = (
                 p
                 for p in now.get(item.name, ())
-                if p[0] not in (WORTH, LOWEST, REVERSE) and p not in on_scale.attributes
+                if p[0] not in (WORTH, LOWEST, REVERSE) and p not in inherited
             )
             items[k] = item._replace(attributes=merged(item.attributes, (*new,)))
         return Sheet(items)

@@ -1,15 +1,19 @@
 """Grading a class from its answers alone: reading, the model, and the questions to look at."""
 
+from collections.abc import Iterator
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from ogive.calibration.fit import fit
+from ogive.common.findings import Finding
 from ogive.data.keywords import ReadingKeywords
+from ogive.data.origin import Origin
 from ogive.data.ratings import by_task
 from ogive.data.read import read
 from ogive.data.responses import Responses
+from ogive.data.worth import worth_of
 from ogive.design.booklets import booklets_in
 from ogive.diagnostics.item_analysis import ItemAnalysis
 from ogive.errors import OgiveError, listing
@@ -54,6 +58,29 @@ def read_class(source: object, reading: ReadingKeywords) -> Responses:
             "missing; or if a blank earns no points, say blank_mark='zero' (--blank-mark zero)."
         )
     return read(source, **skipped)
+
+
+def unknown_maxima(responses: Responses, is_mark_a_share: bool) -> Iterator[Finding]:
+    """The best mark that anyone got need not be what the question was out of."""
+    counts = responses.tally(np.ones(responses.n_persons)).sum(axis=0)
+    items = compress(responses.items, counts[:, 2:].any(axis=1))
+    # Reading counts the steps of part marks as their points, stated or not.
+    stated = Origin.of(responses).stated_maxima()
+    unknown = (
+        item.task or item.name
+        for item in items
+        if item.points is None or (worth_of(item) and (item.task or item.name) not in stated)
+    )
+    if names := [*dict.fromkeys(unknown)]:
+        doubt = f"The file does not say what {listing(names, 4)} can earn at most."
+        remedy = (
+            "Add a first row with the name Max and each question's full points, or give an item "
+            "sheet with points (items=, --items)."
+        )
+        if is_mark_a_share:
+            raise OgiveError(f"{doubt} A pass mark in percent needs that. {remedy}")
+        message = f"{doubt} The percentages take the best mark in the class for full points."
+        yield Finding("unknown-points", message, "warning", advice=remedy)
 
 
 def calibrated(responses: Responses) -> Scale:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -13,10 +13,12 @@ import pandas as pd
 from ogive.common.display import InFull, Section
 from ogive.common.files import paths_among
 from ogive.common.findings import Finding, findings_table, gravest_first
+from ogive.common.records import roll_of
 from ogive.common.results import ResultWithFindings
 from ogive.common.signatures import spelt_out
 from ogive.common.version import __version__
 from ogive.common.workbook import Workbook
+from ogive.data.columns import as_name
 from ogive.data.ratings import by_task
 from ogive.data.read import read_for
 from ogive.data.request import ReadRequest
@@ -30,7 +32,7 @@ from ogive.diagnostics.item_findings import wrong_keys
 from ogive.errors import OgiveError, listing, one_of
 from ogive.exams.amendments import Amendments, ItemNames, Keys
 from ogive.exams.bands import band_table
-from ogive.exams.classroom import calibrated, names_of, questions_table, read_class
+from ogive.exams.classroom import calibrated, names_of, questions_table, read_class, unknown_maxima
 from ogive.exams.cuts import (
     METRICS,
     PERCENT,
@@ -48,6 +50,7 @@ from ogive.exams.decisions import decision_table
 from ogive.exams.equating import link_between
 from ogive.exams.raters import RatedRule
 from ogive.exams.rules import RULES, SUM_SCORE, GivenForm, Rule, forms_in, refuse_inferred_forms
+from ogive.exams.sitting import answers_of, refuse_other_keys
 from ogive.exams.subscores import subscores_by
 from ogive.generate import by_item_name
 from ogive.scale import Scale, as_scale, is_scale
@@ -161,6 +164,18 @@ class Grading(ResultWithFindings):
             if marked and set(marked.items) == set(form.item_names(self.answers)):
                 return form
         return None
+
+    @property
+    def candidates(self) -> pd.Series:
+        """What each is called: by the ID, or else by the columns of names, or else by the row."""
+        if self.answers.ids is not None:
+            return self.answers.ids.map(as_name).astype(object)
+        names = names_of(self.answers).filter(self.persons.columns).to_numpy(object)
+        spelt = (" ".join(filter(None, map(as_name, parts))) for parts in names)
+        return pd.Series([name or f"row {k}" for k, name in enumerate(spelt, start=1)])
+
+    def roll(self) -> pd.DataFrame:
+        return roll_of(self.candidates, partial(answers_of, self.answers))
 
     def cuts_on(self, form: GivenForm) -> pd.DataFrame:
         return self.cuts[self.cuts["form"] == form.name]
@@ -320,6 +335,7 @@ def grade_amended(
         if stated is None:
             raise OgiveError("Give the pass mark, such as cuts={'pass': '60%'} (--cuts pass=60%).")
         data, responses = model, amendments.applied_to(read_class(model, reading))
+        doubts += unknown_maxima(responses, stated.on == PERCENT)
         scale = calibrated(responses)
         responses = read_answers(scale, True, responses)
     else:
@@ -337,6 +353,8 @@ def grade_amended(
     if reporting is not None:
         scale = replace(scale, reporting=mean_and_sd(reporting, "reporting"))
     given, answers = _as_given(scale, aligned(scale, responses))
+    if not (allow_mismatch or is_class):
+        refuse_other_keys(scale, responses)
     # θ is right for ratings that were not reversed, though their sum is not.
     if not (allow_mismatch or is_class) and (rule == SUM_SCORE or given.most_categories == 2):
         refuse_theta_against_sum(given, "no one can be graded")

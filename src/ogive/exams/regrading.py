@@ -22,8 +22,9 @@ from ogive.exams.amendments import Amendments
 from ogive.exams.cuts import PERCENT, GivenCuts, StatedCuts
 from ogive.exams.grading import Grading, GradingKeywords, grade_amended, with_marks
 from ogive.exams.rules import SUM_SCORE, GivenForm
+from ogive.exams.sitting import refuse_undone_statuses
 from ogive.exams.updating import model_of, with_entries
-from ogive.scale import Scale
+from ogive.scale import Scale, as_scale
 from ogive.scale.entries import MarkedForm
 from ogive.scoring.inputs import as_stated
 
@@ -112,6 +113,9 @@ class Regrading(Result):
     def inputs(self) -> Iterable[Path]:
         return (*self.before.read_from, *self.after.read_from)
 
+    def roll(self) -> pd.DataFrame:
+        return self.after.roll()
+
     def files(self) -> Mapping[str, Any]:
         return {"changes.csv": self.changes, **self.after.files()}
 
@@ -149,6 +153,8 @@ def regrade(
     responses = amendments.applied_to(read_for(data, before.scale.rules, **_reading(keywords)))
     if any(item.key for item in responses.items) and not responses.choices:
         raise _scored_already()
+    if corrected is None and not keywords.get("allow_mismatch"):
+        refuse_undone_statuses(as_scale(model), before.scale)
     scale = before.scale
     keys = {item.name: set(item.key) for item in before.answers.items if item.key}
     has_curve = set(scale.item_names)

@@ -3,17 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ogive.common.files import FilePath, write_table, write_text
+from ogive.common.files import FilePath, write_text
 from ogive.common.folders import OutputFolder
-from ogive.common.records import ROLL
-from ogive.data.columns import as_name
 from ogive.errors import OgiveError
 from ogive.exams.bands import PartBand, part_bands
 from ogive.exams.classroom import names_of
@@ -90,9 +87,7 @@ def candidate_pages(graded: Any, folder: FilePath, *, title: str | None = None) 
     """
     pages = pages_of(graded, title)
     output = OutputFolder(folder, "candidate_pages", graded.inputs())
-    roll = pd.DataFrame([(page.candidate, page.sum_score) for page in pages.values()])
-    write_roll = partial(write_table, table=roll.set_axis(["id", "sum_score"], axis=1))
-    output.write({ROLL: write_roll} | {name: page.save for name, page in pages.items()})
+    output.write({name: page.save for name, page in pages.items()}, roll=graded.roll())
     return [output.path / name for name in pages]
 
 
@@ -107,7 +102,7 @@ def pages_of(graded: Any, title: str | None) -> dict[str, CandidatePage]:
             f"There are {len(persons):,} candidates, and pages are written for at most "
             f"{MOST_PAGES:,} at once. Grade the file in parts."
         )
-    names = [f"row {k + 1}" for k in range(len(persons))] if ids is None else [*map(as_name, ids)]
+    names = graded.candidates.tolist()
     reporting, by_sum = graded.scale.reporting, rule.name == SUM_SCORE
     metric = "scaled" if reporting else "sum_score" if by_sum else "theta"
     is_whole = reporting[1] >= 10 if reporting else by_sum and rule.scale.mark_unit % 1 == 0
@@ -127,7 +122,7 @@ def pages_of(graded: Any, title: str | None) -> dict[str, CandidatePage]:
         pages[file] = CandidatePage(
             title or _TITLE,
             names[k],
-            ", ".join(filter(None, full_name)),
+            "" if ids is None else ", ".join(filter(None, full_name)),
             level,
             row["sum_score"],
             on_form[0]["points"] if form >= 0 else 0,

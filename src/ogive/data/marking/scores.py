@@ -261,6 +261,8 @@ def _remedies(
             how = "a column 'worth' in the item sheet"
         if request.options.coding != "marks" or item.points:
             yield f"If it is a mark, say so ({how})."
+    if not (keyed or item.points or request.calibrated) and number > 0 and number % 1:
+        yield "For part marks, add a first row with the name Max and each item's full points."
     if request.listed is None:
         yield (
             "If the column is no item, name its role (--id, --weight, --group) or leave it out"
