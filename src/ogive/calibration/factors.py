@@ -44,7 +44,8 @@ def factor_values(
         persons = _persons(some, persons, items)
         # The persons get mean 0 and covariance I, which no logit notices.
         pooled = _pooled(persons)
-        change = np.linalg.cholesky(pooled.covariance + np.outer(pooled.mean, pooled.mean))
+        squares = pooled.covariance + np.outer(pooled.mean, pooled.mean)
+        change = np.linalg.cholesky(squares).astype(float)
         persons, items = persons.moved(np.linalg.inv(change).astype(float)), items.moved(change.T)
     prior = _pooled(items)
     if some.shape != earned.shape:
