@@ -115,6 +115,28 @@ def test_real_countries_pass():
         assert 0 < ogive.link(first, second).link_error < 0.5
 
 
+def test_an_anchored_fit_passes_its_doubt_on_to_its_results(scale):
+    fit = ogive.fit(LEAKED, anchors=scale)
+    for result in ogive.grade(fit, cuts={"pass": "50%"}), ogive.plausible_values(fit):
+        assert result.findings[0].code == "two-camps"
+    with pytest.warns(MismatchWarning, match="two camps"):
+        ogive.score(fit)
+
+
+def test_one_group_does_not_renew_an_item_for_the_others():
+    three = pd.concat([answers(k).assign(country=name) for k, name in enumerate("ABC", 5)])
+    bank = ogive.fit(three, group="country", freed={"A": ["Q1"]}).scale
+    new = answers(9, DIFFICULTY + 1.5 * (np.arange(30) == 14)).assign(country="D")
+    with pytest.raises(ogive.OgiveError, match=r"change it for A, B, C too.*'D': \['Q15'\]"):
+        ogive.update(bank, new, item_group="shared")
+    grown = ogive.update(bank, new, item_group="shared", freed={"D": ["Q15"]}).scale
+    before, kept, apart = (
+        each.select(["Q15"], group).items["difficulty"][0]
+        for each, group in [(bank, "B"), (grown, "B"), (grown, "D")]
+    )
+    assert kept == before and apart > before + 1
+
+
 def test_a_sheet_with_other_ids_or_points_is_refused():
     sheet = pd.DataFrame({"item": NAMES, "bank_id": [f"B{k}" for k in range(30)], "points": 1})
     old, new = answers(1), answers(4)

@@ -29,7 +29,7 @@ from ogive.common.version import __version__
 from ogive.data.columns import as_name
 from ogive.data.headers import match_headers
 from ogive.data.read import read_to_calibrate
-from ogive.data.responses import SCORED, WITHDRAWN, in_both_versions
+from ogive.data.responses import ONE_GROUP, SCORED, WITHDRAWN, in_both_versions
 from ogive.data.tables import read_table
 from ogive.diagnostics.item_findings import key_analysis, wrong_keys
 from ogive.errors import OgiveError, listing
@@ -155,6 +155,7 @@ def update(
         learnt = from_statistics(data, _anchors_among(old, names), keywords)
     own, made = learnt.calibration.scale, old.provenance
     _refuse_repeats(made.history, own.provenance.history)
+    _refuse_renewing_for_others(old, learnt)
     item_groups = (name for scale in (old, own) for name in scale.by_group.item_groups.names)
     provenance = made._replace(
         reading=own.provenance.reading or made.reading,
@@ -254,6 +255,23 @@ def _learn_from_responses(
         raise _added_already("")
     calibrator.check([model := model or model_of(bank)])
     return from_responses(warned(calibrator.fit(model)))
+
+
+def _refuse_renewing_for_others(bank: Scale, learnt: Learnt) -> None:
+    """Where items are known to differ between groups, a few groups cannot speak for the rest."""
+    if not (bank.varying and isinstance(fit := learnt.calibration, Fit)):
+        return
+    groups, rows = fit.scale.group_names, zip(fit.entries.listed, fit.anchored, strict=True)
+    shared = [e.info.name for e, kept in rows if e.anchor and not (kept or e.anchor.group)]
+    absent = [name for name in bank.group_names if name not in groups]
+    if shared and len(absent) > len(groups) and groups != (ONE_GROUP,):
+        freed = dict.fromkeys(groups, shared)
+        options = " ".join(f"--free '{','.join(shared)}[{name}]'" for name in groups)
+        raise OgiveError(
+            f"{listing(shared)} drifted in {listing(groups)}. Renewing the shared version would "
+            f"change it for {listing(absent)} too. Give this sitting versions of its own: "
+            f"freed={freed!r} ({options})."
+        )
 
 
 def _refuse_repeats(history: Sequence[Use], uses: Sequence[Use]) -> None:

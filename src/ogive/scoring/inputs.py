@@ -55,7 +55,10 @@ def answers_for(
     allow_mismatch = bool(reading.pop("allow_mismatch", False))
     answers = amend(_answers(scale := as_scale(source), source, data, reading, each_person))
     scale = with_pairs(scale, answers)
-    doubts = [] if data is None else check_answers(scale, answers, allow_mismatch)
+    if data is None:
+        doubts = [*getattr(source, "doubts", ())]
+    else:
+        doubts = check_answers(scale, answers, allow_mismatch)
     if scale.provenance.raters and not answers.has_raters:
         message = "These marks have no raters, so they are taken as an average rater's."
         doubts += [Finding("no-raters", message, "warning", advice=f"Name any: {option('rater')}.")]
