@@ -67,7 +67,7 @@ def test_a_fits_error_is_the_jackknife_of_refits_by_passage(old, anchored, joint
 def test_trends_take_the_error_unasked_and_in_their_own_unit(old, anchored, tmp_path, capsys):
     anchored.scale.save(saved := tmp_path / "scale.json")
     stacked = pd.concat([values(old, OLD), values(saved, NEW)])
-    bare = stacked.drop(columns=["link_error", "link_df"])
+    bare = stacked.drop(columns=["link_error", "link_df", "link_total"])
     points = pytest.approx(100 * anchored.link_error)
     assert added(stacked) == added(bare, link_error=anchored) == points
     assert added(bare, link_error=100 * anchored.link_error) == points
@@ -95,17 +95,41 @@ def test_only_differences_between_cycles_get_it(joint):
             assert "link-error" not in [f.code for f in ogive.estimate(table, by=by).findings]
 
 
-def test_errors_add_up_along_a_chain(old, anchored):
-    third = ogive.fit(last := cycle(2027, 0.0), anchors=anchored, **SHEET)
-    stacked = pd.concat([values(old, OLD), values(anchored.scale, NEW), values(third.scale, last)])
+def test_errors_add_up_along_a_chain_also_without_its_middle(old, tmp_path):
+    first, later = NAMES[:12], NAMES[12:]
+    ogive.fit(NEW, anchors=old.select(first), **SHEET).scale.save(saved := tmp_path / "scale.json")
+    second, last = ogive.load(saved), cycle(2027, np.roll(DRIFT, 12))
+    third = ogive.fit(last, anchors=second.select(later), keep_drifting=True, **SHEET)
+    steps = 100 * np.array([second.provenance.linking.error, third.link_error])
+    tables = values(old, OLD), values(second, NEW), values(third.scale, last)
     with_it, without = (
-        ogive.estimate(stacked, by="cycle", link_error=given).differences.query(
+        ogive.estimate(pd.concat(tables), by="cycle", link_error=given).differences.query(
             "statistic == 'mean'"
         )
         for given in (None, 0)
     )
-    expected = 100**2 * np.cumsum([anchored.link_error**2, third.link_error**2])
-    assert (with_it["se"] ** 2 - without["se"] ** 2).tolist() == pytest.approx(expected)
+    assert (with_it["se"] ** 2 - without["se"] ** 2).tolist() == pytest.approx(np.cumsum(steps**2))
+    assert added(pd.concat(tables[::2])) == pytest.approx(np.hypot(*steps))
+    # The order of the names is not that of the links.
+    named = pd.concat([tables[1].assign(cycle="spring"), tables[2].assign(cycle="autumn")])
+    assert added(named) == pytest.approx(steps[1])
+
+
+def test_a_link_that_a_cycle_did_not_pass_through_adds_nothing(old, anchored):
+    last = cycle(2027, np.roll(DRIFT, 4))
+    linked = ogive.link(old, ogive.fit(NEW, **SHEET), ogive.fit(last, **SHEET))
+    # The anchored fit holds all its items at their first values.
+    thirds = [ogive.fit(last, anchors=each, **SHEET).scale for each in (old, anchored)]
+    for third in *thirds, linked.scales["scale3"]:
+        stacked = pd.concat([values(old, OLD), values(anchored.scale, NEW), values(third, last)])
+        with_it, without = (
+            ogive.estimate(stacked, by="cycle", link_error=given)
+            .differences.query("statistic == 'mean'")["se"]
+            .iloc[1]
+            for given in (None, 0)
+        )
+        expected = 100 * third.provenance.linking.error
+        assert (with_it**2 - without**2) ** 0.5 == pytest.approx(expected)
 
 
 def test_a_target_does_not_replace_the_trend_scale_unasked(anchored):

@@ -7,9 +7,10 @@ import numpy as np
 from ogive.bank.result import Bank
 from ogive.linking.agreement import ItemMeans, check_agreement
 from ogive.linking.error import to_anchors
+from ogive.scale import Provenance
 
 
-def checked(bank: Bank, allow_mismatch: bool) -> Bank:
+def checked(bank: Bank, earlier: Provenance, allow_mismatch: bool) -> Bank:
     scale, rows = bank.scale, bank.residuals[bank.residuals["item"].isin(bank.anchors)]
     anchors = scale.take(range(len(bank.anchors)))
     theta = scale.pooled.quadrature(6.0, 49)[0]
@@ -21,6 +22,7 @@ def checked(bank: Bank, allow_mismatch: bool) -> Bank:
         observed[position[item]] += n * p
     means, used = ItemMeans.of(anchors, theta, takers, observed), {*rows.query("used")["item"]}
     doubts = check_agreement(means, "these p values", allow_mismatch, {*bank.anchors} - used)
-    linking = to_anchors(anchors.entries, means, np.array([n in used for n in bank.anchors]))
+    kept = np.array([name in used for name in bank.anchors])
+    linking = to_anchors(earlier, anchors.entries, means, kept)
     scale = replace(scale, provenance=scale.provenance._replace(linking=linking))
     return replace(bank, scale=scale, findings=(*doubts, *bank.findings))

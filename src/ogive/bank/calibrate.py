@@ -73,6 +73,7 @@ def calibrate_bank(statistics: Any, **keywords: Unpack[BankKeywords]) -> "Bank":
     from ogive.bank.result import summarise
     from ogive.bank.table import read_statistics
     from ogive.common.files import paths_among
+    from ogive.scale import as_anchors
 
     asked = with_defaults(calibrate_bank, keywords)
     anchors, covariances, nodes = asked["anchors"], asked["covariances"], asked["nodes"]
@@ -100,4 +101,4 @@ def calibrate_bank(statistics: Any, **keywords: Unpack[BankKeywords]) -> "Bank":
     settings["covariances"] = None if covariances is None else "(table)"
     allow_mismatch = bool(settings.pop("allow_mismatch"))
     bank = summarise(estimation, settings, paths_among(statistics, anchors, covariances))
-    return checked(bank, allow_mismatch) if bank.anchors else bank
+    return checked(bank, as_anchors(anchors).provenance, allow_mismatch) if bank.anchors else bank

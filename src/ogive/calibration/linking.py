@@ -34,9 +34,10 @@ def _published(fit: Estimates) -> tuple[list[int], Scale]:
 
 def linking_of(fit: Estimates) -> Linking | None:
     scale, earlier, joint = fit.scale, None, None
-    if fit.anchored.any():
+    if fit.anchored.any() and (anchors := fit.specification.settings.anchors) is not None:
         rows, published = _published(fit)
-        earlier = to_anchors(published.entries, anchor_means(fit), fit.anchored[rows])
+        means = anchor_means(fit)
+        earlier = to_anchors(anchors.provenance, published.entries, means, fit.anchored[rows])
     if fit.local_data is not None and _could_be_cycles(scale):
         joint = between_groups(scale.entries, scale.group_names, *group_shifts(fit))
     return earlier._replace(pulls=joint.pulls) if earlier and joint else earlier or joint

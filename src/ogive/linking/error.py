@@ -4,7 +4,8 @@ Item i makes group g look abler by shift[g, i] = (the group's move) + (the item'
 fit is, to first order, the weighted least squares of that table. So its jackknife needs no refit.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -12,12 +13,17 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.design.booklets import positions_by_code
 from ogive.linking.agreement import ItemMeans
 from ogive.linking.constants import Passages, solved, sums_by
-from ogive.scale import Item
+from ogive.roles.names import CYCLES, is_named
+from ogive.scale import Item, Provenance
 from ogive.scale.entries import Linking
 
 
 def to_anchors(
-    anchors: Sequence[Item], means: ItemMeans, kept: Mask, passage: str | None = None
+    earlier: Provenance,
+    anchors: Sequence[Item],
+    means: ItemMeans,
+    kept: Mask,
+    passage: str | None = None,
 ) -> Linking | None:
     """Of one population against the anchors' own Scale, which counts as a group without shifts.
 
@@ -30,7 +36,21 @@ def to_anchors(
     if found is None or not (precisions * kept).any():
         return None
     moved = np.average(shifts, weights=counted) - np.average(shifts, weights=precisions * kept)
-    return Linking(float(np.linalg.norm([*found[0][1], moved])), found[1])
+    error, held = math.hypot(*found[0][1], moved), tuple(dict.fromkeys(means.names[kept]))
+    return Linking(error, found[1], {}, inherited_by(held, earlier), held)
+
+
+def inherited_by(anchors: Collection[str], earlier: Provenance) -> float:
+    """The error that these anchors bring from the links by which their own Scale was reached."""
+    if (linking := earlier.linking) is None:
+        return 0.0
+    error = linking.of_trend if has_cycles(earlier) else linking.error or 0.0
+    renewed = len({*anchors} - {*linking.held}) / len({*anchors})
+    return math.hypot(linking.inherited, renewed * error)
+
+
+def has_cycles(made: Provenance) -> bool:
+    return is_named(CYCLES, str(made.reading.get("group")))
 
 
 def between_groups(

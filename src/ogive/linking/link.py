@@ -21,7 +21,7 @@ from ogive.linking.agreement import ItemMeans, check_agreement
 from ogive.linking.anchors import Anchors, Pair, held_twice, held_unit, recentred, shared
 from ogive.linking.constants import Constants, Passages, along_chain, usable
 from ogive.linking.drift import FEWEST_ANCHORS
-from ogive.linking.error import degrees_of_freedom, to_anchors
+from ogive.linking.error import degrees_of_freedom, inherited_by, to_anchors
 from ogive.linking.identity import refuse_other_ids
 from ogive.linking.result import Link
 from ogive.linking.weighted import WeightedLink, screen
@@ -181,9 +181,10 @@ def _screened(
         doubts.extend(check_agreement(means, f"the items of {name}", allow_mismatch, drifting))
         kept = ~np.isin(means.names, drifting)
         if (means.are_near() & ~kept).any():
-            errors[name] = to_anchors(
-                (*pair.reference.entries, *pair.new.entries), means, kept, passage
-            )
+            items = (*pair.reference.entries, *pair.new.entries)
+            found = to_anchors(pair.reference.provenance, items, means, kept, passage)
+            # A link moves every item, anchors too.
+            errors[name] = found and found._replace(held=())
         return constants
 
     found = along_chain(scales, link_pair)
@@ -255,6 +256,7 @@ def _linkings(
 ) -> dict[str, Linking | None]:
     """The jackknife's, unless an anchored fit hides its error: its anchors cannot disagree."""
     reference = next(iter(scales.values()))
+    inherited = inherited_by(next(iter(used.values())).item_names, reference.provenance)
     linkings: dict[str, Linking | None] = {}
     for name, line in constants.items():
         scale, sizes = scales[name], np.bincount(passages.of_each(used[name].item_names))
@@ -267,7 +269,11 @@ def _linkings(
                 found.append(made.linking.rescaled(unit))
         widest = max(found, key=lambda linking: np.nan_to_num(linking.of_trend, nan=-1.0))
         pulls = scale.provenance.linking and scale.provenance.linking.rescaled(line.unit).pulls
-        linkings[name] = widest._replace(pulls=pulls or {}) if widest.of_trend >= 0 else None
+        linkings[name] = (
+            widest._replace(pulls=pulls or {}, inherited=inherited)
+            if widest.of_trend >= 0
+            else None
+        )
     return linkings
 
 

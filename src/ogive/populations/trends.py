@@ -13,12 +13,13 @@ from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
 from ogive.data.columns import as_name
 from ogive.errors import OgiveError
+from ogive.linking.error import has_cycles
 from ogive.roles.names import CYCLES, is_named
 from ogive.scale import Scale, as_scale
 
-COLUMNS = ERROR, DF = "link_error", "link_df"
-"""Of plausible values: each person's cycle against the one before. They survive stacking."""
-
+COLUMNS = ERROR, DF, TOTAL = "link_error", "link_df", "link_total"
+"""Of plausible values, so that they survive stacking: the error of each person's cycle against its
+anchors, that error's degrees of freedom, and the error against the first cycle of all."""
 
 # In SDs of the values. No real link is better, and θ's error on a 500/100 scale is far less.
 _LEAST_ERROR = 0.003
@@ -37,14 +38,18 @@ def link_columns(scale: Scale, unit: float, groups: pd.Categorical) -> dict[str,
     if (linking := scale.provenance.linking) is None:
         return {}
     if linking.error is not None:
-        errors = np.full(len(groups), linking.error)
-    elif names_cycles(scale.provenance.reading.get("group")):
-        cycles = pairwise(sorted(linking.pulls))
-        steps = {now: math.dist(linking.pulls[now], linking.pulls[old]) for old, now in cycles}
-        errors = np.array([steps.get(name, np.nan) for name in groups.categories])[groups.codes]
+        total = math.hypot(linking.error, linking.inherited)
+        errors = dict.fromkeys(groups.categories, (linking.error, total))
+    elif has_cycles(scale.provenance):
+        errors, total = {}, 0.0
+        for before, now in pairwise(sorted(linking.pulls)):
+            step = math.dist(linking.pulls[now], linking.pulls[before])
+            errors[now] = step, (total := math.hypot(total, step))
     else:
         return {}
-    return {ERROR: unit * errors, DF: np.full(len(groups), linking.df)}
+    rows = unit * np.array([errors.get(name, (np.nan, np.nan)) for name in groups.categories])
+    steps, totals = rows[groups.codes].T
+    return {ERROR: steps, DF: np.full(len(groups), linking.df), TOTAL: totals}
 
 
 def names_cycles(header: object) -> bool:
@@ -139,21 +144,20 @@ def _of_scale(
 def _of_columns(
     table: pd.DataFrame, cells: Cells, bases: Mapping[Levels, Levels], are_cycles: bool
 ) -> dict[Levels, LinkError]:
-    """Each cycle was linked to the one before, so errors add up between two of them."""
+    """What the links between two cycles add up to, and at least the error of the later one."""
     columns = table.reindex(columns=COLUMNS).to_numpy(float)
     steps = {cell[-1]: columns[rows[0]] for cell, rows in cells.items()}
     is_pure = all(
         np.allclose(columns[rows], steps[cell[-1]], equal_nan=True) for cell, rows in cells.items()
     )
-    differ = len(np.unique([error for error, _ in steps.values()])) > 1
+    differ = len(np.unique([step[0] for step in steps.values()])) > 1
     if not (is_pure and (differ or are_cycles)):
         return {}
-    # The cycle without a link is the first, whatever its name.
-    order, errors = sorted(steps, key=lambda level: not np.isnan(steps[level][0])), {}
+    errors = {}
     for cell, base in bases.items():
-        first, last = sorted(order.index(each[-1]) for each in (cell, base))
-        sizes, dfs = np.array([steps[level] for level in order[first + 1 : last + 1]]).T
-        if (size := float(np.linalg.norm(sizes))) > 0:
-            df = size**4 / np.nansum(sizes**4 / dfs).clip(1e-300)
-            errors[cell] = LinkError(size, float(df))
+        # The first cycle has no link, and the later of two is the one further from it.
+        ends = (np.nan_to_num(steps[each[-1]]).tolist() for each in (cell, base))
+        (*_, before), (step, df, total) = sorted(ends, key=lambda end: (end[2], end[0]))
+        if size := max(step, math.sqrt(total**2 - before**2)):
+            errors[cell] = LinkError(size, df or math.inf)
     return errors

@@ -196,6 +196,10 @@ class Linking(NamedTuple):
     pulls: Mapping[str, tuple[float, ...]] = {}
     """Of a joint fit: how each passage moves each group. The error of a difference between two
     groups is the distance between their pulls."""
+    inherited: float = 0.0
+    """What the links before this one left in the anchors' own values."""
+    held: tuple[str, ...] = ()
+    """The items that kept those values. All others carry this link's error too."""
 
     @property
     def of_trend(self) -> float:
@@ -205,7 +209,8 @@ class Linking(NamedTuple):
 
     def rescaled(self, unit: float) -> "Linking":
         pulls = {group: tuple(unit * pull for pull in row) for group, row in self.pulls.items()}
-        return Linking(self.error and unit * self.error, self.df, pulls)
+        error = self.error and unit * self.error
+        return Linking(error, self.df, pulls, unit * self.inherited, self.held)
 
 
 class Provenance(NamedTuple):

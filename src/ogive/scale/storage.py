@@ -297,11 +297,14 @@ def _marked_form(parts: object, what: str) -> MarkedForm:
 
 
 def _linking(parts: Any, what: str) -> Linking:
-    error, df, by_group = _typed(parts, what, list)
+    error, df, by_group, *of_anchors = _typed(parts, what, list)
+    inherited, held = of_anchors or (0.0, [])
     pulls = {group: _numbers(row, what) for group, row in _typed(by_group, what, dict).items()}
     if len({*map(len, pulls.values())}) > 1 or (error is None and not pulls):
         raise ValueError(f"{what} is not an error, its degrees of freedom and each group's pulls")
-    return Linking(error and _number(error, what, 0.0), _number(df, what, 1.0), pulls)
+    error, df = error and _number(error, what, 0.0), _number(df, what, 1.0)
+    names = tuple(_typed(name, what, str) for name in _typed(held, what, list))
+    return Linking(error, df, pulls, _number(inherited, what, 0.0), names)
 
 
 def _long_test(parts: Any, what: str) -> LongTest:
