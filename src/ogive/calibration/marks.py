@@ -4,7 +4,7 @@ The model and its priors are those of the tasks. Each pair of a task and a rater
 values, which shares the task's parameters and has the rater's severity in a last column.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -114,17 +114,13 @@ class MarksByPair:
                         "Use the PCM, RSM, GPCM or GRM."
                     )
                 parts += in_parts(Shifted(family, width), members)
-        given, each = tasks.parameters, np.ones(len(self.names))
+        given = tasks.parameters
         index, coefficient = given.index[rows], given.coefficient[rows]
         index[pairs, -1], coefficient[pairs, -1] = given.n_free + self.rater, 1.0
-        parameters = ParameterMap(
-            *(index, coefficient, given.offset[rows]),
-            *(
-                np.r_[getattr(given, n), each * getattr(SEVERITY, n)]
-                for n in ("lower", "upper", "radius")
-            ),
-            *(given.summed[rows], given.sum_limit[rows], np.r_[given.vanishes, each < 0]),
-        )
+        limits = ("lower", "upper", "radius", "vanishes")
+        more = {n: np.r_[getattr(given, n), [getattr(SEVERITY, n)] * len(centres)] for n in limits}
+        more |= {name: getattr(given, name)[rows] for name in ("offset", "summed", "sum_limit")}
+        parameters = ParameterMap(index=index, coefficient=coefficient, **more)
         penalty, size = (tasks.penalty or Penalty()).for_rows(rows), len(rows)
         student = penalty.student or Student(
             np.zeros((size, width)), np.zeros((size, width, width)), *np.ones((2, size))
@@ -142,7 +138,9 @@ class MarksByPair:
             people = takers.reindex(range(len(passages.first_items)), fill_value=0).to_numpy(float)
             passages = PassageMap(passages.index[rows[: pairs.stop]], passages.column, people)
         proportions = tasks.proportions[rows[: pairs.stop]]
-        penalty = _Tilted(penalty.terms, student, penalty.floating, pull)
+        # Anchors hold the scale, which the optimiser sees only where the priors do not float.
+        floating = None if model.anchored.any() else penalty.floating
+        penalty = _Tilted(penalty.terms, student, floating, pull)
         return Problem(self.sample, (*parts,), parameters, proportions, penalty, passages=passages)
 
 

@@ -37,10 +37,10 @@ def rater_table(scale: Scale, marks: MarksByPair, joint: Solution) -> pd.DataFra
     curves = Likelihood(joint.problem, grid).tables(joint.values).items
     curves = np.exp(curves) if grid.interpolated else curves
     counts, chances = joint.counts.items[marks.rows], curves[marks.rows]
-    people, scores = counts.sum(axis=1, keepdims=True), np.arange(counts.shape[1])[:, None]
+    people, scores = counts.sum(axis=1, keepdims=True), np.arange(float(counts.shape[1]))[:, None]
 
     def total(cells: Floats) -> Floats:
-        return np.bincount(marks.rater, cells.sum(axis=(1, 2))) + 1e-12
+        return np.bincount(marks.rater, cells.sum(axis=(1, 2))).astype(float) + 1e-12
 
     def mean(cells: Floats) -> Floats:
         return (chances * cells).sum(axis=1, keepdims=True)

@@ -2,12 +2,13 @@
 
 Severities are drawn from N(0, τ²). With the likelihood taken as normal in them, its information
 having the eigenvalues λ and its score at 0 the components b, τ has the log-likelihood
-Σ b² / 2(λ + 1/τ²) − ½ log(1 + λτ²). Its posterior mean serves as the prior's SD.
+Σ b² / 2(λ + 1/τ²) − ½ log(1 + λτ²). The posterior mean of τ² is the prior's variance.
 """
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from ogive.calibration.priors import pose
 from ogive.calibration.rater_table import rater_findings, rater_table
 from ogive.calibration.result import Fit
 from ogive.calibration.source import Totals
-from ogive.common.arrays import Floats, Integers
+from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.display import Section
 from ogive.common.findings import Finding
 from ogive.common.names import Names
@@ -37,6 +38,7 @@ from ogive.scale.entries import FIRST_SITTING, Rater
 _USUAL_SPREAD, _DOUBT = 0.3, 0.7
 # The share of the severities' variance by which a rater changes from one sitting to the next.
 _DRIFT = 0.25
+_SMALL_VARIANCE = 0.1
 _NO_PRIOR, _DRAWS, _MOST_ROUNDS, _SETTLED = 1e5, 2, 8, 0.025
 # With fewer, the first marks say too little to learn the tasks' priors from.
 _FEWEST_ITEMS = 6
@@ -112,8 +114,8 @@ class RatedFit(Fit):
         marks, joint, _, errors, _ = self.severities
         unit, counts = self.specification.metric.unit, np.bincount(marks.table["rater"] + 1)[1:]
         columns = (unit * joint.free[-len(errors) :], unit * errors, counts)
-        rows = zip(marks.names, *(column.tolist() for column in columns), strict=True)
-        return super()._provenance()._replace(raters=(*(Rater(*r, FIRST_SITTING) for r in rows),))
+        rows = zip(marks.names, *(column.tolist() for column in columns), repeat(FIRST_SITTING))
+        return super()._provenance()._replace(raters=(*map(Rater._make, rows),))
 
 
 def fit_with_raters(
@@ -132,8 +134,8 @@ def fit_with_raters(
             "Have some scripts marked twice, or add the candidates' other results."
         )
     plain = _of_first_marks(model, first_marks[0], start)
-    usual = _USUAL_SPREAD * plain.problem.group_values(plain.values)[:, 1].clip(0.5, 3.0).mean()
-    centres, variances, is_learnt = _prior(model, marks, usual)
+    centres, variances, is_learnt = _prior(model, marks, _USUAL_SPREAD * _unit(plain))
+    doubt = np.zeros(count)
 
     def solved(tasks: Problem, free: Floats, pull: Floats | float = 0.0) -> Solution:
         problem = marks.posed(model, tasks, centres, variances, pull)
@@ -146,20 +148,24 @@ def fit_with_raters(
         matrix = information.matrix() + information.penalty_matrix()
         matrix[n:, n:] -= np.diag(1 / variances)
         follow = invert(matrix[:n, :n], information.inside[:n])[0] @ matrix[:n, n:]
+        del information  # Its tables are large.
         sizes, turns = np.linalg.eigh(matrix[n:, n:] - matrix[n:, :n] @ follow)
         sizes = sizes.clip(min=0.0)
         if variances[0] == _NO_PRIOR:
             break
         if is_learnt:
             scores = (sizes + 1 / variances) * (joint.free[n:] @ turns)
-            variances = np.full(count, _spread(sizes, scores, usual) ** 2)
+            spread, means = _spread(sizes, scores, _USUAL_SPREAD * _unit(joint))
+            variances, doubt = np.full(count, spread), np.square(means @ turns.T).sum(axis=0)
         pull = _pull(joint, (matrix.diagonal()[n:].clip(min=0.0) + 1 / variances) ** -0.5)
         joint = solved(_moved_priors(plain, before), joint.free, pull)
         if np.linalg.norm(joint.free[:n] - before) <= _SETTLED * np.linalg.norm(before):
             break
     zero_sums = _zero_sums(model, marks, joint)
     covariance = _constrained((turns * sizes) @ turns.T + np.diag(1 / variances), zero_sums)
-    errors = np.sqrt(covariance.diagonal().clip(min=0.0) * totals.design_effect(settings.senate))
+    errors = np.sqrt(
+        (covariance.diagonal().clip(min=0.0) + doubt) * totals.design_effect(settings.senate)
+    )
     joint = _centred(model, marks, joint, zero_sums)
     severities = Severities(marks, joint, variances, errors, zero_sums)
     solution = _of_tasks(plain, marks, joint)
@@ -176,7 +182,12 @@ def _pull(joint: Solution, sds: Floats) -> Floats:
     moves = np.pad(np.r_[signs, -signs] * sds, ((0, 0), (len(joint.free) - len(sds), 0)))
     likelihood = Likelihood(replace(joint.problem, penalty=None), joint.grid)
     slopes = [likelihood.at(joint.free + move).slopes for move in moves]
-    return np.mean(slopes, axis=0) - likelihood.at(joint.free).slopes
+    pull: Floats = np.mean(slopes, axis=0) - likelihood.at(joint.free).slopes
+    if (passages := joint.problem.passages) is not None:
+        # The mode is that of the logarithm of their common SD, which few scripts would put at 0.
+        total = (passages.variances(joint.values) + _SMALL_VARIANCE).sum()
+        pull[passages.first_items, passages.column] += 0.5 / total
+    return pull
 
 
 def _moved_priors(plain: Solution, free: Floats) -> Problem:
@@ -219,9 +230,7 @@ def _prior(model: Model, marks: MarksByPair, usual: float) -> tuple[Floats, Floa
         return found["severity"].fillna(0.0).to_numpy(), variances.to_numpy(), False
     if model.settings.prior is not None or anchors is not None:
         return np.zeros(count), np.full(count, usual**2), True
-    table = marks.table[marks.table["rater"] >= 0]
-    shares = table["score"] / (model.entries.categories[table["entry"]] - 1)
-    if len(extreme := np.flatnonzero(shares.groupby(table["rater"]).mean().isin([0, 1]))):
+    if len(extreme := np.flatnonzero(_are_extreme(model, marks))):
         raise OgiveError(
             f"The raters {listing(marks.names[k] for k in extreme)} gave only the lowest mark, or "
             'only the highest, so the likelihood has no maximum. Use prior="auto" (--prior auto).'
@@ -229,11 +238,23 @@ def _prior(model: Model, marks: MarksByPair, usual: float) -> tuple[Floats, Floa
     return np.zeros(count), np.full(count, _NO_PRIOR), False
 
 
-def _spread(sizes: Floats, scores: Floats, usual: float) -> float:
-    z = np.linspace(-5.0, 5.0, 201)[:, None]
+def _are_extreme(model: Model, marks: MarksByPair) -> Mask:
+    shares = marks.table["score"] / (model.entries.categories[marks.table["entry"]] - 1)
+    return shares.groupby(marks.table["rater"]).mean().loc[0:].isin([0, 1]).to_numpy()
+
+
+def _unit(solution: Solution) -> float:
+    return float(solution.problem.group_values(solution.values)[:, 1].clip(0.5, 3.0).mean())
+
+
+def _spread(sizes: Floats, scores: Floats, usual: float) -> tuple[float, Floats]:
+    """The posterior mean of τ²; and rows whose squares add up to what its doubt adds to errors."""
+    z = np.linspace(-5.0, 5.0, 161)[:, None]
     tau = usual * np.exp(_DOUBT * z)
     logs = (scores**2 / (sizes + tau**-2) - np.log1p(sizes * tau**2)).sum(axis=1) - z[:, 0] ** 2
-    return float(np.average(tau[:, 0], weights=np.exp((logs - logs.max()) / 2)))
+    weights, means = np.exp((logs - logs.max()) / 2), scores / (sizes + tau**-2)
+    weights /= weights.sum()
+    return float(weights @ tau[:, 0] ** 2), (means - weights @ means) * np.sqrt(weights)[:, None]
 
 
 def _zero_sums(model: Model, marks: MarksByPair, joint: Solution) -> Floats:
@@ -241,7 +262,7 @@ def _zero_sums(model: Model, marks: MarksByPair, joint: Solution) -> Floats:
     sets = [np.isin(np.arange(len(marks.names)), members) for members in marks.sets_by_task]
     parameters, anchors = joint.problem.parameters, model.settings.anchors
 
-    def is_free(members: Floats) -> bool:
+    def is_free(members: Mask) -> bool:
         moved = _shifted(model, marks, joint.values, 0.01 * members)
         is_anchored = model.anchored[marks.entry[members[marks.rater]]].any()
         is_known = anchors is not None and anchors.provenance.raters
@@ -250,7 +271,9 @@ def _zero_sums(model: Model, marks: MarksByPair, joint: Solution) -> Floats:
         )
         return fits and not (is_anchored or is_known)
 
-    return np.reshape([*filter(is_free, sets)], (-1, len(marks.names))).T.astype(float)
+    # Only the prior limits an extreme rater, who would carry the mean along.
+    weights = np.where(_are_extreme(model, marks), 1e-6, 1.0)
+    return (np.reshape([*filter(is_free, sets)], (-1, len(weights))) * weights).T
 
 
 def _shifted(model: Model, marks: MarksByPair, values: Floats, shifts: Floats) -> Floats:
@@ -268,8 +291,8 @@ def _shifted(model: Model, marks: MarksByPair, values: Floats, shifts: Floats) -
 
 
 def _centred(model: Model, marks: MarksByPair, joint: Solution, zero_sums: Floats) -> Solution:
-    means = zero_sums @ (joint.free[-len(zero_sums) :] @ zero_sums / zero_sums.sum(axis=0))
-    values = _shifted(model, marks, joint.values, means)
+    means = joint.free[-len(zero_sums) :] @ zero_sums / zero_sums.sum(axis=0)
+    values = _shifted(model, marks, joint.values, (zero_sums > 0) @ means)
     return replace(joint, free=joint.problem.parameters.free(values))
 
 
@@ -289,8 +312,8 @@ def _of_tasks(plain: Solution, marks: MarksByPair, joint: Solution) -> Solution:
     for nodes, shares in (below, 1 - above), (below + 1, above):
         cells = marks.entry[:, None, None], categories, nodes.astype(int)[:, None]
         np.add.at(items, cells, counts[pairs] * shares[:, None])
-    free, counts = joint.free[: len(plain.free)], joint.counts._replace(items=items)
-    return replace(joint, problem=plain.problem, free=free, counts=counts)
+    free, moved = joint.free[: len(plain.free)], joint.counts._replace(items=items)
+    return replace(joint, problem=plain.problem, free=free, counts=moved)
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,7 +45,7 @@ def folded(data: Responses, scripts: Scripts) -> Responses:
             " let the first or the last count.",
             {"attempt": "last"},
         )
-    marks = marks[~again].sort_values("person", kind="stable")
+    marks = marks[~again].sort_values(["person", "task", "rater"])
     keys, lacking = marks["task"] * count + marks["rater"] + 1, np.flatnonzero(~is_rated) * count
     pairs = np.union1d(keys, lacking)
     tasks = [_described(*pair) for pair in zip(data.items, is_rated, strict=True)]

@@ -84,7 +84,7 @@ def by_person(cells: Cells, options: Options) -> Cells:
     """With `persons` for the persons, and `scripts` to say whose each row is, and who marked it."""
     rows, header = cells.persons, options.rater
     assert rows is not None
-    find_column([*rows.columns], header, "rater", "the responses")
+    find_column([*cells.roles], header, "rater", "the responses")
     person = pd.factorize(rows[cells.ids])[0]
     if person.min() < 0:
         raise OgiveError(
