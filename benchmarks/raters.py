@@ -1,4 +1,4 @@
-"""Raters on simulated marks: python -m benchmarks.raters [coverage | speed].
+"""Raters on simulated marks: python -m benchmarks.raters coverage | speed | known.
 
 Marks of 0 to 4 follow the partial credit model, with abilities of SD 1.2 and severities of SD 0.5.
 Time is processor time from a DataFrame to the table of raters, warm.
@@ -15,45 +15,9 @@ import pandas as pd
 
 import ogive
 from benchmarks.harness import print_table, run_peer, warm_time, whole_process
+from tests.essays import simulated_marks, true_sums
 
-STEPS = np.linspace(-0.4, 0.4, 4)[:, None] + np.linspace(-1.8, 1.8, 4)
 PASS_MARK = 8
-
-
-def chances(eta, steps):
-    logits = np.pad(np.cumsum(eta[:, None] - steps, axis=1), ((0, 0), (1, 0)))
-    return np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
-
-
-def simulated_marks(n, raters, double=0.0, script=0.0, questions=0, seed=0):
-    """The marks, abilities and severities. Each script goes to a rater at random, and the share
-    `double` to a second. `script` is the SD of its effect. `questions` have no rater.
-    """
-    rng = np.random.default_rng(seed)
-    theta, severity = rng.normal(0, 1.2, n), rng.normal(0, 0.5, raters)
-    severity -= severity.mean()
-    person, task = np.divmod(np.arange(4 * n), 4)
-    eta, first = theta[person] + rng.normal(0, script, 4 * n), rng.integers(raters, size=4 * n)
-    again = np.flatnonzero(rng.random(4 * n) < double)
-    rows = np.r_[: 4 * n, again]
-    rater = np.r_[first, (first[again] + rng.integers(1, raters, len(again))) % raters]
-    below = chances(eta[rows] - severity[rater], STEPS[task[rows]]).cumsum(axis=1)
-    marks = pd.DataFrame({"id": person[rows], "task": [f"essay{k + 1}" for k in task[rows]]})
-    marks["judge"] = [f"R{k:04}" for k in rater]
-    marks["mark"] = (below[:, :-1] < rng.random((len(rows), 1))).sum(axis=1)
-    if questions:
-        person, item = np.divmod(np.arange(questions * n), questions)
-        right = rng.logistic(size=len(item)) < theta[person] - np.linspace(-1, 1, questions)[item]
-        answers = {"id": person, "task": [f"q{k + 1}" for k in item], "mark": right.astype(int)}
-        marks = pd.concat([marks, pd.DataFrame(answers)], ignore_index=True)
-    return marks, theta, severity
-
-
-def true_sums(theta, script):
-    """What an average rater gives on average, over the scripts that a person could write."""
-    effects, weights = np.polynomial.hermite_e.hermegauss(15)
-    means = [sum(chances(theta + script * z, s) @ np.arange(5) for s in STEPS) for z in effects]
-    return weights @ means / weights.sum()
 
 
 def trial(n, raters, double, script, seed):
@@ -105,9 +69,10 @@ def speed():
         marks.to_csv(path := Path(folder, "marks.csv"), index=False)
         for script, peer in ("raters.R", "TAM"), ("raters.R", "sirt"), ("raters.py", "mirt"):
             answer = run_peer(script, path, peer)
+            answer["loglik"] = f"{answer.get('loglik', np.nan):.3f}"
             rows.append({"program": peer, **answer, "times": answer.get("seconds", np.nan) / ours})
         loglik = ogive.fit(marks, "PCM", rater="judge", prior=None).loglik
-        rows.append({"program": "ogive", "seconds": ours, "loglik": loglik})
+        rows.append({"program": "ogive", "seconds": ours, "loglik": f"{loglik:.3f}"})
         print_table("2,000 candidates, 4 tasks and 30 raters", rows)
         rows = []
         for double in 0.0, 0.2:
@@ -118,9 +83,19 @@ def speed():
         print_table("100,000 scripts and 1,000 raters", rows)
 
 
+def known_answer():
+    with tempfile.TemporaryDirectory() as folder:
+        run_peer("raters.R", path := Path(folder, "marks.csv"), "known")
+        fit = ogive.fit(path, "PCM", rater="rater", prior=None, passages=None)
+    severities = dict(zip(fit.raters["rater"], fit.raters["severity"].round(3), strict=True))
+    found = {"loglik": f"{fit.loglik:.3f}", "sd": f"{fit.groups['sd'][0]:.3f}", **severities}
+    print_table("sirt's data.ratings1", [found])
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["coverage", "speed"])
+    parser.add_argument("study", choices=["coverage", "speed", "known"])
     parser.add_argument("--effort", type=float, default=1.0)
     options = parser.parse_args()
-    coverage(options.effort) if options.study == "coverage" else speed()
+    studies = {"coverage": lambda: coverage(options.effort), "speed": speed, "known": known_answer}
+    studies[options.study]()

@@ -27,6 +27,12 @@ def class_test(page):
     assert "keyed B, but A looks right" in page.printed and questions["look"].isna().all()
 
 
+def raters(page):
+    table = pd.read_csv("calibration/raters.csv").set_index("rater").dropna(subset="flags")
+    assert table["effect"].to_dict() == approx({"Ben": -0.7, "Dara": 0.5}, abs=0.06)
+    assert len(pd.read_csv("results/moved.csv")) == 13
+
+
 def exam(page):
     assert "prefer A to B in Q17" in page.printed
     decisions = pd.read_csv("provisional/decisions.csv").set_index("level")
@@ -140,5 +146,6 @@ CLAIMS = {
     "docs/tutorials/compare.md": compare,
     "docs/tutorials/class.md": class_test,
     "docs/tutorials/exam.md": exam,
+    "docs/tutorials/raters.md": raters,
     "docs/tutorials/next-year.md": next_year,
 }
