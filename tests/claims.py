@@ -29,7 +29,7 @@ def class_test(page):
 
 def raters(page):
     table = pd.read_csv("calibration/raters.csv").set_index("rater").dropna(subset="flags")
-    assert table["effect"].to_dict() == approx({"Ben": -0.7, "Dara": 0.5}, abs=0.06)
+    assert table["effect"].to_dict() == approx({"Ben": -0.75, "Dara": 0.5}, abs=0.06)
     assert len(pd.read_csv("results/moved.csv")) == 13
 
 

@@ -174,7 +174,13 @@ def test_raters_are_in_the_report_and_on_no_candidate_s_page(marks, fit, tmp_pat
 
 
 def test_marks_alone_can_be_graded_and_amended():
-    graded = ogive.grade(ROOT / "examples/essays.csv", rater="marker", cuts=CUTS, drop="essay3")
+    graded = ogive.grade(
+        ROOT / "examples/essays.csv",
+        rater="marker",
+        cuts={"pass": 6},
+        on="sum-score",
+        drop="essay3",
+    )
     marks = pd.read_csv(ROOT / "examples/essays.csv").query("task != 'essay3'")
     means = marks.groupby(["candidate", "task"])["mark"].mean()
     assert_allclose(graded.persons["raw_sum"], means.groupby("candidate").sum())

@@ -263,7 +263,7 @@ def _zero_sums(model: Model, marks: MarksByPair, joint: Solution) -> Floats:
     parameters, anchors = joint.problem.parameters, model.settings.anchors
 
     def is_free(members: Mask) -> bool:
-        moved = _shifted(model, marks, joint.values, 0.01 * members)
+        moved = _shifted(model, marks, joint.values, np.where(members, 0.01, 0.0))
         is_anchored = model.anchored[marks.entry[members[marks.rater]]].any()
         is_known = anchors is not None and anchors.provenance.raters
         fits = np.allclose(
