@@ -27,7 +27,7 @@ from ogive.data.responses import SCORED
 from ogive.errors import listing
 from ogive.models.catalogue import family_named
 from ogive.scale import Group, Item, Scale
-from ogive.scale.entries import Use
+from ogive.scale.entries import ItemInSitting
 from ogive.scoring.information import compare_sets
 
 _SHOWN = ["item", "n", "slope", "slope_se", "difficulty", "difficulty_se", "guess", "flags"]
@@ -170,11 +170,13 @@ def _scale(fit: BankEstimation, variances: BankVariances | None) -> Scale:
     return Scale((*fit.anchors.entries, *entries), tuple(groups), **inherited).after(_uses(table))
 
 
-def _uses(table: Sittings) -> list[Use]:
+def _uses(table: Sittings) -> list[ItemInSitting]:
     sittings = np.array(table.names, object)[table.sitting]
     items = np.array(table.item_names, object)[table.item]
     status = table.status or [SCORED] * len(table.p)
-    return [*map(Use, sittings, items, status, table.n.tolist(), table.p.round(6).tolist())]
+    return [
+        *map(ItemInSitting, sittings, items, status, table.n.tolist(), table.p.round(6).tolist())
+    ]
 
 
 def _of_two_sittings(fit: BankEstimation) -> Mask:

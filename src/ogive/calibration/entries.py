@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.calibration.settings import AUTO, Settings
-from ogive.calibration.source import Recoding, Totals
+from ogive.calibration.source import AnswerCounts, Recoding
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.graph import connected_sets
 from ogive.common.names import EVERY, Names
@@ -18,10 +18,10 @@ from ogive.data.worth import worth_of
 from ogive.errors import OgiveError, listing
 from ogive.models.many_marks import MANY_MARKS
 from ogive.scale import Item, Scale
-from ogive.scale.entries import FIRST_SITTING, Use
+from ogive.scale.entries import FIRST_SITTING, ItemInSitting
 
 
-class Entry(NamedTuple):
+class ItemVersion(NamedTuple):
     """An item of the Scale to be, in one of its versions."""
 
     info: ItemInfo
@@ -34,29 +34,29 @@ class Entry(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Entries:
-    listed: tuple[Entry, ...]
+class ItemVersions:
+    listed: tuple[ItemVersion, ...]
     recoding: Recoding
     categories: Integers
     """For each entry, the highest score on any version of its item, plus one."""
     answers: Floats
     """Entries × categories."""
     weighted_answers: Floats
-    set_aside: tuple[tuple[Entry, str], ...] = ()
+    set_aside: tuple[tuple[ItemVersion, str], ...] = ()
     """Each with the reason."""
     passages: tuple[str, ...] = ()
     """For each entry, the passage whose effect it shares, or nothing. Empty if none does."""
 
     @classmethod
-    def of_scale(cls, scale: Scale, totals: Totals) -> "Entries":
+    def of_scale(cls, scale: Scale, totals: AnswerCounts) -> "ItemVersions":
         """From the totals of responses that are numbered by the Scale's entries."""
         pairs = zip(totals.items, scale.entries, strict=True)
-        listed = tuple(Entry(info, item.group, item) for info, item in pairs)
+        listed = tuple(ItemVersion(info, item.group, item) for info, item in pairs)
         index = np.broadcast_to(np.arange(len(listed)), totals.answers.shape[:2])
         entries = _tallied(totals, listed, index, scale.points + 1, senate=False)
         return entries.in_passages([i.passage.name if i.passage else "" for i in scale.entries])
 
-    def in_passages(self, names: Sequence[str]) -> "Entries":
+    def in_passages(self, names: Sequence[str]) -> "ItemVersions":
         return replace(self, passages=tuple(names) if any(names) else ())
 
     @cached_property
@@ -71,7 +71,7 @@ class Entries:
         counts = self.answers[rows]
         return sha256(counts[counts > 0].round(4).tobytes()).hexdigest()[:16]
 
-    def uses(self) -> Iterator[Use]:
+    def uses(self) -> Iterator[ItemInSitting]:
         """Each item's row of a Scale's history, over all its versions."""
         infos = {entry.info.name: entry.info for entry in self.listed}
         place = {name: k for k, name in enumerate(infos)}
@@ -79,12 +79,12 @@ class Entries:
         shares = self.answers @ np.arange(self.answers.shape[1]) / (self.categories - 1)
         counts, sums = (np.bincount(index, each).tolist() for each in (self.answers.sum(1), shares))
         for info, n, total in zip(infos.values(), counts, sums, strict=True):
-            yield Use(
+            yield ItemInSitting(
                 FIRST_SITTING, info.name, info.status or SCORED, n, round(total / (n or 1), 6)
             )
 
 
-def entries_to_fit(totals: Totals, settings: Settings) -> Entries:
+def entries_to_fit(totals: AnswerCounts, settings: Settings) -> ItemVersions:
     _refuse_groups_without_people(totals)
     listed, index = _versions(totals, settings)
     answers = _by_entry(totals.answers, index, len(listed))
@@ -110,13 +110,13 @@ def entries_to_fit(totals: Totals, settings: Settings) -> Entries:
 
 
 def _tallied(
-    totals: Totals,
-    listed: tuple[Entry, ...],
+    totals: AnswerCounts,
+    listed: tuple[ItemVersion, ...],
     index: Integers,
     categories: Integers,
     senate: bool,
-    set_aside: tuple[tuple[Entry, str], ...] = (),
-) -> Entries:
+    set_aside: tuple[tuple[ItemVersion, str], ...] = (),
+) -> ItemVersions:
     factors = totals.weight_factors(senate)[totals.groups_of_subgroups, None, None]
     widest = max(int(categories.max()), totals.answers.shape[2])
     answers, weighted = np.zeros((2, len(listed), widest))
@@ -125,10 +125,10 @@ def _tallied(
         totals.weighted_answers * factors, index, len(listed)
     )
     recoding = Recoding(index, [entry.info for entry in listed], widest)
-    return Entries(listed, recoding, categories, answers, weighted, set_aside)
+    return ItemVersions(listed, recoding, categories, answers, weighted, set_aside)
 
 
-def _versions(totals: Totals, settings: Settings) -> tuple[list[Entry], Integers]:
+def _versions(totals: AnswerCounts, settings: Settings) -> tuple[list[ItemVersion], Integers]:
     """The entries, and for each subgroup and item the one that its answers go to."""
     of_subgroups = [subgroup.item_group for subgroup in totals.subgroups]
     item_groups, infos = [*dict.fromkeys(of_subgroups)], list(totals.items)
@@ -139,17 +139,17 @@ def _versions(totals: Totals, settings: Settings) -> tuple[list[Entry], Integers
         by_item.setdefault(position, {})[group] = anchor
         if anchor is not None:
             infos[position] = infos[position]._replace(name=anchor.name)
-    listed: list[Entry] = []
+    listed: list[ItemVersion] = []
     shared_rows, apart = [], {}
     for position, info in enumerate(infos):
         versions = by_item.get(position, {})
         shared = versions.pop(None, None)
         shared_rows.append(len(listed))
         if len(versions) < len(item_groups):
-            listed.append(Entry(info, None, shared))
+            listed.append(ItemVersion(info, None, shared))
         for group in sorted(group for group in versions if group is not None) if versions else ():
             apart[group, position] = len(listed)
-            listed.append(Entry(info, item_groups[group], versions[group]))
+            listed.append(ItemVersion(info, item_groups[group], versions[group]))
     index = np.array([shared_rows] * len(item_groups))
     for cell, row in apart.items():
         index[cell] = row
@@ -157,7 +157,7 @@ def _versions(totals: Totals, settings: Settings) -> tuple[list[Entry], Integers
 
 
 def _anchors_for(
-    anchors: Scale, totals: Totals, item_groups: list[str], freed: set[tuple[int, int]]
+    anchors: Scale, totals: AnswerCounts, item_groups: list[str], freed: set[tuple[int, int]]
 ) -> Iterator[tuple[int, int | None, Item | None]]:
     """(item, item group or None for all, anchor). A version that was set aside has no anchor."""
     names = anchors.rules.names.match([info.name for info in totals.items])
@@ -178,7 +178,9 @@ def _anchors_for(
         yield from ((position[name], k, item) for k in takers if name in position)
 
 
-def _freed(totals: Totals, item_groups: list[str], settings: Settings) -> set[tuple[int, int]]:
+def _freed(
+    totals: AnswerCounts, item_groups: list[str], settings: Settings
+) -> set[tuple[int, int]]:
     """(item group, item) for each version that is asked for."""
     if not settings.freed:
         return set()
@@ -208,7 +210,7 @@ def _categories(answers: Floats) -> Integers:
     return ((answers > 0) * np.arange(1, answers.shape[1] + 1)).max(axis=1)
 
 
-def _categories_to_fit(totals: Totals, settings: Settings) -> Integers:
+def _categories_to_fit(totals: AnswerCounts, settings: Settings) -> Integers:
     """Up to an item's points, where a curve or the prior can place a score that no one got."""
     categories = _categories(totals.answers.sum(axis=0)).clip(min=2)
     # Scores that are 0/1 throughout were recoded before, whatever points the sheet gives.
@@ -228,7 +230,7 @@ def _why_not(answers: Floats) -> str:
     return ("no one passed it", "everyone passed it", f"everyone scored {score}")[min(score, 2)]
 
 
-def _refuse_groups_without_people(totals: Totals) -> None:
+def _refuse_groups_without_people(totals: AnswerCounts) -> None:
     if not totals.people.any():
         raise OgiveError("There are no answers to fit. Check the responses and their weights.")
     if empty := [totals.group_names[g] for g in np.flatnonzero(totals.people == 0)]:
@@ -244,7 +246,7 @@ def _refuse_groups_without_people(totals: Totals) -> None:
 
 
 def _follow_anchors(
-    listed: list[Entry], seen: Integers, categories: Integers, anchors: Scale
+    listed: list[ItemVersion], seen: Integers, categories: Integers, anchors: Scale
 ) -> None:
     """Give every version of an anchor the anchor's categories. `seen` are those answered here."""
     if not any(entry.anchor and count for entry, count in zip(listed, seen, strict=True)):
@@ -264,7 +266,9 @@ def _follow_anchors(
         categories[row] = anchor.family.categories if anchor else most
 
 
-def _refuse_separate_sets(totals: Totals, anchored: Mask, varies: Mask, index: Integers) -> None:
+def _refuse_separate_sets(
+    totals: AnswerCounts, anchored: Mask, varies: Mask, index: Integers
+) -> None:
     if len(totals.group_names) == 1:
         return
     answered = totals.answers.any(axis=2) & np.append(anchored | varies, False)[index]

@@ -9,12 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ogive.calibration.entries import Entries
+from ogive.calibration.entries import ItemVersions
 from ogive.calibration.fidelity import fidelity
 from ogive.calibration.model import Model
 from ogive.calibration.residuals import long_test
 from ogive.calibration.settings import AUTO
-from ogive.calibration.source import Totals
+from ogive.calibration.source import AnswerCounts
 from ogive.common.arrays import Floats, Mask
 from ogive.common.findings import Finding
 from ogive.data.responses import WITHDRAWN, Responses
@@ -27,7 +27,7 @@ from ogive.engine.shard import Counts
 from ogive.engine.solve import Solution, Stop, solve
 from ogive.errors import OgiveError
 from ogive.scale import Group, Provenance, Scale
-from ogive.scale.entries import FIRST_SITTING, Linking, Uncalibrated, Use
+from ogive.scale.entries import FIRST_SITTING, ItemInSitting, Linking, Uncalibrated
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,7 +36,7 @@ class Estimates:
 
     specification: Model
     solution: Solution
-    totals: Totals
+    totals: AnswerCounts
     local_data: Responses | None
     given: Scale | None = None
     """The Scale, where it was not estimated here."""
@@ -162,7 +162,7 @@ class Estimates:
         return sizes[:, :-1]
 
     @property
-    def entries(self) -> Entries:
+    def entries(self) -> ItemVersions:
         """The versions of items that were fitted, with their anchors, and those set aside."""
         return self.specification.entries
 
@@ -320,6 +320,9 @@ class Estimates:
             ),
             item_groups if {*item_groups} != {*self.totals.group_names} else (),
             withdrawn,
-            (*model.entries.uses(), *(Use(FIRST_SITTING, *item[:2]) for item in withdrawn)),
+            (
+                *model.entries.uses(),
+                *(ItemInSitting(FIRST_SITTING, *item[:2]) for item in withdrawn),
+            ),
             linking=self.linking,
         )

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ogive.calibration.entries import Entries
+from ogive.calibration.entries import ItemVersions
 from ogive.calibration.model import Metric, specify
 from ogive.calibration.priors import pose
 from ogive.calibration.raters import RatedFit
 from ogive.calibration.result import Fit
 from ogive.calibration.settings import AUTO, Settings
-from ogive.calibration.source import Totals
+from ogive.calibration.source import AnswerCounts
 from ogive.common.arrays import Integers, Mask
 from ogive.data.responses import Responses
 from ogive.engine.likelihood import Part, Problem, in_parts
@@ -50,8 +50,8 @@ def on_data(scale: Scale, data: Responses, calibrated: bool | None = None) -> Fi
     """
     if not data.head_counts.any():
         raise OgiveError("There are no answers to examine. Check the responses and their weights.")
-    totals, recorded = Totals.of(data), scale.provenance.estimation
-    entries = Entries.of_scale(scale, totals)
+    totals, recorded = AnswerCounts.of(data), scale.provenance.estimation
+    entries = ItemVersions.of_scale(scale, totals)
     if calibrated is None:
         calibrated = (entries.fingerprint,) == scale.provenance.samples[-1:]
     as_fitted = bool(calibrated and recorded) and data.group_names == scale.group_names
@@ -92,10 +92,10 @@ def with_versions(fit: Fit, data: Responses, scale: Scale, sources: Integers, ow
 
     Each starts from the entry `sources`, and shares its parameters but for the cells `own`.
     """
-    model, problem, totals = fit.specification, fit.solution.problem, Totals.of(data)
+    model, problem, totals = fit.specification, fit.solution.problem, AnswerCounts.of(data)
     rows = np.append(sources, np.arange(model.n_items, len(model.start)))
     families = tuple(Part(batch.family, batch.positions) for batch in scale.batches)
-    entries, start = Entries.of_scale(scale, totals), fit.solution.values[rows]
+    entries, start = ItemVersions.of_scale(scale, totals), fit.solution.values[rows]
     model = replace(
         model, entries=entries, families=families, start=start, anchored=model.anchored[rows]
     )

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ogive.calibration.entries import Entries
+from ogive.calibration.entries import ItemVersions
 from ogive.calibration.model import Model
-from ogive.calibration.source import Recoding, Totals
+from ogive.calibration.source import AnswerCounts, Recoding
 from ogive.common.arrays import Floats, Integers
 from ogive.common.graph import connected_sets
 from ogive.data.ratings import by_task, owners
@@ -53,7 +53,9 @@ class MarksByPair:
     names: tuple[str, ...]
 
     @classmethod
-    def of(cls, data: Responses, totals: Totals, recoding: Recoding, senate: bool) -> "MarksByPair":
+    def of(
+        cls, data: Responses, totals: AnswerCounts, recoding: Recoding, senate: bool
+    ) -> "MarksByPair":
         position = {item.name: k for k, item in enumerate(totals.items)}
         entries = recoding.new_index[:, [position[item.task or item.name] for item in data.items]]
         rater, names = pd.factorize(np.array([item.rater for item in data.items], object), True)
@@ -85,7 +87,7 @@ class MarksByPair:
     def sets_by_task(self) -> list[Integers]:
         return connected_sets(self.rater, self.entry, len(self.names))
 
-    def with_scripts(self, entries: Entries) -> Entries:
+    def with_scripts(self, entries: ItemVersions) -> ItemVersions:
         """With a passage for each task that is in none, if enough people have two marks on it."""
         names = entries.passages or ("",) * len(entries.listed)
         index = number_passages(
@@ -151,8 +153,8 @@ class RatedSource:
     data: Responses
 
     @cached_property
-    def totals(self) -> Totals:
-        return Totals.of(by_task(self.data, every_mark=True))
+    def totals(self) -> AnswerCounts:
+        return AnswerCounts.of(by_task(self.data, every_mark=True))
 
     def prepare(self, recoding: Recoding, senate: bool) -> tuple[Sample, Responses]:
         data = recoding(by_task(self.data))

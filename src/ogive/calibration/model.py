@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ogive.calibration.entries import Entries, Entry
+from ogive.calibration.entries import ItemVersion, ItemVersions
 from ogive.calibration.settings import AUTO, Settings
-from ogive.calibration.source import Totals
+from ogive.calibration.source import AnswerCounts
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.names import EVERY, Names
 from ogive.data.responses import STATUS, merged
@@ -54,7 +54,7 @@ class Model:
     """The engine's matrix of values has a row for each entry, and then one for each group."""
 
     name: str
-    entries: Entries
+    entries: ItemVersions
     groups: tuple[Group, ...]
     families: tuple[Part, ...]
     start: Floats
@@ -205,8 +205,8 @@ class Model:
 
 def specify(
     curve: str | Family,
-    entries: Entries,
-    totals: Totals,
+    entries: ItemVersions,
+    totals: AnswerCounts,
     settings: Settings,
     populations: Sequence[Group] = (),
 ) -> Model:
@@ -248,7 +248,7 @@ def specify(
     return Model(model_name(curve), entries, groups, families, start, anchored, settings, metric)
 
 
-def _groups(totals: Totals) -> Iterator[Group]:
+def _groups(totals: AnswerCounts) -> Iterator[Group]:
     item_groups: dict[str, list[str]] = {}
     for group, item_group in totals.subgroups:
         item_groups.setdefault(group, []).append(item_group)
@@ -257,7 +257,7 @@ def _groups(totals: Totals) -> Iterator[Group]:
         yield Group(name, n=people, item_group=None if others or own == name else own)
 
 
-def _family(entry: Entry, categories: int, widest: int, curve: str | Family) -> Family:
+def _family(entry: ItemVersion, categories: int, widest: int, curve: str | Family) -> Family:
     if entry.anchor:
         return entry.anchor.family
     if entry.info.model:
@@ -270,7 +270,7 @@ def _family(entry: Entry, categories: int, widest: int, curve: str | Family) -> 
     return family
 
 
-def _chances(entries: list[Entry], family: Family, settings: Settings) -> Floats:
+def _chances(entries: list[ItemVersion], family: Family, settings: Settings) -> Floats:
     if settings.chance is not None:
         return np.full(len(entries), float(settings.chance))
     options = [entry.info.options or settings.options for entry in entries]

@@ -5,7 +5,7 @@ from operator import add
 
 import numpy as np
 
-from ogive.calibration.entries import Entries
+from ogive.calibration.entries import ItemVersions
 from ogive.calibration.settings import AUTO, Settings
 from ogive.common.arrays import Floats, Integers
 from ogive.common.names import Names
@@ -16,7 +16,7 @@ from ogive.scale import Item
 from ogive.scale.entries import attribute_values, number_passages, passage_column, passage_names
 
 
-def named_passages(entries: Entries, settings: Settings) -> list[str]:
+def named_passages(entries: ItemVersions, settings: Settings) -> list[str]:
     """Each entry's passage, as its anchor or the item sheet has it; empty where it has none."""
     if settings.passages is None:
         return [""] * len(entries.listed)
@@ -42,7 +42,7 @@ def _column_of(anchors: list[Item | None]) -> str | None:
     return None if is_usual else passage_column(items)
 
 
-def ignored_by_anchors(entries: Entries, names: list[str]) -> list[str]:
+def ignored_by_anchors(entries: ItemVersions, names: list[str]) -> list[str]:
     """The passages of several items, of which some anchor was calibrated as an independent one."""
     pairs = [*zip(entries.listed, names, strict=True)]
     sizes = Counter({entry.info.name: name for entry, name in pairs}.values())
@@ -50,7 +50,7 @@ def ignored_by_anchors(entries: Entries, names: list[str]) -> list[str]:
     return [name for name in dict.fromkeys(plain) if sizes[name] > 1]
 
 
-def passages_to_model(entries: Entries, settings: Settings, sample: Persons) -> list[str]:
+def passages_to_model(entries: ItemVersions, settings: Settings, sample: Persons) -> list[str]:
     """The `named_passages`, without those whose effect would move a scale or cannot be seen."""
     if not any(names := named_passages(entries, settings)):
         return names

@@ -19,7 +19,7 @@ from ogive.calibration.model import Model
 from ogive.calibration.priors import pose
 from ogive.calibration.rater_table import rater_findings, rater_table
 from ogive.calibration.result import Fit
-from ogive.calibration.source import Totals
+from ogive.calibration.source import AnswerCounts
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.display import Section
 from ogive.common.findings import Finding
@@ -89,7 +89,7 @@ class RatedFit(Fit):
     def for_diagnostics(self) -> Fit:
         model, values = self.specification, self.solution.values
         solution = _of_first_marks(model, self.sample, values)
-        return Fit(model, solution, Totals.of(self.data), self.data)
+        return Fit(model, solution, AnswerCounts.of(self.data), self.data)
 
     def refit(
         self, data: Responses | None = None, *, weights: Floats | None = None, search: bool = False
@@ -122,7 +122,7 @@ def fit_with_raters(
     model: Model,
     marks: MarksByPair,
     first_marks: tuple[Persons, Responses | None],
-    totals: Totals,
+    totals: AnswerCounts,
     start: Floats,
     on_step: Callable[[], None],
 ) -> RatedFit:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ogive.calibration.source import Recoding, Totals
+from ogive.calibration.source import AnswerCounts, Recoding
 from ogive.common.arrays import Floats, Integers
 from ogive.common.names import Names
 from ogive.data.remote import read_on_workers, shared, submit
@@ -37,7 +37,7 @@ class RemoteSource:
         # A file need not have the reference group, so it is put first when the files are joined.
         each = {name: value for name, value in reading.items() if name != "reference"}
         self._client, self._files = client, read_on_workers(client, source, read, each)
-        counted = client.gather([submit(client, Totals.of, file) for file in self._files])
+        counted = client.gather([submit(client, AnswerCounts.of, file) for file in self._files])
         self.totals, self._places = _joined(counted, reading.get("reference"))
 
     def prepare(self, recoding: Recoding, senate: bool) -> tuple[Persons, None]:
@@ -77,7 +77,7 @@ def _prepare(data: Responses, places: _Places, plan: tuple[Recoding, Floats]) ->
     return Sample.of(replace(data, group_index=groups), recoding.categories, weights)
 
 
-def _joined(parts: Sequence[Totals], reference: object) -> tuple[Totals, list[_Places]]:
+def _joined(parts: Sequence[AnswerCounts], reference: object) -> tuple[AnswerCounts, list[_Places]]:
     infos = {info.name: info for part in parts for info in part.items}
     names = list(dict.fromkeys(name for part in parts for name in part.group_names))
     if reference is not None:
@@ -112,4 +112,4 @@ def _joined(parts: Sequence[Totals], reference: object) -> tuple[Totals, list[_P
         settings={**first.settings, **({} if reference is None else {"reference": reference})},
     )
     listed = tuple(infos.values()), tuple(names), tuple(subgroups)
-    return Totals(*listed, answers, weighted, sums, described), places
+    return AnswerCounts(*listed, answers, weighted, sums, described), places

@@ -20,8 +20,8 @@ class Subgroup(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Totals:
-    """The totals of some responses, and what reading had to say of them."""
+class AnswerCounts:
+    """How often each score was given in some responses, and what reading had to say of them."""
 
     items: tuple[ItemInfo, ...]
     group_names: tuple[str, ...]
@@ -35,7 +35,7 @@ class Totals:
     """The responses without any person: their notes, settings and rules."""
 
     @classmethod
-    def of(cls, data: Responses) -> "Totals":
+    def of(cls, data: Responses) -> "AnswerCounts":
         split, subgroups = by_subgroup(data)
         heads, count = data.head_counts, len(data.group_names)
         answers = weighted = split.tally(heads)
@@ -106,7 +106,7 @@ class Recoding:
 
 class Source(Protocol):
     @property
-    def totals(self) -> Totals: ...
+    def totals(self) -> AnswerCounts: ...
 
     def prepare(self, recoding: Recoding, senate: bool) -> tuple[Persons, Responses | None]:
         """The sample for the engine, and the recoded responses if they are in this process."""
@@ -117,8 +117,8 @@ class LocalSource:
     data: Responses
 
     @cached_property
-    def totals(self) -> Totals:
-        return Totals.of(self.data)
+    def totals(self) -> AnswerCounts:
+        return AnswerCounts.of(self.data)
 
     def prepare(self, recoding: Recoding, senate: bool) -> tuple[Persons, Responses]:
         data = in_both_versions(self.data, recoding)

@@ -39,7 +39,7 @@ from ogive.linking.drift import FEWEST_ANCHORS
 from ogive.models.catalogue import model_giving
 from ogive.models.family import Family
 from ogive.scale import Item, Provenance, Scale, as_anchors, load
-from ogive.scale.entries import Use, beside
+from ogive.scale.entries import ItemInSitting, beside
 from ogive.scale.leaks import leak_findings
 
 # Two sittings are one where this share of the items has p within so many standard errors.
@@ -274,9 +274,9 @@ def _refuse_renewing_for_others(bank: Scale, learnt: Learnt) -> None:
         )
 
 
-def _refuse_repeats(history: Sequence[Use], uses: Sequence[Use]) -> None:
+def _refuse_repeats(history: Sequence[ItemInSitting], uses: Sequence[ItemInSitting]) -> None:
     """A corrected key or a late script changes a fingerprint, but hardly any item's p."""
-    now: dict[str, dict[str, Use]] = {}
+    now: dict[str, dict[str, ItemInSitting]] = {}
     for use in uses:
         if use.p and use.p < 1:
             now.setdefault(use.sitting, {})[use.item] = use
@@ -301,7 +301,7 @@ def _added_already(where: str) -> OgiveError:
     )
 
 
-def _uses(learnt: Learnt, bank: Scale, sitting: str | None) -> list[Use]:
+def _uses(learnt: Learnt, bank: Scale, sitting: str | None) -> list[ItemInSitting]:
     """The sitting's rows of the history, under a name that the bank does not have yet."""
     own, taken = (
         learnt.calibration.scale.provenance,
@@ -327,7 +327,7 @@ def _uses(learnt: Learnt, bank: Scale, sitting: str | None) -> list[Use]:
     return [u._replace(sitting=names[u.sitting], **anchors.get(u.item, {})) for u in own.history]
 
 
-def _findings(learnt: Learnt, bank: Scale, uses: Sequence[Use]) -> Iterator[Finding]:
+def _findings(learnt: Learnt, bank: Scale, uses: Sequence[ItemInSitting]) -> Iterator[Finding]:
     own = learnt.calibration
     shown = [f for f in own.findings if f.severity != "note" or f.code in ("reading", "set-aside")]
     keys = wrong_keys(key_analysis(own)) if isinstance(own, Fit) else ()

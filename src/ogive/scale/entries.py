@@ -102,7 +102,7 @@ class Uncalibrated(NamedTuple):
         return cls(item.name, str(item.status), credit)
 
 
-class Use(NamedTuple):
+class ItemInSitting(NamedTuple):
     """An item in one sitting."""
 
     sitting: str
@@ -227,7 +227,7 @@ class Provenance(NamedTuple):
     item_groups: tuple[str, ...] = ()
     """Those of the calibration, where they were not its groups."""
     uncalibrated: tuple[Uncalibrated, ...] = ()
-    history: tuple[Use, ...] = ()
+    history: tuple[ItemInSitting, ...] = ()
     long_test: LongTest | None = None
     linking: Linking | None = None
     marked_form: MarkedForm | None = None

@@ -38,10 +38,10 @@ from ogive.scale.entries import (
     Batch,
     Group,
     Item,
+    ItemInSitting,
     Passage,
     Provenance,
     Uncalibrated,
-    Use,
     as_rows,
     in_batches,
     number_passages,
@@ -465,7 +465,7 @@ class Scale(Printable):
         provenance = self.provenance._replace(uncalibrated=tuple(others))
         return replace(self, entries=tuple(entries), provenance=provenance)
 
-    def after(self, uses: Sequence[Use]) -> "Scale":
+    def after(self, uses: Sequence[ItemInSitting]) -> "Scale":
         """With these rows added to its history. Each item has the status of its latest use."""
         latest, made = {use.item: use.status for use in uses}, self.provenance
         entries = tuple(
@@ -515,7 +515,7 @@ class Scale(Printable):
     @property
     def history(self) -> pd.DataFrame:
         """A row for each item in each sitting: status, n, p, displacement and renewed."""
-        table = pd.DataFrame(self.provenance.history, columns=Use._fields)
+        table = pd.DataFrame(self.provenance.history, columns=ItemInSitting._fields)
         table = table.astype({"p": float, "displacement": float, "renewed": bool})
         return table.assign(n=_counts(table["n"].tolist()))
 

@@ -22,6 +22,7 @@ from ogive.roles.names import GIVES_THE_KEY_AWAY
 from ogive.scale.entries import (
     Group,
     Item,
+    ItemInSitting,
     Linking,
     LongTest,
     MarkedForm,
@@ -29,7 +30,6 @@ from ogive.scale.entries import (
     Provenance,
     Rater,
     Uncalibrated,
-    Use,
 )
 
 FORMAT = "ogive-scale"
@@ -202,8 +202,8 @@ def _uncalibrated(record: dict[str, Any]) -> Uncalibrated:
     )
 
 
-def _use(record: dict[str, Any]) -> Use:
-    return Use(
+def _use(record: dict[str, Any]) -> ItemInSitting:
+    return ItemInSitting(
         _typed(record["sitting"], "a sitting's name", str),
         _typed(record["item"], "an item's name", str),
         _status(record["status"], STATUSES),
