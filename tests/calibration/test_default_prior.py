@@ -165,3 +165,18 @@ def test_replicates_add_the_uncertainty_that_lies_in_the_prior():
     ends = ogive.standard_errors(fit, intervals="bootstrap", replications=99)
     assert (zones / plain).mean() == pytest.approx(1, abs=0.1)
     assert ((ends["slope_high"] - ends["slope_low"]) / plain).mean() == pytest.approx(3.92, rel=0.1)
+
+
+def test_two_camps_that_split_the_items_send_no_slope_to_its_bound():
+    rng = np.random.default_rng(9)
+    truth = rng.integers(2, size=600)
+    # Some models always give one answer, some always the other, and the rest lean either way.
+    says_yes = (
+        rng.random((40, 600)) < expit(np.r_[[-9] * 10, rng.normal(size=26), [9] * 4])[:, None]
+    )
+    knows = rng.random((40, 600)) < np.r_[[0] * 10, [0.5] * 26, [0] * 4][:, None]
+    fit = ogive.fit(pd.DataFrame(knows | (says_yes == truth)).astype(int).add_prefix("q"))
+    steep = fit.items["item"][fit.items["slope"].abs() > 6]
+    assert fit.converged and fit.stop.e_steps < 100
+    assert fit.items["slope"].abs().max() < 8 and fit.items["intercept"].abs().max() < 15
+    assert [f.items for f in fit.findings if f.code == "steep"] == [tuple(steep)]

@@ -13,6 +13,7 @@ from ogive.calibration.settings import AUTO
 from ogive.common.arrays import Mask
 from ogive.common.findings import Finding, Severity
 from ogive.engine.parameters import HELD
+from ogive.engine.shrinkage import STEEP
 from ogive.errors import listing
 from ogive.scale import Scale
 from ogive.scale.entries import PASSAGE_COLUMNS, attribute_values
@@ -151,6 +152,16 @@ def _item_findings(fit: Estimates, remedy: str) -> Iterator[Finding]:
         "It keeps its points, but the answers do not determine its last step.",
         "note",
     )
+    if (shrinkage := fit.solution.problem.shrinkage) is not None:
+        is_steep = np.abs(fit.solution.values[:, 0]) * shrinkage.has_slope > STEEP
+        yield about(
+            "steep",
+            "slope held by the prior",
+            (is_steep & (shrinkage.strengths > 0.5))[: model.n_items],
+            "The item splits the people almost perfectly, so read the curve and not the number. "
+            "Many such items spread the abilities beyond an SD of 1: check that they measure one "
+            "thing.",
+        )
     for name, bound, rows in bound_hits(fit):
         if bound == "0":
             yield about("at-zero", f"{name} at 0", rows)

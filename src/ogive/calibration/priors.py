@@ -115,13 +115,13 @@ def pose(model: Model, sample: Persons) -> Problem:
         rows = np.flatnonzero(ridge.weights)
         pooled[rows, ridge.columns[rows]] = False
     answers = np.append(model.entries.answers.sum(axis=1), np.zeros(len(model.groups)))
-    terms, variances = ridges, _pooled_variances(constraints)
+    variances, anchors = _pooled_variances(constraints), _anchors(model, parameters, follows)
+    pools = tuple(_pools(model, pooled))
+    shrinkage = Shrinkage(pools, anchors, answers, stretching[:, 0].copy(), variances)
+    terms = (*ridges, shrinkage.soft_bound)
     if variances is not None:
         terms += (variances.term,)
         stretching[variances.weights > 0, variances.passages.column] = -2.0
-    shrinkage = Shrinkage(
-        tuple(_pools(model, pooled)), _anchors(model, parameters, follows), answers, variances
-    )
     student = shrinkage.student(model.start.shape[1])
     return replace(problem, penalty=Penalty(terms, student, floating), shrinkage=shrinkage)
 

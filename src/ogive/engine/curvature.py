@@ -20,6 +20,7 @@ import numpy as np
 
 from ogive.common.arrays import Floats
 from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Point, Problem
+from ogive.engine.penalty import Cost
 
 _SAMPLED_ITEMS = 256
 # Passages × free parameters. Past this, their moves would cost more than the steps they save.
@@ -94,6 +95,9 @@ def curvature_at(likelihood: Likelihood, point: Point, information: Floats) -> C
         price += _squared_lengths(followed[:, anchors.rows], anchors.precision)
     if point.cost is not None and problem.penalty is not None and problem.penalty.floating is None:
         price += _squared_lengths(followed, point.cost.curvature)
+    elif point.cost is not None and problem.penalty is not None:
+        bounds = problem.penalty.with_bounds(Cost.nothing(*point.values.shape), point.values)
+        price += _squared_lengths(followed, bounds.curvature)
     moves = np.array([parameters.nearest_change(own) for own in followed]) * inside
     price += _squared_lengths(changes - [parameters.spread(move) for move in moves], information)
     moves /= np.sqrt(price)[:, None]

@@ -82,6 +82,12 @@ class Resolution:
         dense = grid.spacing < 2 * self.spacing * groups[:, 1].min() or grid.size == _MOST_NODES
         return dense and grid.low <= low and high <= grid.high
 
+    def holding(self, people: Floats) -> "Resolution | None":
+        """A wider one, if a long test has put someone of groups × nodes at an end of the grid."""
+        may_widen = self.interpolated and self.reach < _WIDEST_REACH
+        is_cut_off = may_widen and people[:, [0, -1]].sum() > 0.5
+        return replace(self, reach=self.reach * 1.25) if is_cut_off else None
+
     def improved(self, grid: Grid, cut_off: float, error: float) -> "Resolution | None":
         """The next to try after an `error`, of which `cut_off` came from beyond the grid's ends."""
         if cut_off > 0.3 * error and self.reach < _WIDEST_REACH:

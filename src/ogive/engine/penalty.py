@@ -25,6 +25,10 @@ class Cost(NamedTuple):
     gradient: Floats
     curvature: Floats
 
+    @classmethod
+    def nothing(cls, count: int, width: int) -> "Cost":
+        return cls(np.zeros(count), np.zeros((count, width)), np.zeros((count, width, width)))
+
 
 class Term(NamedTuple):
     """A cost on one quantity in each row of the values."""
@@ -38,6 +42,8 @@ class Term(NamedTuple):
     """The quantity is minus that cell over the row's first."""
     centred: bool = False
     """The cost is on the distance from the quantity's mean over the rows."""
+    free_up_to: float | None = None
+    """Makes it a soft bound on the size of each row's first value. A bound does not float."""
 
     def add_to(self, total: Cost, values: Floats, rows: Rows, current: Floats) -> None:
         own = np.flatnonzero(self.weights[rows])
@@ -160,7 +166,15 @@ class Penalty:
         standard = floating.standardised(values, _EVERY_ROW, *change)
         height, gradient, curvature = self._of(standard, _EVERY_ROW, standard)
         direct = floating.direct(gradient, _EVERY_ROW, *change)
-        return Cost(height, direct + floating.indirect(gradient, values, *change), curvature)
+        gradient = direct + floating.indirect(gradient, values, *change)
+        return self.with_bounds(Cost(height, gradient, curvature), values)
+
+    def with_bounds(self, total: Cost, values: Floats, rows: Rows = _EVERY_ROW) -> Cost:
+        """`total`, with the cost of the soft bounds added in place."""
+        for term in self.terms:
+            if term.free_up_to and np.abs(values[:, 0]).max(initial=0.0) > term.free_up_to:
+                term.add_to(total, values, rows, values)
+        return total
 
     def tilt(self, values: Floats) -> Floats:
         """The part of the gradient by which floating cancels the priors' pull on the scale."""
@@ -195,7 +209,8 @@ class Penalty:
         def cost(values: Floats, rows: Rows) -> Cost:
             own = self._of(floating.standardised(values, rows, *change), rows, standard)
             height = own.height + np.einsum("ra,ra->r", tilt[rows], values - current[rows])
-            return Cost(height, floating.direct(own.gradient, rows, *change) + tilt[rows], own[2])
+            gradient = floating.direct(own.gradient, rows, *change) + tilt[rows]
+            return self.with_bounds(Cost(height, gradient, own.curvature), values, rows)
 
         return cost
 
@@ -218,11 +233,8 @@ class Penalty:
         )
 
     def _of(self, values: Floats, rows: Rows, current: Floats) -> Cost:
-        count, width = values.shape
-        if self.student is None:
-            total = Cost(np.zeros(count), np.zeros((count, width)), np.zeros((count, width, width)))
-        else:
-            total = self.student.cost(values, rows)
+        total = self.student.cost(values, rows) if self.student else Cost.nothing(*values.shape)
         for term in self.terms:
-            term.add_to(total, values, rows, current)
+            if self.floating is None or not term.free_up_to:
+                term.add_to(total, values, rows, current)
         return total

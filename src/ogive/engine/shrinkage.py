@@ -21,7 +21,7 @@ from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import light_kernel
 from ogive.engine.parameters import ParameterMap
 from ogive.engine.passages import PassageMap
-from ogive.engine.penalty import Penalty, Student, Term
+from ogive.engine.penalty import Cost, Penalty, Student, Term
 from ogive.engine.steps import invert_in_place
 
 _DEGREES = 4.0
@@ -34,7 +34,12 @@ _SCORING_STEPS = 6
 _TRUSTED = 0.5
 # Of a pool's variance, in units of the usual one.
 _WIDEST = 50.0
+# Slopes that vary more than this have no outliers left to spare, so the tails grow light. Heavy
+# ones could not hold the items that split the persons perfectly.
+_WIDE = 5.0
 _NORMAL = 1e9
+# Past this slope a curve is all but a step, and the prior stiffens.
+STEEP = 6.0
 
 
 class Pool(NamedTuple):
@@ -46,6 +51,11 @@ class Pool(NamedTuple):
     """For each column: the usual centre, the precision of that, and the usual variance."""
     learnt: Floats
     """For each column: μ, and τ²."""
+
+    @property
+    def degrees(self) -> float:
+        width = self.learnt[1, 0] / self.usual[2, 0] if self.columns[0] == 0 else 1.0
+        return _DEGREES * max(float(width) / _WIDE, 1.0) ** 2
 
 
 class UncertainAnchors(NamedTuple):
@@ -94,6 +104,11 @@ def quadratic(weight: float, distance: Floats) -> tuple[Floats, Floats, Floats]:
     return weight * distance**2, 2 * weight * distance, np.full(len(distance), 2 * weight)
 
 
+def _steepness(slopes: Floats) -> tuple[Floats, Floats, Floats]:
+    excess = np.maximum(np.abs(slopes) - STEEP, 0.0)
+    return excess**3 / 6, np.sign(slopes) * excess**2 / 2, excess
+
+
 @dataclass(frozen=True, eq=False)
 class Shrinkage:
     """What a fit's `Student` is made from."""
@@ -101,7 +116,8 @@ class Shrinkage:
     pools: tuple[Pool, ...]
     anchors: UncertainAnchors | None
     answers: Floats
-    """For each row of values."""
+    has_slope: Floats
+    """Both for each row of values; 1 where the row has a free slope of its own."""
     variances: PooledVariances | None = None
     """Its term is the last of the penalty's."""
     is_learnt: bool = False
@@ -110,15 +126,22 @@ class Shrinkage:
     def strengths(self) -> Floats:
         return 1.0 / (1.0 + np.square(self.answers / _FADING_ANSWERS))
 
+    @property
+    def soft_bound(self) -> Term:
+        weights = self.has_slope * self.strengths
+        return Term(_steepness, np.zeros(len(weights), int), weights, free_up_to=STEEP)
+
     def student(self, width: int, blur: Floats | float = 1.0) -> Student:
         """`blur` is what each row's uncertainty adds to its expected squared distance."""
         count = len(self.answers)
         centre, precision = np.zeros((count, width)), np.zeros((count, width, width))
         power, spread = self.strengths.copy(), np.full(count, _DEGREES) + blur
-        for rows, columns, _, (mean, variance) in self.pools:
+        for pool in self.pools:
+            rows, columns, _, (mean, variance) = pool
             centre[rows[:, None], columns] = mean
             precision[rows[:, None], columns, columns] = 1.0 / variance
-            power[rows] *= _DEGREES + len(columns)
+            power[rows] *= pool.degrees + len(columns)
+            spread[rows] += pool.degrees - _DEGREES
         if (anchors := self.anchors) is not None:
             centre[anchors.rows], precision[anchors.rows] = anchors.values, anchors.precision
             power[anchors.rows] = spread[anchors.rows] = _NORMAL
@@ -141,8 +164,11 @@ def adapted(
     pools = tuple(pool._replace(learnt=pool.learnt.copy()) for pool in shrinkage.pools)
     # The usual centres can be far off, and their tilt would throw the poorly known items further.
     scores = slopes - penalty.tilt(values) if shrinkage.is_learnt else slopes
+    # To the pools, a soft bound is one more thing that is known of an item.
+    bounded = penalty.with_bounds(Cost(np.zeros(len(values)), -scores, information.copy()), values)
+    known = -bounded.gradient, bounded.curvature
     for pool in pools:
-        _learn(*pool, values, scores, information, shrinkage.strengths, reference, blur)
+        _learn(*pool, pool.degrees, values, *known, shrinkage.strengths, reference, blur)
     shrinkage = replace(shrinkage, pools=pools, is_learnt=True)
     unit, shift = replace(floating, reference=reference).change(values)
     trusted = _TRUSTED / max(abs(np.log(unit)), abs(shift), _TRUSTED)
@@ -180,6 +206,7 @@ def _learn(
     columns: Integers,
     usual: Floats,
     learnt: Floats,
+    degrees: float,
     values: Floats,
     scores: Floats,
     information: Floats,
@@ -224,7 +251,7 @@ def _learn(
                 squares += residual * residual / variance[a]
                 blur[row] += min(posterior[a, a] / variance[a], 1.0)
                 means[row, columns[a]] = centre[a] + residual
-            weights[k] = (_DEGREES + size) / (_DEGREES + blur[row] + squares)
+            weights[k] = (degrees + size) / (degrees + blur[row] + squares)
         invert_in_place(fisher)
         for a in range(size if step < _SCORING_STEPS else 0):
             variance[a] *= min(max(1.0 + sums[1, a] / sums[2, a], 0.5), 3.0)

@@ -27,6 +27,7 @@ _GRID_ERROR = 0.01
 _LOST_BEYOND_THE_GRID = 0.01
 _WORTH_A_TRY = 0.02
 _MOST_SEARCHES = 8
+_STEPS_BETWEEN_CHECKS = 12
 _MOST_STEPS = 5000
 # Without a prior, a few people send many guessing curves off towards a step, one after another.
 _MOST_STEPS_ON_FEW_PEOPLE = 200
@@ -195,7 +196,9 @@ class _Solver:
     def settle(self, tolerance: float) -> None:
         """Climb, and refine the grid until a finer one agrees with it."""
         while True:
-            self._climb(tolerance)
+            # A long test's grid may be far off, and a climb on it then only gropes.
+            patience = _STEPS_BETWEEN_CHECKS if self.resolution.interpolated else None
+            has_arrived = self._climb(tolerance, patience)
             point, grid = self.ascent.point, self.ascent.likelihood.grid
             finer = Likelihood(self.problem, grid.finer())
             values = self.problem.parameters.values(self.ascent.arrival)
@@ -205,18 +208,21 @@ class _Solver:
             self.e_steps += 1
             foreseen = point.objective + self.ascent.foreseen
             self.grid_error = abs(self.checked.loglik - self.penalty - foreseen)
-            if self.grid_error < _GRID_ERROR or self.steps >= self.most_steps:
+            if self.steps >= self.most_steps or (has_arrived and self.grid_error < _GRID_ERROR):
                 return
+            if not has_arrived and self.grid_error < max(self.ascent.promised, _GRID_ERROR):
+                continue
             outside = (finer.grid.nodes < grid.low) | (finer.grid.nodes > grid.high)
             expected = finer.group_weights(values) * self.checked.groups.sum(1, keepdims=True)
             cut_off = abs((self.checked.groups - expected)[:, outside].sum())
             if self.problem.passages is not None:
                 cut_off += _LOST_BEYOND_THE_GRID * self.checked.items[..., outside].sum()
             better = self.resolution.improved(grid, cut_off, self.grid_error)
-            if better is None:
+            if better is not None:
+                self.resolution = better
+                self._restart(point.free)
+            elif has_arrived:
                 return
-            self.resolution = better
-            self._restart(point.free)
 
     def move_to_higher_peaks(self) -> bool:
         before = self.ascent.point
@@ -273,7 +279,8 @@ class _Solver:
             stop,
         )
 
-    def _climb(self, tolerance: float, most: int | None = None) -> None:
+    def _climb(self, tolerance: float, most: int | None = None) -> bool:
+        """Whether the climb ended before its steps did."""
         groups_move = len(self.problem.free_group_columns) > 0 or self.problem.passages is not None
         last = self.most_steps if most is None else min(self.steps + most, self.most_steps)
         while self.steps < last and self.ascent.step(tolerance):
@@ -284,6 +291,10 @@ class _Solver:
                 self.ascent.likelihood.grid, self.problem.distributions(point.values)
             ):
                 self._restart(point.free)
+            elif wider := self.resolution.holding(point.counts.groups):
+                self.resolution = wider
+                self._restart(point.free)
+        return self.steps < last
 
     def _start(self, free: Floats) -> Ascent:
         groups = self.problem.distributions(self.problem.parameters.values(free))
