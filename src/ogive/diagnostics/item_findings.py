@@ -94,7 +94,7 @@ class Screening:
         # A symptom is left out where its cause is named.
         flat = _without(self._flat(), keys)
         causes = [*keys, flat, *(f for f in own if f.code == "negative-slope")]
-        own = [_without(f, causes) if f.code == "at-limit" else f for f in own]
+        own = [_without(f, causes) if f.code in ("at-limit", "steep") else f for f in own]
         found = (*keys, *own, flat, self._misfit())
         return tuple(finding for finding in found if finding.items)
 

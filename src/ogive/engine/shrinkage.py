@@ -34,9 +34,9 @@ _SCORING_STEPS = 6
 _TRUSTED = 0.5
 # Of a pool's variance, in units of the usual one.
 _WIDEST = 50.0
-# Slopes that vary more than this have no outliers left to spare, so the tails grow light. Heavy
+# Where so many slopes have over this many times the usual variance, the tails grow light. Heavy
 # ones could not hold the items that split the persons perfectly.
-_WIDE = 5.0
+_MANY_ITEMS, _WIDE = 100, 2.0
 _NORMAL = 1e9
 # Past this slope a curve is all but a step, and the prior stiffens.
 STEEP = 6.0
@@ -54,7 +54,8 @@ class Pool(NamedTuple):
 
     @property
     def degrees(self) -> float:
-        width = self.learnt[1, 0] / self.usual[2, 0] if self.columns[0] == 0 else 1.0
+        has_many_slopes = self.columns[0] == 0 and len(self.rows) >= _MANY_ITEMS
+        width = self.learnt[1, 0] / self.usual[2, 0] if has_many_slopes else 1.0
         return _DEGREES * max(float(width) / _WIDE, 1.0) ** 2
 
 

@@ -15,7 +15,7 @@ from ogive.engine.likelihood import Likelihood, Point, Problem
 from ogive.engine.sample import Persons
 from ogive.engine.search import other_maxima
 from ogive.engine.shard import Counts
-from ogive.engine.shrinkage import adapted
+from ogive.engine.shrinkage import STEEP, adapted
 
 # In log-likelihood: what a further step may still promise, and how far the grid may be off.
 _TOLERANCE = 1e-6
@@ -37,6 +37,7 @@ _MOST_ADAPTATIONS = 25
 _STEPS_BETWEEN_ADAPTATIONS = 3
 # With more, priors that have not settled only waver, and the last of them stands.
 _ANSWERS_THAT_FIX_A_SCALE = 10_000
+_HANDFUL = 30
 # With fewer for each item, the learnt prior leaves it one peak, and a search only takes time.
 _ANSWERS_THAT_MAKE_PEAKS = 50
 
@@ -118,7 +119,7 @@ def solve(
     """
     resolution = resolution or Resolution.for_test(problem.sample.longest_test)
     solver = _Solver(problem, problem.parameters.free(start), resolution, most_steps, on_step)
-    if adapt and solver.priors_float and not solver.adapt_priors():
+    if adapt and solver.priors_float and (not solver.adapt_priors() or solver.has_run_away):
         solver.hold_priors_if_adrift(problem, start)
     if problem.shrinkage is not None:
         search &= problem.shrinkage.answers.max() >= _ANSWERS_THAT_MAKE_PEAKS
@@ -159,6 +160,13 @@ class _Solver:
     @property
     def priors_float(self) -> bool:
         return self.problem.penalty is not None and self.problem.penalty.floating is not None
+
+    @property
+    def has_run_away(self) -> bool:
+        """Whether only the soft bound has stopped a slope that a handful of people gave."""
+        if (known := self.problem.shrinkage) is None or known.answers.max() >= _HANDFUL:
+            return False
+        return bool((np.abs(self.ascent.point.values[:, 0]) * known.has_slope > STEEP).any())
 
     def adapt_priors(self) -> bool:
         """Climb and estimate the priors in turn, and say if they settled. They cost no E-step."""
