@@ -277,3 +277,14 @@ def test_on_timss_the_jackknife_and_the_schools_agree_and_exceed_the_plain_error
     plain, schools, zones = (standard_errors(fit, **design)["intercept_se"] for design in designs)
     assert (zones / schools).median() == pytest.approx(1.0, abs=0.05)
     assert (schools / plain).median() > 1.1
+
+
+def test_some_of_very_many_persons_give_the_errors_to_a_percent():
+    count = 200_000
+    theta = np.sort(np.random.default_rng(0).normal(size=count))
+    frame = binary_responses(count, np.linspace(0.8, 2, 30), np.linspace(-2, 2, 30), theta=theta)
+    fit = ogive.fit(frame.assign(group=np.where(np.arange(count) % 8, "a", "b")), group="group")
+    for of, column in ("items", "slope_se"), ("items", "difficulty_se"), ("groups", "sd_se"):
+        quick = ogive.standard_errors(fit, of=of)[column].dropna()
+        exact = ogive.standard_errors(fit, of=of, method="information")[column].dropna()
+        assert 1e-6 < (quick / exact - 1).abs().max() < 0.01

@@ -15,9 +15,11 @@ from ogive.common.resampling import replicate
 from ogive.data.request.options import NONE
 from ogive.design.recognition import DesignColumns
 from ogive.design.survey import MOST_REPLICATES, SurveyDesign
-from ogive.engine.covariance.estimates import Covariance, covariance
+from ogive.engine.covariance.estimates import Covariance, covariance, from_subsamples
 from ogive.engine.covariance.information import Information
 from ogive.engine.covariance.scores import Sampling
+from ogive.engine.grid import LONG_TEST
+from ogive.engine.sample import Sample
 from ogive.errors import OgiveError, one_of
 from ogive.scale.entries import PASSAGE_VARIANCE
 
@@ -36,6 +38,12 @@ _DESIGNS = ("cluster", "jackknife", "replicates", "fay")
 _FEWEST_REPLICATIONS = 39
 _DIFFERENCE = 1e-6
 _ROUNDING = 1e-6
+_SUBSAMPLES, _PERSONS_A_SUBSAMPLE = 8, 8_000
+# Together they must expect this many answers to each item, and this many members of each group.
+_SAMPLED_ANSWERS, _SAMPLED_MEMBERS = 10_000, 100
+_MOST_SAMPLED_PARAMETERS = 1000
+# On tests this short, as with guessing, too much is missing for samples to agree.
+_SHORT_TEST = 20
 
 Columns = dict[str, Floats]
 
@@ -140,12 +148,41 @@ def covariance_of(fit: Estimates, cluster: Any = None, sandwich: bool | None = N
             )
         return covariance(information, Sampling(1.0, units, deviations))
     if not (fit.is_weighted if sandwich is None else sandwich):
-        return covariance(information)
+        return (sandwich is None and _from_some_persons(fit, information)) or covariance(
+            information
+        )
     if (fit.local_data or fit.totals.described).frequencies is None:
         return covariance(information, Sampling())
     return covariance(
         information, Sampling(np.where(fit.data.head_counts > 0, fit.data.head_counts, 1.0))
     )
+
+
+def _from_some_persons(fit: Estimates, information: Information) -> Covariance | None:
+    """Where the persons are so many, and so alike in what they stand for, that some may do."""
+    data, problem, count = fit.local_data, fit.solution.problem, _SUBSAMPLES * _PERSONS_A_SUBSAMPLE
+    if data is None or data.n_persons < 3 * count or data.frequencies is not None:
+        return None
+    share, answers = count / data.n_persons, fit.entries.answers
+    if (
+        problem.passages is not None
+        or problem.has_several_peaks
+        or type(information) is not Information
+        or not _SHORT_TEST < problem.sample.longest_test <= LONG_TEST
+        or problem.parameters.n_free > _MOST_SAMPLED_PARAMETERS
+        or share * answers.sum(axis=1).min() < _SAMPLED_ANSWERS
+        or share * np.bincount(data.groups).min() < _SAMPLED_MEMBERS
+    ):
+        return None
+    # One person from each of many narrow strata of score, since the information follows ability.
+    firsts = data.starts[:-1].clip(max=len(data.scores) - 1)
+    sums = np.add.reduceat(data.scores, firsts, dtype=np.int16)
+    shares = (sums / data.n_answers.clip(min=1) * 255 / answers.shape[1]).astype(np.uint8)
+    order, strata = np.lexsort((shares, data.groups)), np.arange(_PERSONS_A_SUBSAMPLE)
+    places = strata + np.random.default_rng(0).random((_SUBSAMPLES, len(strata)))
+    drawn = np.sort(order[(places * len(order) / len(strata)).astype(int)])
+    samples = [Sample.of(data.take(rows), answers.shape[1]) for rows in drawn]
+    return from_subsamples(information, samples, share / _SUBSAMPLES)
 
 
 def errors_of(fit: Estimates, settings: ErrorSettings) -> Errors:

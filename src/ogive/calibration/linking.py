@@ -33,12 +33,14 @@ def _published(fit: Estimates) -> tuple[list[int], Scale]:
 
 
 def linking_of(fit: Estimates) -> Linking | None:
-    scale, earlier, joint = fit.scale, None, None
+    earlier = joint = None
     if fit.anchored.any() and (anchors := fit.specification.settings.anchors) is not None:
         rows, published = _published(fit)
         means = anchor_means(fit)
         earlier = to_anchors(anchors.provenance, published.entries, means, fit.anchored[rows])
-    if fit.local_data is not None and _could_be_cycles(scale):
+    # The Scale is not made until someone needs it.
+    has_groups = len(fit.specification.groups) > 1
+    if fit.local_data is not None and has_groups and _could_be_cycles(scale := fit.scale):
         joint = between_groups(scale.entries, scale.group_names, *group_shifts(fit))
     return earlier._replace(pulls=joint.pulls) if earlier and joint else earlier or joint
 
@@ -48,7 +50,7 @@ def _could_be_cycles(scale: Scale) -> bool:
     count, columns = len(scale.populations), str(scale.provenance.reading.get("group"))
     is_crossed = "," in columns or all(map(_YEAR.search, scale.group_names))
     is_small = count**2 * len(scale.entries) <= _MOST_CELLS
-    return count > 1 and is_small and (count <= _MOST_CYCLES or is_crossed)
+    return is_small and (count <= _MOST_CYCLES or is_crossed)
 
 
 def group_shifts(fit: Estimates) -> tuple[Floats, Floats]:

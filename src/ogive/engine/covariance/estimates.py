@@ -1,6 +1,6 @@
 """The covariance of a fit's estimates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from ogive.engine.covariance.information import Information, invert
 from ogive.engine.covariance.scores import Sampling
 from ogive.engine.grid import LONG_TEST
 from ogive.engine.parameters import HELD
+from ogive.engine.sample import Persons
 from ogive.engine.solve import Solution
 
 MOST_DENSE_PARAMETERS = 3000
@@ -19,6 +20,8 @@ MOST_DENSE_PARAMETERS = 3000
 _MOST_PAIRS = 1e9
 _ANSWERS_A_GROUP = 50
 _RADII = 10
+# The largest sampling error, as a share of a standard error, with which subsamples will do.
+_SAMPLING_ERROR = 0.004
 
 Lookup = Callable[[Integers, Integers], Floats]
 
@@ -60,6 +63,24 @@ def covariance(information: Information, sampling: Sampling | None = None) -> Co
 
         return Covariance(information, *approximate_covariance(information, sampling))
     return Covariance(information, *_dense_covariance(information, sampling))
+
+
+def from_subsamples(
+    information: Information, samples: Sequence[Persons], share: float
+) -> Covariance | None:
+    """With the missing information of random samples that each hold a `share` of the persons.
+
+    None unless they agree so well that the errors are within about 1% of the exact ones.
+    """
+    missing = np.array([information.missing_matrix(sample) for sample in samples]) / share
+    known = information.complete_matrix() + information.penalty_matrix()
+    matrix, flat = invert(known - missing.mean(axis=0), information.inside)
+    # To first order, what each sample by itself would add to the variances.
+    changes = np.einsum("kab,ab->ka", matrix @ missing, matrix)
+    errors = changes.std(axis=0, ddof=1) / len(samples) ** 0.5
+    if flat.any() or (errors > 2 * _SAMPLING_ERROR * matrix.diagonal()).any():
+        return None
+    return Covariance(information, lambda first, second: matrix[first, second], flat)
 
 
 def _has_too_many_pairs(solution: Solution) -> bool:

@@ -19,6 +19,7 @@ from ogive.engine.covariance.scores import Sampling, ScoreTables, ShardScores
 from ogive.engine.curvature import changes_of_scale
 from ogive.engine.likelihood import Likelihood, Part, Point, add_gradient
 from ogive.engine.parameters import HELD
+from ogive.engine.sample import Persons
 from ogive.engine.scratch import aligned
 from ogive.engine.shard import Shard
 from ogive.engine.solve import Solution
@@ -104,6 +105,22 @@ class Information:
             drop = problem.parameters.collect(self.point.slopes - moved.slopes) * self.inside
             matrix[parameter] = matrix[:, parameter] = drop / _FORWARD
         return matrix
+
+    def complete_matrix(self) -> Floats:
+        """What `matrix` would be if the abilities were known."""
+        return self._collected(self.curve_blocks + self._squared_scores())
+
+    def missing_matrix(self, sample: Persons) -> Floats:
+        """What these persons' unknown abilities take from that."""
+        problem = replace(self.solution.problem, sample=sample)
+        theirs = Information(replace(self.solution, problem=problem))
+        return self._collected(theirs._squared_scores()) - theirs.total(_between_answers)
+
+    def _squared_scores(self) -> Floats:
+        scores, counts = self.score_tables.scores, self.point.counts
+        cells = np.zeros(scores[:, :, 0].shape)
+        cells[: len(counts.items)], cells[len(counts.items) :, 0] = counts.items, counts.groups
+        return ((scores * cells[:, :, None]) @ scores.swapaxes(2, 3)).sum(axis=1)
 
     def penalty_matrix(self) -> Floats:
         """The penalty's exact second derivatives.
