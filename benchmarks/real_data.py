@@ -1,4 +1,4 @@
-"""Real answers of language models beside simulated ones: python -m benchmarks.real_data [NAME ...]."""
+"""Language models' answers beside simulated ones: python -m benchmarks.real_data [NAME ...]."""
 
 import sys
 import time

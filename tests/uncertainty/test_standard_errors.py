@@ -279,12 +279,18 @@ def test_on_timss_the_jackknife_and_the_schools_agree_and_exceed_the_plain_error
     assert (schools / plain).median() > 1.1
 
 
-def test_some_of_very_many_persons_give_the_errors_to_a_percent():
-    count = 200_000
-    theta = np.sort(np.random.default_rng(0).normal(size=count))
-    frame = binary_responses(count, np.linspace(0.8, 2, 30), np.linspace(-2, 2, 30), theta=theta)
-    fit = ogive.fit(frame.assign(group=np.where(np.arange(count) % 8, "a", "b")), group="group")
-    for of, column in ("items", "slope_se"), ("items", "difficulty_se"), ("groups", "sd_se"):
-        quick = ogive.standard_errors(fit, of=of)[column].dropna()
-        exact = ogive.standard_errors(fit, of=of, method="information")[column].dropna()
-        assert 1e-6 < (quick / exact - 1).abs().max() < 0.01
+@pytest.mark.parametrize("model", ["2PL", "Rasch"])
+def test_some_of_very_many_persons_give_the_errors_to_a_percent(model):
+    theta = np.sort(np.random.default_rng(0).normal(size=200_000))
+    items = np.linspace(0.8, 2, 30), np.linspace(-2, 2, 30)
+    fit = ogive.fit(binary_responses(len(theta), *items, theta=theta), model)
+    quick, exact = (
+        np.hstack(
+            [
+                standard_errors(fit, of=of, method=method).filter(like="_se").to_numpy().ravel()
+                for of in ("items", "groups")
+            ]
+        )
+        for method in (None, "information")
+    )
+    assert 1e-6 < np.nanmax(np.abs(quick / exact - 1)) < 0.01

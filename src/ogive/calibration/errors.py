@@ -39,10 +39,10 @@ _FEWEST_REPLICATIONS = 39
 _DIFFERENCE = 1e-6
 _ROUNDING = 1e-6
 _SUBSAMPLES, _PERSONS_A_SUBSAMPLE = 8, 8_000
-# Together they must expect this many answers to each item, and this many members of each group.
-_SAMPLED_ANSWERS, _SAMPLED_MEMBERS = 10_000, 100
+# Together they must expect this many answers to each item.
+_SAMPLED_ANSWERS = 10_000
 _MOST_SAMPLED_PARAMETERS = 1000
-# On tests this short, as with guessing, too much is missing for samples to agree.
+# On tests this short, as with guessing or groups, too much is missing for samples to agree.
 _SHORT_TEST = 20
 
 Columns = dict[str, Floats]
@@ -171,14 +171,14 @@ def _from_some_persons(fit: Estimates, information: Information) -> Covariance |
         or not _SHORT_TEST < problem.sample.longest_test <= LONG_TEST
         or problem.parameters.n_free > _MOST_SAMPLED_PARAMETERS
         or share * answers.sum(axis=1).min() < _SAMPLED_ANSWERS
-        or share * np.bincount(data.groups).min() < _SAMPLED_MEMBERS
+        or len(fit.specification.groups) > 1
     ):
         return None
     # One person from each of many narrow strata of score, since the information follows ability.
     firsts = data.starts[:-1].clip(max=len(data.scores) - 1)
     sums = np.add.reduceat(data.scores, firsts, dtype=np.int16)
     shares = (sums / data.n_answers.clip(min=1) * 255 / answers.shape[1]).astype(np.uint8)
-    order, strata = np.lexsort((shares, data.groups)), np.arange(_PERSONS_A_SUBSAMPLE)
+    order, strata = np.argsort(shares, kind="stable"), np.arange(_PERSONS_A_SUBSAMPLE)
     places = strata + np.random.default_rng(0).random((_SUBSAMPLES, len(strata)))
     drawn = np.sort(order[(places * len(order) / len(strata)).astype(int)])
     samples = [Sample.of(data.take(rows), answers.shape[1]) for rows in drawn]
