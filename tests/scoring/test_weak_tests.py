@@ -29,6 +29,19 @@ def test_reliability_and_errors_are_the_truth_on_average(persons, slope):
     assert abs(excess) < 0.05 and 0.91 < coverage < 0.98
 
 
+@pytest.mark.filterwarnings("ignore:θ and the sum score disagree")
+@pytest.mark.parametrize("slope", [0.0, 0.3])
+def test_heavy_weights_add_no_reliability(slope):
+    gaps = []
+    for seed in range(12):
+        plain, theta = sitting(200, slope, seed)
+        weights = np.random.default_rng([seed, 2]).lognormal(0, 0.8, 200)
+        fit = ogive.fit(plain.data.to_frame().assign(w=weights), weight="w")
+        true = np.corrcoef(ogive.score(fit)["theta"], theta)[0, 1] ** 2
+        gaps.append(ogive.reliability(fit)["reliability"][0] - true)
+    assert abs(np.mean(gaps)) < 0.05
+
+
 @pytest.mark.parametrize("rule", ["sum-score", "eap"])
 def test_decision_accuracy_is_the_truth_on_average(rule):
     gaps = []

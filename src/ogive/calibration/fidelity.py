@@ -43,12 +43,12 @@ def fidelity(scale: Scale, data: Responses | None, learnt: float, people: float)
         (sums**2 / (takers + 1e-9)).sum() / (scores.var() + 1e-12) - len(sums)
     ) > _BY_ABILITY * takers.sum():
         return roughly
-    stated, (apparent, real) = model_reliability(scale, data), _linear(data, slopes, people)
+    stated, (apparent, real) = model_reliability(scale, data), _linear(data, slopes)
     gain = (stated / max(apparent, 0.8 * stated, 1e-12)) ** (people / (people + _PEOPLE_TO_TRUST))
     return min(float(real * gain / (stated + 1e-12)), 1.0)
 
 
-def _linear(data: Responses, slopes: Floats, people: float) -> tuple[float, float]:
+def _linear(data: Responses, slopes: Floats) -> tuple[float, float]:
     """The reliability of Σ slope·score: as its own sample has it, and in truth."""
     scores, weights = data.to_frame().to_numpy(), data.case_weights
     answers = weights @ ~np.isnan(scores) + 1e-9
@@ -60,10 +60,13 @@ def _linear(data: Responses, slopes: Floats, people: float) -> tuple[float, floa
     z, varies = z / (norms + 1e-9), norms > 1e-6
     length, ratio = (
         max(answers[varies].sum() / weights.sum(), 2.0),
-        varies.sum() / max(people - 1, 1),
+        varies.sum() / max(weights.sum() - 1, 1),
     )
-    roots, vectors = np.linalg.eigh(z.T @ z if len(z) > len(norms) else z @ z.T)
-    component = z @ vectors[:, -1] if len(z) > len(norms) else vectors[:, -1]
+    # The component is found without sampling weights: a heavy person would make one of their own.
+    plain = z * np.sqrt(data.head_counts / (weights + 1e-12))[:, None]
+    plain /= np.linalg.norm(plain, axis=0) + 1e-9
+    roots, vectors = np.linalg.eigh(plain.T @ plain if len(z) > len(norms) else plain @ plain.T)
+    component = z @ (vectors[:, -1] if len(z) > len(norms) else plain.T @ vectors[:, -1])
 
     def with_alpha(loadings: Floats) -> tuple[Floats, float]:
         score = z @ loadings
