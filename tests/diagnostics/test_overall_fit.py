@@ -178,6 +178,34 @@ def test_dimensions_and_their_items_are_recovered(count):
     assert [f.code for f in found.findings] == ["several-dimensions"] * (count > 1)
 
 
+@pytest.mark.parametrize(("count", "correlation"), [(2, 0.0), (2, 0.4), (3, 0.0)])
+def test_what_traits_share_is_as_reliable_as_their_correlation_allows(count, correlation):
+    found = ogive.dimensions(ogive.fit(traits(2000, count, correlation)))
+    share = correlation / (correlation + (1 - correlation) / count)
+    assert found.groupings["reliability"][0] == pytest.approx(share * found.reliability, abs=0.07)
+
+
+@pytest.mark.parametrize("length", [6, 10])
+def test_one_passage_leaves_the_other_items_ability_as_the_general_one(length):
+    rng = np.random.default_rng(0)
+    theta, effect = rng.normal(size=(2, 2000, 1))
+    logits = 1.3 * (theta + effect * (np.arange(30) < length)) + rng.normal(size=30)
+    fit = ogive.fit(rng.logistic(size=logits.shape) < logits)
+    true = np.corrcoef(ogive.score(fit)["theta"], theta[:, 0])[0, 1] ** 2
+    assert ogive.dimensions(fit).groupings["reliability"][0] == pytest.approx(true, abs=0.05)
+
+
+def test_items_that_nearly_all_pass_or_fail_hide_no_dimension():
+    answers = traits(250, 2, 0.4, items=30)
+    answers = answers.assign(q0=1.0 * (answers.index != 0), q1=1.0 * (answers.index == 1))
+    assert ogive.dimensions(ogive.fit(answers)).n == 2
+
+
+def test_too_few_people_to_look_for_clusters_are_not_told_that_there_are_none():
+    with pytest.raises(ogive.OgiveError, match="30 people"):
+        ogive.dimensions(ogive.fit(traits(25, 2, 0.0)))
+
+
 def test_a_dimension_is_no_finding_unless_it_does_harm():
     found = ogive.dimensions(ogive.fit(traits(20_000, 8, 0.9, items=40)))
     assert found.n > 1 and not found.findings and "will do" in found.verdict()

@@ -24,14 +24,15 @@ from ogive.scoring.reliability import reliability_of
 
 HARM = 0.02
 """Of reliability, from which clusters are a finding."""
+FEWEST_TO_HALVE = 30
+"""People behind a pair of items, under which no clusters are looked for."""
 
 _CONFIRMED = 3.0
 # Parts whose abilities correlate more than this are one, however many people tell them apart.
 _ALIKE = 0.95
 _QUICK_ITEMS, _QUICK_ANSWERS = 120, 120_000
 _FEWEST_ITEMS, _FEWEST_PERSONS = 3, 500
-_FEWEST_TO_HALVE = 30
-_STEPS = 25
+_STEPS, _PULL = 25, 0.05
 
 
 class Shared(NamedTuple):
@@ -140,14 +141,18 @@ class Structure:
         found, expected = found * between, expected * np.outer(sds, sds) * between
         if not expected.any():
             return Shared(1.0, 1.0)
-        # Two clusters leave the loadings open. The smaller goes first, which finds the least harm.
-        general = np.ones(len(found))
-        for cluster in np.tile(factor.sum(axis=0).argsort(), _STEPS):
-            loading = found[cluster].sum() / (expected[cluster] @ general + 1e-12)
-            general[cluster] = min(max(loading, 0.0), 1.0) if is_seen[cluster] else 1.0
+        correlation = min(found.sum() / expected.sum(), 1.0)
         variance = (factor * sds).T @ self.people[block] @ (factor * sds)
+        counts = member.sum(axis=0)
+        presumed = _presumed(
+            max(correlation, 1e-6), counts, factor.sum(axis=0) * sds / counts.clip(1)
+        )
+        general, pull = presumed.copy(), _PULL * expected.sum(axis=1) + 1e-12
+        for k in np.tile(presumed.argsort(), _STEPS):
+            loading = (found[k].sum() + pull[k] * presumed[k]) / (expected[k] @ general + pull[k])
+            general[k] = min(max(loading, 0.0), 1.0) if is_seen[k] else 1.0
         common, specific = general @ variance @ general, variance.diagonal() @ (1 - general**2)
-        return Shared(min(found.sum() / expected.sum(), 1.0), float(common / (common + specific)))
+        return Shared(correlation, float(common / (common + specific)))
 
     def findings(self) -> Iterator[Finding]:
         correlation, share = self.shared_by_clusters
@@ -191,7 +196,7 @@ class Structure:
 
     def _is_divided(self, items: Integers) -> bool:
         block, z = np.ix_(items, items), 0.0
-        if self.weights[block].max() < _FEWEST_TO_HALVE:
+        if self.weights[block].max() < FEWEST_TO_HALVE:
             return False
         excess = [_excess(half[block], self.weights[block]) for half in self.halves]
         for found, tried in (excess, excess[::-1]):
@@ -218,6 +223,20 @@ def as_matrix(data: Responses, cells: Floats) -> Floats:
     matrix = np.zeros((data.n_persons, data.n_items))
     matrix[np.arange(data.n_persons).repeat(data.n_answers), data.item_index] = cells
     return matrix
+
+
+def _presumed(correlation: float, counts: Floats, loadings: Floats) -> Floats:
+    """The clusters' general loadings where the data leave them open: for two, or unrelated ones.
+
+    They are alike, but for a cluster that outweighs all the rest, or whose items' `loadings` on its
+    own ability are lower than theirs: a passage's effect makes its items steeper.
+    """
+    slopes = loadings / np.sqrt(1 - loadings.clip(max=0.95) ** 2) + 1e-9
+    others = (counts @ slopes - counts * slopes) / (counts.sum() - counts)
+    by_size = correlation + (1 - correlation) * (2 * counts**2 / (counts @ counts) - 1).clip(0.0)
+    squares = np.maximum(by_size, correlation * others / slopes)
+    leading = min(squares.max(), 1.0) ** 0.5
+    return np.where(np.arange(len(counts)) == squares.argmax(), leading, correlation / leading)
 
 
 def _one_factor(correlations: Floats, weights: Floats) -> Floats:

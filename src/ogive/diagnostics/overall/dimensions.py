@@ -18,8 +18,7 @@ from ogive.common.progress import progress
 from ogive.common.results import ResultWithFindings
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
-from ogive.diagnostics.local_dependence import FEWEST_PERSONS
-from ogive.diagnostics.overall.clusters import HARM, Structure, as_matrix
+from ogive.diagnostics.overall.clusters import FEWEST_TO_HALVE, HARM, Structure, as_matrix
 from ogive.diagnostics.overall.pairs import OutOfReachError, pair_sums
 from ogive.errors import seed_or_any
 from ogive.generate import by_item_name, redraw
@@ -114,9 +113,9 @@ def dimensions_of(
 ) -> Dimensions:
     structure, rng = Structure(fit, most_items, _MOST_ANSWERS), np.random.default_rng(seed)
     scale, answers, clusters = structure.scale, structure.answers, structure.clusters
-    if np.count_nonzero(structure.weights >= FEWEST_PERSONS / 2) < 6:
+    if np.count_nonzero(structure.weights >= FEWEST_TO_HALVE) < 6:
         raise OutOfReachError(
-            "Dimensions need three items or more that ten people answered together."
+            f"Dimensions need three items or more that {FEWEST_TO_HALVE} people answered together."
         )
     groupings, shared = {"clusters": clusters}, [structure.shared_by_clusters]
     if by is not None:
@@ -160,7 +159,7 @@ def dimensions_of(
 
 
 def latent_correlations(data: Responses) -> tuple[Floats, Floats]:
-    """Those of normal variables that give the scores' covariances when cut; and each pair's people.
+    """Those of normal variables that give the scores' covariances when cut; and their precisions.
 
     For binary items they are tetrachoric. The covariance is Σₖ ρᵏ·hᵢₖ·hⱼₖ, where hₖ is an item's
     coefficient of the k-th normalised Hermite polynomial (Pearson, 1900). Newton's method finds ρ.
@@ -186,16 +185,20 @@ def latent_correlations(data: Responses) -> tuple[Floats, Floats]:
             value = (value + term) * rho
         rho += (target - value) / (np.maximum(slope, terms[0] / 4) + 1e-9)
         rho = rho.clip(-_HIGHEST, _HIGHEST)
-    matrix = np.zeros(people.shape)
+    variances = shares @ points**2 - (shares @ points) ** 2 + 1e-9
+    matrix, precisions = np.zeros((2, *people.shape))
     matrix[pairs] = rho
-    return matrix + matrix.T, people
+    precisions[pairs] = people[pairs] * terms[0] ** 2 / (variances[first] * variances[second])
+    return matrix + matrix.T, precisions + precisions.T
 
 
 def _eigenvalues(data: Responses) -> Floats:
-    """The largest first. One factor fills the diagonal, and the pairs that few people answered."""
-    correlations, people = latent_correlations(data)
-    np.fill_diagonal(people, 0.0)
-    trust = np.minimum(people / np.median(people[people > 0]), 1.0)
+    """The largest first. One factor fills the diagonal, and the pairs that are poorly known.
+
+    Those of an item that nearly everyone passes are noise, which would hide real dimensions.
+    """
+    correlations, precisions = latent_correlations(data)
+    trust = np.minimum(2 * precisions / np.median(precisions[precisions > 0]), 1.0)
     known = trust * correlations
     loadings = known[np.square(known).sum(axis=1).argmax()] + 0.1
     for _ in range(50):
