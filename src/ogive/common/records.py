@@ -1,6 +1,7 @@
 """Results about people are records. Only new results of the same people may take their place."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -8,12 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ogive.common.arrays import Integers
 from ogive.errors import OgiveError, listing
 
 ROLL = ".ogive-{}.csv"
-"""Beside a kind of result of one sitting: who sat it, and what some of them answered."""
+"""Beside a kind of result of one sitting: who sat it, and a digest of their answers."""
 
-_SAMPLED = 100
+_SAMPLED, _SUMS = 200, 64
 # Of the agreement that is possible beyond chance. One class on two tests has about a fifth.
 _SAME_ANSWERS = 2 / 3
 _TABLES = {"persons.csv", "person_fit.csv", "shares.csv", "adapted.csv", "plausible_values.csv"}
@@ -23,13 +25,25 @@ _SCORES = ("sum_score", "theta", r"(.+_)?pv\d+")
 _NO_ID = re.compile("|".join((*_SCORES, "group", "n", "weight", "frequency")))
 
 
-def roll_of(names: pd.Series, answers_of: Callable[[int], dict[str, str]]) -> pd.DataFrame:
-    """Answers are those of the first rows, and of some who are chosen again in any order."""
-    roll = pd.DataFrame({"id": names.to_numpy(object), "answers": ""})
-    by_name = np.argsort(pd.util.hash_array(roll["id"].to_numpy(object), categorize=False))
-    rows = np.union1d(by_name[:_SAMPLED], roll.index[:_SAMPLED])
-    roll.loc[rows, "answers"] = [json.dumps(answers_of(row)) for row in rows]
-    return roll
+def roll_of(names: pd.Series, answers_of: Callable[[Integers], pd.DataFrame]) -> pd.DataFrame:
+    """The IDs, and in the first row the digest. `answers_of` gives some rows' person, item, answer.
+
+    Each answer adds 1 or −1 to one of a few sums, as its hash says. The squared distance between
+    two digests then estimates how many answers differ, and no answer can be read from either.
+    """
+    ids = names.astype(str).to_numpy(object)
+    step = 16 ** int(math.log(max(len(ids) / _SAMPLED, 1), 16))
+    answers = answers_of(np.flatnonzero(pd.util.hash_array(ids) % step == 0))
+    hashes = pd.util.hash_pandas_object(answers.assign(person=ids[answers["person"]]), index=False)
+    signs = 1.0 - 2.0 * (hashes // _SUMS % 2)
+    counts = answers.groupby(["item", "answer"]).size()
+    agreeing = (counts**2 / counts.groupby(level=0).transform("sum")).sum()
+    digest = {
+        "answers": len(answers),
+        "by_chance": 2 * (len(answers) - float(agreeing)),
+        "sums": np.bincount((hashes % _SUMS).astype(int), signs, _SUMS).tolist(),
+    }
+    return pd.DataFrame({"id": ids, "digest": [json.dumps(digest), *[""] * (len(ids) - 1)]})
 
 
 def refuse_other_people(folder: Path, outgoing: Collection[str], new: Path, roll: str) -> None:
@@ -53,28 +67,19 @@ def refuse_other_people(folder: Path, outgoing: Collection[str], new: Path, roll
         )
 
 
-def _read_roll(path: Path) -> pd.Series:
-    roll = pd.read_csv(path, dtype=str, keep_default_na=False)
-    # Namesakes cannot be told apart, so their answers show nothing.
-    answers = roll["answers"].mask(roll["id"].duplicated(keep=False), "").set_axis(roll["id"])
-    return answers[~answers.index.duplicated()]
+def _read_roll(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
-def _other_sitting(before: pd.Series, now: pd.Series) -> str | None:
-    if absent := _absent(before.index, now.index):
+def _other_sitting(before: pd.DataFrame, now: pd.DataFrame) -> str | None:
+    if absent := _absent(pd.Index(before["id"]).unique(), pd.Index(now["id"])):
         return absent
-    both = pd.concat([before, now.reindex(before.index)], axis=1)
-    both = both[(both != "").all(axis=1)]
-    old, new = (pd.DataFrame([*map(json.loads, texts)]) for _, texts in both.items())
-    old, new = old.align(new, join="inner")
-    if not (is_common := old.notna() & new.notna()).any(axis=None):
-        return "of other questions" if old.columns.empty and len(both) else None
-    # By chance, two answers to an item agree as often as those of any two people do.
-    shares = (old[i].value_counts(True).mul(new[i].value_counts(True)).sum() for i in old)
-    chance = np.average([*shares], weights=is_common.sum())
-    same = (old == new).to_numpy(bool)[is_common].mean()
-    is_same = same == 1 or same - chance > _SAME_ANSWERS * (1 - chance)
-    return None if is_same else "of another test or sitting: the answers differ"
+    old, new = (json.loads(roll["digest"].iloc[0]) for roll in (before, now))
+    # Late scripts and dropped items add or remove answers, and change none.
+    added = abs(new["answers"] - old["answers"])
+    changed = math.dist(old["sums"], new["sums"]) ** 2 - 1.4 * added
+    is_same = changed <= (1 - _SAME_ANSWERS) * min(old["by_chance"], new["by_chance"])
+    return None if is_same else "of another test or sitting, with other questions or answers"
 
 
 def _absent(before: pd.Index, now: pd.Index) -> str | None:

@@ -3,26 +3,25 @@
 import numpy as np
 import pandas as pd
 
+from ogive.common.arrays import Integers
 from ogive.data.responses import WITHDRAWN, Responses
 from ogive.errors import OgiveError, listing
 from ogive.scale import Scale
 
-_MOST_ANSWERS_KEPT = 200
 # A few mistyped answers may have been put right since the calibration.
 _MOST_RETYPED = 3
 
 
-def answers_of(answers: Responses, person: int) -> dict[str, str]:
-    """By item: the option chosen, which no key changes, or else the score."""
-    cells, choices = range(*answers.starts[person : person + 2]), answers.choices
-    return {
-        answers.item_names[answers.item_index[k]]: (
-            choices.labels[choices.chosen[k]]
-            if choices and choices.chosen[k] >= 0
-            else str(answers.scores[k])
-        )
-        for k in cells[:_MOST_ANSWERS_KEPT]
-    }
+def answers_of(answers: Responses, rows: Integers) -> pd.DataFrame:
+    """person, item and answer: the option chosen, which no key changes, or else the score."""
+    sizes = answers.n_answers[rows]
+    cells = np.arange(sizes.sum()) + (answers.starts[rows] - sizes.cumsum() + sizes).repeat(sizes)
+    words = answers.scores[cells].astype(str).astype(object)
+    if (choices := answers.choices) is not None:
+        chosen = choices.chosen[cells]
+        words = np.where(chosen >= 0, np.array(choices.labels, object)[chosen], words)
+    items = np.array(answers.item_names, object)[answers.item_index[cells]]
+    return pd.DataFrame({"person": rows.repeat(sizes), "item": items, "answer": words})
 
 
 def refuse_other_keys(scale: Scale, answers: Responses) -> None:
