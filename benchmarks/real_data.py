@@ -9,6 +9,7 @@ import pandas as pd
 import ogive
 from benchmarks.harness import REAL_DATA, print_table
 from benchmarks.workloads import complete
+from ogive.errors import MismatchWarning
 
 FOLDER = REAL_DATA / "language-models"
 SUBSET = 65
@@ -38,7 +39,7 @@ def row(name, frame):
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", ogive.MismatchWarning)
+    warnings.simplefilter("ignore", MismatchWarning)
     names = sys.argv[1:] or sorted(path.stem for path in FOLDER.glob("*.csv"))
     frames = {name: pd.read_csv(FOLDER / f"{name}.csv").drop(columns="model") for name in names}
     rows = [row(name, part) for name, frame in frames.items() for part in (frame, frame[:SUBSET])]

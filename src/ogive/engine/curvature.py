@@ -23,6 +23,7 @@ from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Point, Proble
 from ogive.engine.penalty import Cost
 
 _SAMPLED_ITEMS = 256
+_EMPTY = 1e-12
 # Passages × free parameters. Past this, their moves would cost more than the steps they save.
 _MOST_MOVED = 2**21
 _MOMENTS = np.arange(1.0, GROUP_WIDTH + 1)
@@ -52,16 +53,19 @@ def row_information(likelihood: Likelihood, point: Point) -> Floats:
         test_information, at_items = known.of_ability, known.at_items
         blocks[passages.first_items, passages.column, passages.column] = known.of_variances
     posteriors = _typical_posteriors(likelihood, counts.groups.sum(axis=0), at_items)
+    # A few people on a long test leave most pairs of nodes empty.
+    everyone = np.abs(counts.items.sum(axis=(0, 1)))
+    pairs = np.flatnonzero(everyone[::2] + everyone[1::2] >= _EMPTY * everyone.sum())
+    posteriors = posteriors[:, pairs]
 
     def add_items(part: Part) -> None:
         probabilities, derivatives = point.curves[int(part.items[0])]
         count, size, _, nodes = derivatives.shape
         people = counts.items[part.items].sum(axis=1)
-        people = np.maximum(people[:, None, ::2] + people[:, None, 1::2], 0.0)
-        weights = people / np.maximum(probabilities @ posteriors, 1e-12)
-        above = (derivatives.reshape(count, -1, nodes) @ posteriors).reshape(
-            count, size, -1, nodes // 2
-        )
+        people = np.maximum(people[:, None, 2 * pairs] + people[:, None, 2 * pairs + 1], 0.0)
+        blurred = (probabilities.reshape(-1, nodes) @ posteriors).reshape(count, -1, len(pairs))
+        weights = people / np.maximum(blurred, 1e-12)
+        above = (derivatives.reshape(-1, nodes) @ posteriors).reshape(count, size, -1, len(pairs))
         # The lowest category loses what all the others gain.
         changes = np.concatenate([above.sum(axis=2, keepdims=True), above], axis=2)
         changes = changes.reshape(count, size, -1)
@@ -97,7 +101,7 @@ def curvature_at(likelihood: Likelihood, point: Point, information: Floats) -> C
         price += _squared_lengths(followed, point.cost.curvature)
     elif point.cost is not None and problem.penalty is not None:
         bounds = problem.penalty.with_bounds(Cost.nothing(*point.values.shape), point.values)
-        price += _squared_lengths(followed, bounds.curvature)
+        price += _squared_lengths(followed, bounds.curvature) if bounds.height.any() else 0.0
     moves = np.array([parameters.nearest_change(own) for own in followed]) * inside
     price += _squared_lengths(changes - [parameters.spread(move) for move in moves], information)
     moves /= np.sqrt(price)[:, None]

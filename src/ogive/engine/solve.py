@@ -117,13 +117,13 @@ def solve(
 
     Priors that follow the estimates are held as they are unless `adapt`.
     """
-    resolution = resolution or Resolution.for_test(problem.sample.longest_test)
+    known = problem.shrinkage
+    are_few = known is not None and known.answers.max() < _ANSWERS_THAT_MAKE_PEAKS
+    resolution = resolution or Resolution.for_test(problem.sample.longest_test, are_few)
     solver = _Solver(problem, problem.parameters.free(start), resolution, most_steps, on_step)
     if adapt and solver.priors_float and (not solver.adapt_priors() or solver.has_run_away):
         solver.hold_priors_if_adrift(problem, start)
-    if problem.shrinkage is not None:
-        search &= problem.shrinkage.answers.max() >= _ANSWERS_THAT_MAKE_PEAKS
-    if search and problem.has_several_peaks:
+    if search and not are_few and problem.has_several_peaks:
         solver.settle(_ROUGH_TOLERANCE)
         for _ in range(_MOST_SEARCHES):
             if not solver.move_to_higher_peaks():
@@ -176,20 +176,17 @@ class _Solver:
             self._climb(0.1 * min(change, 2.0 * n_items), _STEPS_BETWEEN_ADAPTATIONS)
             problem, likelihood, point = self.problem, self.ascent.likelihood, self.ascent.point
             assert problem.penalty is not None
-            information = row_information(likelihood, point)
             penalty, shrinkage = adapted(
                 problem.penalty,
                 problem.shrinkage,
                 problem.parameters,
                 point.values,
                 point.slopes,
-                information,
+                self.ascent.information(),
             )
             self.problem = replace(problem, penalty=penalty, shrinkage=shrinkage)
             left = self.ascent.promised
-            change = self.ascent.change_penalty(
-                replace(likelihood, problem=self.problem), information
-            )
+            change = self.ascent.change_penalty(replace(likelihood, problem=self.problem))
             if max(change, left / 20) < _SETTLED_PRIORS * n_items:
                 return True
         return False

@@ -42,7 +42,8 @@ _TOLERANCE, _ROUGHLY = 1e-7, 1e-4
 _MOST_STEPS = 1000
 _POOLS = 20
 # What a command spends unasked on one product Ξv: about 20 ms.
-_WORK_UNASKED = 100_000_000
+_WORK_UNASKED, _PAIRS_UNASKED = 100_000_000, 200_000
+_TOO_LONG = "M2 would take long here. ogive.model_fit (ogive dependence) gives it."
 _CLOSE, _ADEQUATE = 0.05, 0.089
 
 
@@ -121,6 +122,8 @@ def fit_test(fit: Fit, columns: DesignColumns, asked: bool = True) -> ModelFit:
             f"M2 takes up to {MOST_PAIRS:,} pairs of items in all groups, and here are {pairs:,}. "
             "Fit a part of the items, or of the groups."
         )
+    if not asked and pairs > _PAIRS_UNASKED:
+        raise OutOfReachError(_TOO_LONG)
     members = (
         np.flatnonzero((data.groups == g) & (data.head_counts > 0)) for g in range(len(counts))
     )
@@ -132,9 +135,7 @@ def fit_test(fit: Fit, columns: DesignColumns, asked: bool = True) -> ModelFit:
     pools = design.replicates.size if design.replicates and columns.replicates else _POOLS
     work = (1 + pools * columns.names_a_method) * sum(group.work for group in groups)
     if not asked and work > _WORK_UNASKED:
-        raise OutOfReachError(
-            "M2 would take long here. ogive.model_fit (ogive dependence) gives it."
-        )
+        raise OutOfReachError(_TOO_LONG)
     form = _QuadraticForm(fit, groups)
     statistic, df, effect = form.at([group.residuals() for group in groups]), form.df, 1.0
     findings = [*_given_by_ability(fit)]
