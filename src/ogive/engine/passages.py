@@ -169,7 +169,7 @@ def _answers_by_block(patterns: Patterns, block: Integers) -> tuple[Integers, Li
     """A list of cells for each person and block, and where each person's lists start."""
     ends, cells = patterns.cells.select(patterns.of_persons.members)
     starts, n_blocks = ends[patterns.of_persons.starts], int(block.max()) + 1
-    kind = np.uint32 if len(starts) * n_blocks < 2**32 else np.uint64
+    kind = "uint32" if len(starts) * n_blocks < 2**32 else "uint64"
     keys: Integers = (np.arange(len(starts) - 1) * n_blocks).astype(kind).repeat(np.diff(starts))
     keys += block[cells]
     cells = cells[keys.argsort(kind="stable")]
