@@ -107,8 +107,10 @@ class Grading(ResultWithFindings):
     @property
     def moved(self) -> pd.DataFrame | None:
         """With raters: the persons whose `raw_level`, by their raw sum, is not their `level`."""
+        if not self.rated:
+            return None
         persons = self.persons.dropna(subset="level")
-        return persons[persons["raw_level"] != persons["level"]] if self.rated else None
+        return persons[persons["raw_level"] != persons["level"]]
 
     @cached_property
     def shares(self) -> pd.DataFrame:
