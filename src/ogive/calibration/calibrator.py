@@ -262,7 +262,10 @@ def warned(result: Fit) -> Fit:
 def _with_linking(fit: Fit, doubts: tuple[Finding, ...]) -> Fit:
     if (linking := linking_of(fit)) is None and not doubts:
         return fit
-    return replace(fit, doubts=doubts, linking=linking)
+    linked, made = replace(fit, doubts=doubts, linking=linking), fit.refined
+    # Only this changes in the Scale, which for a long test takes longer to make than the fit.
+    vars(linked)["refined"] = replace(made, provenance=made.provenance._replace(linking=linking))
+    return linked
 
 
 def _standardised(fit: Fit) -> Fit:
