@@ -329,3 +329,15 @@ def test_the_old_sheet_does_not_undo_a_correction(people, first, column, value, 
     sheet.loc[2, column] = value
     in_turn = ogive.regrade(once, answers, items=sheet, rekey={"Q9": "A/C"}).after
     assert levels(in_turn).tolist() == levels(at_once).tolist()
+
+
+def test_a_percentage_is_refused_where_the_sheet_has_more_points_than_the_scale():
+    marks = scores(1, 300, 12) + scores(1, 300, 12, shift=0.7)
+    scale = ogive.fit(marks).scale
+    sheet = pd.DataFrame({"item": marks.columns, "points": [3] * 6 + [2] * 6})
+    with pytest.raises(OgiveError, match="Q1 has 3, and on the Scale 2"):
+        ogive.grade(scale, marks, cuts={"pass": "50%"}, items=sheet)
+    half = ogive.grade(scale, marks, cuts={"pass": 15}, on="sum-score", items=sheet)
+    assert list(half.persons["level"] == "pass") == list(marks.sum(axis=1) >= 15)
+    agreed = ogive.grade(scale, marks, cuts={"pass": "50%"}, items=sheet.assign(points=2))
+    assert list(agreed.persons["level"] == "pass") == list(marks.sum(axis=1) >= 12)

@@ -230,3 +230,13 @@ def test_a_corrected_item_stays_in_its_passage():
     mended = ogive.regrade(scale, raw, items=sheet, cuts={"pass": "50%"}, rekey={"i000": "A"}).scale
     assert mended.entries[0].values[0] > 0
     assert mended.passages["items"].tolist() == [4] * 12
+
+
+def test_passages_that_only_a_later_sheet_names_are_not_passed_over(fitted):
+    def warned(scale):
+        graded = ogive.grade(scale, ANSWERS[:200], cuts={"pass": "50%"}, items=SHEET)
+        return "scale-without-passages" in codes(graded)
+
+    assert warned(ogive.fit(ANSWERS[:500], items=SHEET.drop(columns="passage")).scale)
+    assert not warned(fitted.scale)
+    assert not warned(fitted.scale.without_passages())

@@ -23,6 +23,7 @@ from ogive.data.ratings import by_task
 from ogive.data.read import read_for
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
+from ogive.data.request.sheet import read_sheet
 from ogive.data.responses import CREDIT_ALL, SCORED, Responses
 from ogive.design.booklets import credited, items_answered
 from ogive.design.forms import one_form
@@ -53,6 +54,7 @@ from ogive.exams.rules import RULES, SUM_SCORE, GivenForm, Rule, forms_in, refus
 from ogive.exams.sitting import answers_of, refuse_other_keys
 from ogive.exams.subscores import subscores_by
 from ogive.generate import by_item_name
+from ogive.linking.identity import refuse_higher_maxima
 from ogive.scale import Scale, as_scale, is_scale
 from ogive.scale.entries import MarkedForm
 from ogive.scale.leaks import leak_findings
@@ -345,6 +347,8 @@ def grade_amended(
         scale, responses = answers_for(
             model, data, asked, each_person=True, report=doubts.append, amend=amendments.applied_to
         )
+        if stated and stated.on == PERCENT and reading.get("items") is not None:
+            refuse_higher_maxima(scale, read_sheet(reading["items"], reading.get("encoding")).items)
     _refuse_new_items(scale, responses, reading)
     scale = as_scale(model) if responses.has_raters and not is_class else scale
     if scale.provenance.reading.keys() & {"weight", "frequency"} - responses.settings.keys():

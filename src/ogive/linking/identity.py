@@ -29,6 +29,19 @@ def refuse_other_items(scale: Scale, described: Sequence[ItemInfo]) -> None:
     refuse_other_ids(scale, described)
 
 
+def refuse_higher_maxima(scale: Scale, described: Sequence[ItemInfo]) -> None:
+    """A top score that the Scale lacks changes no one's score, but it changes every percentage."""
+    pairs = zip(described, scale.rules.items_for([item.name for item in described]), strict=True)
+    calibrated = ((new, old) for new, old in pairs if old and old.points and new.points)
+    if odd := [(new, old) for new, old in calibrated if _most_marks(new) > _most_marks(old)]:
+        new, old = odd[0]
+        raise OgiveError(
+            f"A percentage is unclear, since the item sheet gives {listing(i.name for i, _ in odd)}"
+            f" more points than the Scale: {new.name} has {_most_marks(new):g}, and on the Scale "
+            f"{_most_marks(old):g}. Give the cuts in points, with on='sum-score' (--on sum-score)."
+        )
+
+
 def refuse_other_ids(scale: Scale, described: Sequence[ItemInfo | Item]) -> None:
     """An ID is an attribute that is named like one, and that tells the Scale's items apart."""
     told = [item for item in described if item.attributes]

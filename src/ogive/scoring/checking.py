@@ -1,15 +1,18 @@
 """Answers in the form in which a Scale is checked against them."""
 
 import warnings
+from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
 from ogive.common.arrays import Floats
 from ogive.common.findings import Finding
 from ogive.data.responses import Responses
-from ogive.errors import MismatchWarning
+from ogive.errors import MismatchWarning, listing
 from ogive.linking.agreement import FEWEST_ANSWERS, ItemMeans, check_agreement
 from ogive.scale import Scale
+from ogive.scale.entries import passage_names
 from ogive.scoring.likelihoods import Likelihoods
 
 # In SDs of the Scale's population, and wide enough for a cohort that is far from it.
@@ -26,6 +29,27 @@ def warn(finding: Finding) -> None:
 
 
 def check_answers(scale: Scale, data: Responses, allow_mismatch: bool) -> list[Finding]:
+    return [*_check_means(scale, data, allow_mismatch), *_new_passages(scale, data)]
+
+
+def _new_passages(scale: Scale, data: Responses) -> Iterator[Finding]:
+    """Those that the answers' sheet names, and of which the calibration knew nothing."""
+    if scale.effects or not any(item.attributes for item in data.items):
+        return
+    shared = [
+        name for name, size in Counter(passage_names(data.items)).items() if name and size > 1
+    ]
+    if shared and not any(passage_names(scale.entries)):
+        yield Finding(
+            "scale-without-passages",
+            f"The sheet names the passages {listing(shared)}, but the Scale takes their items as "
+            "independent. If passages matter, scores are less precise than they say.",
+            "warning",
+            advice="To allow for passages, calibrate again with this sheet.",
+        )
+
+
+def _check_means(scale: Scale, data: Responses, allow_mismatch: bool) -> list[Finding]:
     """On some of the persons, so that the time does not grow with the file."""
     if data.n_persons < FEWEST_ANSWERS and data.frequencies is None:
         return []
