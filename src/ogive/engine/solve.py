@@ -37,7 +37,8 @@ _MOST_ADAPTATIONS = 25
 _STEPS_BETWEEN_ADAPTATIONS = 3
 # With more, priors that have not settled only waver, and the last of them stands.
 _ANSWERS_THAT_FIX_A_SCALE = 10_000
-_HANDFUL = 30
+# With fewer for each item, a slope that runs to the soft bound is taken for chance.
+_HANDFUL = 20
 # With fewer for each item, the learnt prior leaves it one peak, and a search only takes time.
 _ANSWERS_THAT_MAKE_PEAKS = 50
 
