@@ -84,7 +84,9 @@ def cohort(rng, size):
 
 
 def both_fits(data, model):
-    return [ogive.fit(data, model, options=4, prior=prior) for prior in ("auto", None)]
+    return [
+        ogive.fit(data, model, options=4, prior=prior, passages=None) for prior in ("auto", None)
+    ]
 
 
 def error_ratio(rng, model, size, test, count):

@@ -240,3 +240,17 @@ def test_passages_that_only_a_later_sheet_names_are_not_passed_over(fitted):
     assert warned(ogive.fit(ANSWERS[:500], items=SHEET.drop(columns="passage")).scale)
     assert not warned(fitted.scale)
     assert not warned(fitted.scale.without_passages())
+
+
+@pytest.mark.parametrize("variance", [1e-6, 0.7])
+def test_passages_under_any_header_are_pointed_to_and_other_columns_are_not(variance):
+    truth = true_scale([variance] * 10, 4)
+    answers, _ = answers_to(truth, 200)
+    sheet = sheet_of(truth).rename(columns={"passage": "Fall"}).assign(Autor=[1, 2, 3, 4] * 10)
+    found = ogive.dimensions(ogive.fit(answers, items=sheet))
+    if variance < 0.7:
+        assert not found.findings
+        return
+    assert "passages='Fall'" in found.findings[0].advice
+    assert "'Fall' hang together" in found.verdict()
+    assert not ogive.dimensions(ogive.fit(answers, items=sheet, passages="Fall")).findings

@@ -12,13 +12,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
+from ogive.common.questions import option
 from ogive.data.responses import Responses
 from ogive.diagnostics.significance import efficiency
 from ogive.generate import by_item_name
+from ogive.scale.entries import Grouping, attribute_values
 from ogive.scoring.estimates import estimate
 from ogive.scoring.reliability import reliability_of
 
@@ -155,8 +158,21 @@ class Structure:
         return Shared(correlation, float(common / (common + specific)))
 
     def findings(self) -> Iterator[Finding]:
+        # Many small passages are too faint to be found, but a column shows where to look.
+        named, column = min(self._shares_by_column(), default=(1.0, ""))
+        if self.reliability * (1 - named) >= HARM:
+            yield Finding(
+                "unmodelled-passages",
+                f"Items with the same {column!r} hang together by more than ability. The "
+                f"reliability of what all share is about {self.reliability * named:.2f}, not "
+                f"{self.reliability:.2f}.",
+                "warning",
+                advice="If they are passages or topics of one ability, give "
+                f"{option('passages', column)}. If they are different traits, fit each on its own.",
+            )
         correlation, share = self.shared_by_clusters
-        if self.reliability * (1 - share) >= HARM:
+        left = named if self.reliability * (1 - named) >= HARM else 1.0
+        if self.reliability * (left - share) >= HARM:
             yield Finding(
                 "several-dimensions",
                 f"The items measure more than one thing: they fall into {self.clusters.max() + 1} "
@@ -168,6 +184,23 @@ class Structure:
                 "passages or topics of one ability, give them as passages= (--passages "
                 "clusters.csv). If they are different traits, fit each on its own.",
             )
+
+    def labels_by(self, grouping: Grouping) -> Integers:
+        """For each of the items of `answers`. An item without a label stands alone."""
+        labels = attribute_values(self.scale.entries, grouping)
+        named = dict(zip(self.scale.item_names, labels, strict=True))
+        own = [named[name] or (name,) for name in self.answers.item_names]
+        return pd.factorize(pd.Series(own))[0]
+
+    def _shares_by_column(self) -> Iterator[tuple[float, str]]:
+        """For each column of the item sheet whose groups hang together beyond chance."""
+        excess = _excess(self.correlations, self.weights)
+        noise = 2 * self.weights * np.outer(self.unique, self.unique)
+        for column in {name for item in self.scale.entries for name, _ in item.attributes}:
+            labels = self.labels_by(column)
+            together = labels[:, None] == labels
+            if excess[together].sum() > _CONFIRMED * noise[together].sum() ** 0.5:
+                yield self.shared(labels, self.correlations).share, column
 
     def _labels(self, correlations: Floats) -> Integers:
         labels = np.zeros(len(correlations), int)

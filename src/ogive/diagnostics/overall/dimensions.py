@@ -23,7 +23,7 @@ from ogive.diagnostics.overall.pairs import OutOfReachError, pair_sums
 from ogive.errors import seed_or_any
 from ogive.generate import by_item_name, redraw
 from ogive.scale import Scale
-from ogive.scale.entries import Grouping, attribute_values
+from ogive.scale.entries import Grouping
 from ogive.scoring.estimates import estimate
 
 _MOST_ITEMS, _MOST_ANSWERS = 1000, 500_000
@@ -56,13 +56,13 @@ class Dimensions(ResultWithFindings):
         return float(self.groupings["detect"].iloc[-1])
 
     def verdict(self) -> str:
+        if warnings := [finding for finding in self.findings if finding.severity == "warning"]:
+            return str(warnings[0])
         found = self.groupings.iloc[0]
         if found["parts"] == 1:
             return (
                 "No second dimension shows: no clusters of items hold in both halves of the people."
             )
-        if self.reliability - found["reliability"] >= HARM:
-            return str(self.findings[0])
         return (
             f"The items fall into {found['parts']} clusters, but one dimension will do: they take "
             f"less than {HARM} off the reliability of {self.reliability:.2f}."
@@ -119,10 +119,7 @@ def dimensions_of(
         )
     groupings, shared = {"clusters": clusters}, [structure.shared_by_clusters]
     if by is not None:
-        named = dict(zip(scale.item_names, attribute_values(scale.entries, by), strict=True))
-        # An item without a label stands alone.
-        labels = [named[name] or (name,) for name in answers.item_names]
-        groupings["named"] = pd.factorize(pd.Series(labels))[0]
+        groupings["named"] = structure.labels_by(by)
         shared.append(structure.shared(groupings["named"], structure.correlations))
 
     simulated, detects = [], []
