@@ -157,6 +157,9 @@ def fit_with_raters(
             scores = (sizes + 1 / variances) * (joint.free[n:] @ turns)
             spread, means = _spread(sizes, scores, _USUAL_SPREAD * _unit(joint))
             variances, doubt = np.full(count, spread), np.square(means @ turns.T).sum(axis=0)
+        else:
+            # One who has moved further than the prior allows would carry the panel and the scale.
+            variances = np.maximum(variances, np.square(joint.free[n:] - centres))
         pull = _pull(joint, (matrix.diagonal()[n:].clip(min=0.0) + 1 / variances) ** -0.5)
         joint = solved(_moved_priors(plain, before), joint.free, pull)
         if np.linalg.norm(joint.free[:n] - before) <= _SETTLED * np.linalg.norm(before):
