@@ -193,3 +193,70 @@ def test_errors_by_the_sandwich_and_by_refits_agree_with_the_information():
     assert_allclose(sandwich, plain, rtol=0.15)
     items = fit.with_errors(intervals="bootstrap", replications=60).items
     assert_allclose((items["difficulty_high"] - items["difficulty_low"]) / 3.92, plain, rtol=0.35)
+
+
+def answered(source, **keywords):
+    """Read as the question advises."""
+    with pytest.raises(Question) as asked:
+        ogive.read(source, **keywords)
+    return ogive.read(source, **asked.value.settling(keywords))
+
+
+@pytest.mark.parametrize(("tasks", "stretch"), [(2, 1), (4, 1), (4, 5)])
+def test_long_marks_under_any_headers_join_a_wide_file_of_answers(tasks, stretch):
+    marks = simulated_marks(60, 6, double=0.3)[0].query(f"task <= 'essay{tasks}'")
+    marks["mark"] = stretch * marks["mark"] + marks["id"] % stretch
+    answers = pd.DataFrame(np.random.default_rng(0).integers(2, size=(60, 5))).add_prefix("Q")
+    answers = answers.reset_index(names="Candidat")
+    french = marks.set_axis(["Candidat", "Épreuve", "Correcteur", "Note"], axis=1)
+    data = answered([french, answers], rater="Correcteur")
+    assert {item.task for item in data.items} == {None, *marks["task"]}
+    assert len(data.scores) == len(marks) + 300
+    assert data.scores.sum() == marks["mark"].sum() + answers.iloc[:, 1:].sum(axis=None)
+
+
+def test_a_few_second_marks_are_not_taken_for_attempts_in_any_file():
+    marks = simulated_marks(100, 6, double=0.08)[0].query("task == 'essay1'")
+    names = "Prof " + marks["judge"]
+    scripts = pd.DataFrame({"id": marks["id"], "Korrektor": names, "E1": marks["mark"]})
+    scripts["E2"] = scripts["E1"].to_numpy()[::-1]
+    answers = pd.DataFrame({"id": range(100), "Q1": [0, 1] * 50, "Q2": [1, 1, 0, 0] * 25})
+    assert 103 <= len(scripts) < 120
+    assert answered(scripts).has_raters
+    assert answered([scripts, answers]).has_raters
+
+
+@pytest.mark.parametrize("headers", [("by1", "by2"), ("first", "second")])
+def test_marks_are_not_credited_to_the_rater_of_another_column(headers):
+    marks = simulated_marks(60, 6)[0].pivot(index="id", columns="task")
+    first, second = headers
+    table = marks["mark"].assign(**dict(zip(headers, marks["judge"].to_numpy().T, strict=False)))
+    table = table.reset_index()
+    with pytest.raises(ogive.OgiveError, match=f"raters seem to stand in {second}"):
+        ogive.read(table, rater=first)
+    with pytest.raises(ogive.OgiveError, match="stand in one column"):
+        ogive.read(table, rater=[first, second])
+    assert ogive.read(table, rater=first, columns=f"{second}=ignored").has_raters
+
+
+def test_a_column_is_not_both_the_rater_and_the_task(marks):
+    with pytest.raises(ogive.OgiveError, match="as the rater and as something else"):
+        ogive.read(marks, rater="judge", item_column="judge")
+
+
+def test_marks_of_tasks_that_the_scale_lacks_are_said_not_to_count(marks, fit):
+    later = marks.assign(task=marks["task"].str.replace("essay", "new"))
+    graded = ogive.grade(fit.scale, later, cuts=CUTS)
+    assert any("do not count" in f.message for f in graded.findings if f.code == "no-raters")
+
+
+def test_one_rater_who_turns_harsh_does_not_move_the_others():
+    marks = simulated_marks(600, 5)[0]
+    before = fitted(marks).scale
+    harsher = (marks["mark"] - 1).clip(lower=0).where(marks["judge"] == "R0000", marks["mark"])
+    after = ogive.update(before, marks.assign(id=marks["id"] + 1000, mark=harsher)).scale
+    change = (
+        after.raters.set_index("rater")["severity"] - before.raters.set_index("rater")["severity"]
+    )
+    assert change["R0000"] > 0.8
+    assert abs(change.drop("R0000").mean()) < 0.1

@@ -19,6 +19,7 @@ from ogive.data.request.sheet import read_sheet
 from ogive.data.responses import SCORED, WITHDRAWN, ItemInfo, Responses, merged
 from ogive.errors import OgiveError, one_of
 from ogive.linking.identity import refuse_other_items
+from ogive.roles.table import RATER
 from ogive.scale import Group, Scale, as_scale
 from ogive.scale.entries import Uncalibrated
 from ogive.scale.scale import refuse_uncalibrated
@@ -61,7 +62,13 @@ def answers_for(
         doubts = check_answers(scale, answers, allow_mismatch)
     if scale.provenance.raters and not answers.has_raters:
         message = "These marks have no raters, so they are taken as an average rater's."
-        doubts += [Finding("no-raters", message, "warning", advice=f"Name any: {option('rater')}.")]
+        advice = f"Name any: {option('rater')}."
+        if answers.column_table.first(RATER):
+            message = (
+                "No task that these raters marked is on the Scale, so their marks do not count."
+            )
+            advice = "Add the tasks first, with update (`ogive update`)."
+        doubts += [Finding("no-raters", message, "warning", advice=advice)]
     for finding in theta_against_sum(scale) + doubts:
         report(finding)
     return scale, answers

@@ -76,14 +76,15 @@ def read_cells(source: Any, request: ReadRequest) -> Cells:
     if has_raters:
         cells = stacked(parts) if len(parts) > 1 else cells
         return by_person(replace(cells, words=vocabulary.words), options)
-    cells, has_files = joined(parts, options), len(parts) > 1
-    cells.words, cells.notes = vocabulary.words, (*cells.notes, *dict.fromkeys(skipped))
     try:
+        cells, has_files = joined(parts, options), len(parts) > 1
+        cells.words, cells.notes = vocabulary.words, (*cells.notes, *dict.fromkeys(skipped))
         return (
             _one_answer_each(cells, options, has_files) if cells.ids else with_ids(cells, options)
         )
     except Question:
-        ask_about_raters(_table(each, request), options, by_name=False)
+        for each in sources.values():
+            ask_about_raters(_table(each, request), options, by_name=False)
         raise
 
 

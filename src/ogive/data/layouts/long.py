@@ -142,6 +142,7 @@ def _ask_if_long(table: RawTable, request: ReadRequest) -> None:
     short = [
         k for k, count in enumerate(counts) if 1 < count <= 12 and _longest(table.columns[k]) < 6
     ]
+    short = [k for k in short if headers[k] != options.rater]
     short = [
         k
         for k in short
@@ -149,8 +150,14 @@ def _ask_if_long(table: RawTable, request: ReadRequest) -> None:
     ]
     binary = [k for k in short if _is_binary(table.columns[k])]
     labels = [k for k, count in enumerate(counts) if 3 <= count <= size / 3]
+    labels = [k for k in labels if headers[k] != options.rater]
+    numbers = [k for k in range(len(headers)) if table.series(k).dtype.kind in "iuf"]
     for person, item in combinations(labels, 2) if len(binary) < 3 else ():
         answers = [k for k in binary or short if k not in (person, item)]
+        if not answers and item not in numbers:
+            # Marks may be many, or stand under a header that in English describes persons.
+            varying = (k for k in numbers if _count(table, [person, k]) > 1.5 * counts[person])
+            answers = [k for k in varying if headers[k] != options.rater]
         # Such tables are sorted by one of the two, or name them in words.
         is_sorted = any(np.count_nonzero(np.diff(codes[k])) < size / 2 for k in (person, item))
         is_crossed = _count(table, [person, item]) >= max(size / 2, 20) and 0 < len(answers) < 3

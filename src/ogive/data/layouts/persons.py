@@ -157,7 +157,8 @@ def with_ids(cells: Cells, options: Options) -> Cells:
             f"Column {ids.name!r} has the ID {ids.iloc[again.argmax()]} twice, again in row"
             f" {again.argmax() + 1:,}; {again.sum():,} rows repeat a person. Of several attempts,"
             " the first or the last can count, or all as persons of their own. If IDs start afresh"
-            " in each group, name the groups instead.",
+            " in each group, name the groups instead; if the rows are different raters' marks, name"
+            f" their column ({option('rater')}).",
             {
                 "attempt": "all"
                 if again.sum() < 3 and not re.search(r"[\d@]", str(ids[again].iloc[0]))

@@ -1,5 +1,6 @@
 """Tables of raters' marks. Their cells have a row for each script that a rater marked."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,11 +17,11 @@ from ogive.data.layouts.rows import without_other_rows
 from ogive.data.layouts.wide import wide_cells, with_strings_split
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
-from ogive.errors import OgiveError
+from ogive.errors import OgiveError, listing
 from ogive.roles import names
-from ogive.roles.table import ID, IGNORED, RATER, ColumnRole, stated
+from ogive.roles.table import ID, IGNORED, ITEM, RATER, ColumnRole, stated
 
-_ENOUGH_REPEATS = 20
+_ENOUGH_REPEATS, _ENOUGH_FOR_NAMES = 20, 3
 _TIME = r"\d:\d\d|\d[-/.]\d+[-/.]\d|(?:19|20)\d\d$"
 
 
@@ -32,8 +33,15 @@ def script_cells(
     if (position := column_named(headers, rater)) is not None:
         headers[position] = rater
     table = replace(table, headers=headers)
-    options = _with_columns(table, request.options, rater)
+    options = request.options
+    tasks = (options.item_column or "").split(",")
+    if position is None and all(column_named(headers, task) is None for task in tasks):
+        # A file of answers beside the file of marks has a layout of its own.
+        options = options.changed(item_column=None, response_column=None)
+    options = _with_columns(table, options, rater)
     if position is not None:
+        if rater in (*tasks, options.response_column, *options.role_headers):
+            raise OgiveError(f"Column {rater!r} is named as the rater and as something else.")
         options = options.changed(columns={**options.columns, rater: RATER})
     if options.response_column and not options.item_column and position is not None:
         table = replace(table, items=[options.response_column])
@@ -42,8 +50,12 @@ def script_cells(
     role = ColumnRole(ID, "of a table of raters' marks", "id" in request.options.given)
     request = replace(request, options=options.changed(attempt="all", transpose=False))
     if table.items or (long := as_long(table, None, request)) is None:
+        if position is not None and not table.items:
+            _ask_about_tasks(table, request, person)
         table = without_other_rows(with_strings_split(table, request), request)
         cells, labels = wide_cells(table, request, vocabulary), list[str]()
+        if position is not None and len(cells.names) > 1:
+            _refuse_other_raters(table, cells, options)
     else:
         table, layout = long
         ids = as_text(table.columns[layout.person])
@@ -74,6 +86,57 @@ def _with_columns(table: RawTable, options: Options, rater: str) -> Options:
         found = {"response_column": marks[0], "item_column": ",".join(tasks) or None}
         return options.changed(**{k: v for k, v in found.items() if k not in options.values})
     return options
+
+
+def _ask_about_tasks(table: RawTable, request: ReadRequest, person: str) -> None:
+    """Under any headers: one column of marks, and one that tells a person's scripts apart."""
+    options, headers = request.options, table.headers
+    if len(headers) > 12 or options.pick or ITEM in options.columns.values():
+        return
+    rows = pd.DataFrame({h: table.series(k) for k, h in enumerate(headers)})
+    each = rows.groupby(person).nunique()
+    free = [h for h in each if h not in options.columns and each[h].max() > 1]
+    numbers = [h for h in free if rows[h].dtype.kind in "iuf"]
+    repeats = rows.duplicated([person, options.rater]).sum()
+    for task in free:
+        marks, values = [h for h in numbers if h != task], rows[task].drop_duplicates()
+        if len(marks) != 1 or len(values) > len(rows) / 4 or _are_times(values):
+            continue
+        is_taken_by_all = len(each) >= 10 and each[task].mean() > 0.9 * len(values)
+        left = rows.duplicated([person, options.rater, task]).sum()
+        if is_taken_by_all or (task not in numbers and left < repeats / 50):
+            raise Question(
+                f"{table.name} seems to have a row for each mark: tasks in {task!r} and marks in"
+                f" {marks[0]!r}. If {task!r} names no tasks, give it the role item or ignored.",
+                {"item_column": task, "response_column": marks[0]},
+            )
+
+
+def _refuse_other_raters(table: RawTable, cells: Cells, options: Options) -> None:
+    """Beside a column for each task's rater, or for a second rater, not all marks are one's."""
+    rater, rows = options.rater, cells.persons
+    assert rows is not None
+    known = {name for name in rows[rater].dropna().unique() if isinstance(name, str)}
+    others = [
+        header
+        for header in table.headers
+        if header not in (*options.columns, *options.role_headers, *options.exclude)
+        and (
+            re.sub(r"\d+", "", header) == re.sub(r"\d+", "", rater)
+            or (header in rows and rows[header].dropna().isin(known).mean() > 0.5)
+        )
+    ]
+    if others:
+        raise OgiveError(
+            f"Besides {rater!r}, raters seem to stand in {listing(others)} of {table.name}, but"
+            " every mark in a row would count as one rater's. Give each mark a row of its own,"
+            " with the person, the task and the rater. If those others gave none of these marks,"
+            f" say so ({option('columns', ','.join(f'{h}={IGNORED}' for h in others))})."
+        )
+
+
+def _are_times(values: pd.Series) -> bool:
+    return values.dtype.kind in "Mf" or bool(values.astype(str).str.contains(_TIME).any())
 
 
 def _levels(table: RawTable, position: int) -> int:
@@ -124,10 +187,13 @@ def ask_about_raters(table: RawTable, options: Options, by_name: bool) -> None:
         # Whoever has a third attempt had two before it. Raters have no such order.
         sizes = rows.groupby(places)[position].transform("size").groupby(rows[position]).min()
         are_attempts = (np.sort(sizes) > np.arange(len(sizes))).all()
-        are_times = values.dtype.kind in "Mf" or values.astype(str).str.contains(_TIME).any()
         # An answer or a total tells a few repeats apart by chance.
-        by_chance = repeats < _ENOUGH_REPEATS or (values.dtype.kind in "iu" and position > 2)
-        is_other = are_attempts or are_times or by_chance or names.describes_persons(header)
+        are_names = position <= 2 and values.astype(str).str.contains(r"[^\W\d]{2}").all()
+        enough = _ENOUGH_FOR_NAMES if are_names else _ENOUGH_REPEATS
+        by_chance = repeats < enough or (values.dtype.kind in "iu" and position > 2)
+        is_other = (
+            are_attempts or _are_times(values) or by_chance or names.describes_persons(header)
+        )
         if by_name or not is_other:
             raise Question(
                 f"Persons come again in {table.name}, each time with another {header!r}. If that"

@@ -155,6 +155,11 @@ def _checked(keyword: str, value: Any) -> Any:
         return str(value).strip()
     if keyword == "encoding":
         return _encoding(value)
+    if keyword == "rater" and not np.isscalar(value):
+        raise OgiveError(
+            f"The raters stand in one column ({option('rater')}). Where each task has its own, give"
+            " each mark a row, with the person, the task and the rater."
+        )
     is_name = keyword in (*ROLES, "rater", "reference", "form", "item_column", "response_column")
     return as_name(value) if is_name and np.isscalar(value) else value
 
