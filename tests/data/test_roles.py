@@ -275,6 +275,23 @@ def test_bootstrap_replicates_and_a_weight_with_a_blank():
         ogive.estimate(table.assign(poids=[np.nan, *weight[1:]]))
 
 
+@pytest.mark.parametrize("sizes", [(2, 2, 3, 3, 10, 20), (2, 2, 2, 2, 2, 2, 2, 2, 9), (5, 6, 7, 8)])
+def test_a_jackknife_within_unequal_strata_has_a_factor_for_each_replicate(sizes):
+    rng, strata = np.random.default_rng(0), np.repeat(range(len(sizes)), sizes)
+    school, n = np.arange(len(strata)).repeat(20), np.repeat(sizes, sizes)
+    weight = rng.lognormal(3, 0.4, len(strata))[school].round(4)
+    ability = rng.normal(500, 40, len(strata))[school] + rng.normal(0, 80, len(school))
+    values = ability + rng.normal(0, 30, (5, len(school)))
+    ratios = np.where(strata[:, None] == strata, n / (n - 1), 1.0) * (1 - np.eye(len(n)))
+    replicates = (ratios[:, school] * weight).round(4)
+    table = pd.DataFrame(headed(rng, values) | headed(rng, replicates)).assign(poids=weight)
+    means = values @ weight / weight.sum()
+    changes = values @ replicates.T / replicates.sum(axis=1) - means[:, None]
+    variance = (changes**2 @ (1 - 1 / n)).mean() + 1.2 * means.var(ddof=1)
+    # A mean is a ratio, so the two agree to first order.
+    assert_allclose(ogive.estimate(table).table["se"].iloc[0], variance**0.5, rtol=0.001)
+
+
 def test_a_candidate_called_key_is_a_candidate():
     scores = binary_responses(40, np.ones(12), 0)
     names = ["Key", *(word(np.random.default_rng(k)).title() for k in range(39))]

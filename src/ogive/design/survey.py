@@ -473,4 +473,8 @@ class _Columns(NamedTuple):
             )
             full = self.amounts(scheme.full, "weight") if full is None else full
             kept = [cells * (design.weights / np.where(full > 0, full, np.inf)) for cells in kept]
+        if scheme.factors is not None:
+            # Smaller changes under one factor give the same variance, as in Fay's method.
+            pairs = zip(kept, np.sqrt(scheme.factors / factor), strict=True)
+            kept = [design.weights + part * (cells - design.weights) for cells, part in pairs]
         return Replicates(_one_of, kept, count, factor, count)

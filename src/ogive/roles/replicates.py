@@ -23,6 +23,8 @@ class Scheme(NamedTuple):
     factor: float
     share: float
     """Of the persons, those whose own factor is about that one."""
+    factors: Floats | None = None
+    """Of each replicate, where strata of unequal sizes make them differ. `factor` is the most."""
 
 
 def implied_weight(replicates: Floats) -> Floats:
@@ -54,6 +56,8 @@ def scheme_of(columns: Mapping[str, Floats], weights: Mapping[str, Floats]) -> S
         full = nearest if nearest and distances[nearest] < scatter else None
         weight = guides[0] if full is None else {**weights, **columns}[full][counted]
         squares = np.square(matrix / weight - 1).sum(axis=0)
+        if (factors := _factors_by_stratum(matrix / weight, squares)) is not None:
+            return Scheme(full, [*columns], float(factors.max()), 1.0, factors)
     # A person who was sampled with certainty has the same weight in every replicate.
     if not len(squares := squares[np.isfinite(squares) & (squares > 1e-6)]):
         return None
@@ -71,6 +75,16 @@ def scheme_of(columns: Mapping[str, Floats], weights: Mapping[str, Floats]) -> S
     return Scheme(
         full, names, float(known[gaps.argmin()] if gaps.min() < blur else 1 / usual), share
     )
+
+
+def _factors_by_stratum(ratios: Floats, squares: Floats) -> Floats | None:
+    """(n − 1) / n, where each replicate drops one of a stratum's n units and leaves the others."""
+    is_varied = np.abs(ratios - 1) > 0.005
+    is_dropped_once = (ratios == 0).sum(axis=0) == is_varied.any(axis=0)
+    if not (is_dropped_once.all() and is_varied.mean() < 0.6 and is_varied.any(axis=1).all()):
+        return None
+    factors = 1 / np.array([np.median(squares[varied]) for varied in is_varied])
+    return factors if np.ptp(factors) > 0.01 else None
 
 
 def are_replicates(scheme: Scheme | None) -> bool:
