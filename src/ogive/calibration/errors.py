@@ -39,11 +39,8 @@ _FEWEST_REPLICATIONS = 39
 _DIFFERENCE = 1e-6
 _ROUNDING = 1e-6
 _SUBSAMPLES, _PERSONS_A_SUBSAMPLE = 8, 8_000
-# Together they must expect this many answers to each item.
-_SAMPLED_ANSWERS = 10_000
-_MOST_SAMPLED_PARAMETERS = 1000
-# On tests this short, as with guessing or groups, too much is missing for samples to agree.
-_SHORT_TEST = 20
+# With fewer items or answers to one, as with guessing or groups, the samples would not agree.
+_SHORT_TEST, _SAMPLED_ANSWERS, _MOST_SAMPLED_PARAMETERS = 20, 10_000, 1000
 
 Columns = dict[str, Floats]
 
@@ -148,9 +145,8 @@ def covariance_of(fit: Estimates, cluster: Any = None, sandwich: bool | None = N
             )
         return covariance(information, Sampling(1.0, units, deviations))
     if not (fit.is_weighted if sandwich is None else sandwich):
-        return (sandwich is None and _from_some_persons(fit, information)) or covariance(
-            information
-        )
+        sampled = _from_some_persons(fit, information) if sandwich is None else None
+        return sampled or covariance(information)
     if (fit.local_data or fit.totals.described).frequencies is None:
         return covariance(information, Sampling())
     return covariance(

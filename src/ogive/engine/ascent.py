@@ -50,7 +50,6 @@ class Ascent:
         self._remembered = 0
         self._heights = deque([self.point.objective], _FORGIVEN_STEPS)
         self._damping = np.full(len(parameters.index), _FIRST_DAMPING)
-        self._information: Floats | None = None
         self._refresh()
 
     def step(self, tolerance: float) -> bool:
@@ -88,13 +87,13 @@ class Ascent:
         gained = self._heights[-1] - self._heights[-2] if len(self._heights) > 1 else 0.0
         return self.promised < _SURE_GAIN and self.promised**2 < tolerance * gained
 
-    def change_penalty(self, likelihood: Likelihood) -> float:
+    def change_penalty(self, likelihood: Likelihood, information: Floats) -> float:
         """Go on under other priors. Gives what an undamped step would gain by the change alone."""
         before = self.point.gradient
         self.likelihood, self.point = likelihood, likelihood.penalised(self.point)
         self.arrival, self.foreseen = self.point.free, 0.0
         self._heights = deque([self.point.objective], _FORGIVEN_STEPS)
-        self._refresh()
+        self._refresh(information)
         parameters = self._parameters
         change = parameters.spread((self.point.gradient - before) * self._inside())
         inverses = parameters.variances(self._curvature.blocks)
@@ -106,14 +105,10 @@ class Ascent:
         ahead = np.where(point.gradient > 0, parameters.upper, parameters.lower)
         return (ahead != point.free).astype(float)
 
-    def information(self) -> Floats:
-        """The `row_information` at `point`, worked out once."""
-        if self._information is None:
-            self._information = row_information(self.likelihood, self.point)
-        return self._information
-
-    def _refresh(self) -> None:
-        self._curvature = curvature_at(self.likelihood, self.point, self.information())
+    def _refresh(self, information: Floats | None = None) -> None:
+        if information is None:
+            information = row_information(self.likelihood, self.point)
+        self._curvature = curvature_at(self.likelihood, self.point, information)
         self._anchor, self._radius = self.point.free, _STALE * self._parameters.radius
 
     def _direction(self) -> Floats:
@@ -168,5 +163,4 @@ class Ascent:
             self._past_changes[slot] = self.point.gradient - point.gradient
             self._remembered += 1
         self.point, self.arrival, self.foreseen = point, point.free, 0.0
-        self._information = None
         self._heights.append(point.objective)

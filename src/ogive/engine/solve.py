@@ -177,17 +177,20 @@ class _Solver:
             self._climb(0.1 * min(change, 2.0 * n_items), _STEPS_BETWEEN_ADAPTATIONS)
             problem, likelihood, point = self.problem, self.ascent.likelihood, self.ascent.point
             assert problem.penalty is not None
+            information = row_information(likelihood, point)
             penalty, shrinkage = adapted(
                 problem.penalty,
                 problem.shrinkage,
                 problem.parameters,
                 point.values,
                 point.slopes,
-                self.ascent.information(),
+                information,
             )
             self.problem = replace(problem, penalty=penalty, shrinkage=shrinkage)
             left = self.ascent.promised
-            change = self.ascent.change_penalty(replace(likelihood, problem=self.problem))
+            change = self.ascent.change_penalty(
+                replace(likelihood, problem=self.problem), information
+            )
             if max(change, left / 20) < _SETTLED_PRIORS * n_items:
                 return True
         return False

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
@@ -24,9 +24,6 @@ from ogive.scoring.likelihoods import Likelihoods
 
 FEWEST_PERSONS = 10
 _FEWEST_SCHOOLS = 3
-
-# A table for each of hundreds of groups would cost a fifth of the time.
-Columns = dict[str, NDArray[np.generic]]
 
 
 class GroupSample(NamedTuple):
@@ -49,7 +46,7 @@ class GroupSample(NamedTuple):
 class GroupResult(NamedTuple):
     draws: Floats
     """Subscales × draws × persons; NaN for a subscale that the group did not take."""
-    tables: dict[str, Columns]
+    tables: dict[str, pd.DataFrame]
     findings: list[Finding]
 
 
@@ -130,7 +127,7 @@ def model_group(sample: GroupSample) -> GroupResult:
     return GroupResult(draws, found, findings)
 
 
-def _tables(fitted: Regression, design: SurveyDesign, names: list[str]) -> dict[str, Columns]:
+def _tables(fitted: Regression, design: SurveyDesign, names: list[str]) -> dict[str, pd.DataFrame]:
     terms, (explained, between, residual) = fitted.terms, fitted.covariances
     errors = np.full(fitted.coefficients.shape, np.nan)
     errors[: terms.n_free] = fitted.errors(design)
@@ -154,10 +151,7 @@ def _tables(fitted: Regression, design: SurveyDesign, names: list[str]) -> dict[
     for name, matrix in {"correlation": total, "residual": residual}.items():
         correlations[name] = (matrix / np.sqrt(np.outer(*[matrix.diagonal()] * 2)))[pairs]
     found = {"coefficients": coefficients, "variances": variances, "correlations": correlations}
-    return {
-        name: dict(zip(columns, np.broadcast_arrays(*columns.values()), strict=True))
-        for name, columns in found.items()
-    }
+    return {name: pd.DataFrame(columns) for name, columns in found.items()}
 
 
 def _findings(fitted: Regression, name: str, subscales: list[Likelihoods]) -> Iterator[Finding]:

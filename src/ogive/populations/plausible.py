@@ -264,11 +264,7 @@ def _by_regression(
     if modelled := {
         name: own.tables for name, own in zip(names, results, strict=True) if own.tables
     }:
-        for name in _TABLES:
-            parts = [of_group[name] for of_group in modelled.values()]
-            groups = np.repeat([*modelled], [len(part["subscale"]) for part in parts])
-            columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-            tables[name] = pd.DataFrame({"group": groups, **columns})
+        tables = {k: stacked({g: own[k] for g, own in modelled.items()}, "group") for k in _TABLES}
     return draws, tables, [finding for result in results for finding in result.findings]
 
 
