@@ -64,11 +64,10 @@ class Resolution:
     interpolated: bool
 
     @classmethod
-    def for_test(cls, n_answers: int, few_people: bool = False) -> "Resolution":
+    def for_test(cls, n_answers: int) -> "Resolution":
         """A first guess from the length of the test, which a fit then checks."""
         if n_answers > LONG_TEST:
-            # A few people reach less far, and their shrunk curves are smooth.
-            return cls(4.0, 0.26, True) if few_people else cls(5.5, 0.2, True)
+            return cls(5.5, 0.2, True)
         return cls(5.0, min(0.33, 1.2 / math.sqrt(1.0 + 0.35 * n_answers)), False)
 
     def grid(self, groups: Floats) -> Grid:

@@ -120,7 +120,7 @@ def solve(
     """
     known = problem.shrinkage
     are_few = known is not None and known.answers.max() < _ANSWERS_THAT_MAKE_PEAKS
-    resolution = resolution or Resolution.for_test(problem.sample.longest_test, are_few)
+    resolution = resolution or Resolution.for_test(problem.sample.longest_test)
     solver = _Solver(problem, problem.parameters.free(start), resolution, most_steps, on_step)
     if adapt and solver.priors_float and (not solver.adapt_priors() or solver.has_run_away):
         solver.hold_priors_if_adrift(problem, start)
