@@ -180,3 +180,12 @@ def test_two_camps_that_split_the_items_send_no_slope_to_its_bound():
     assert fit.converged and fit.stop.e_steps < 100
     assert fit.items["slope"].abs().max() < 8 and fit.items["intercept"].abs().max() < 15
     assert [f.items for f in fit.findings if f.code == "steep"] == [tuple(steep)]
+
+
+def test_a_prior_that_diverges_on_a_few_people_is_held():
+    rng = np.random.default_rng(2)
+    theta, slopes = rng.normal(size=(8, 1)), rng.lognormal(0.15, 0.3, 6000)
+    chance = expit(slopes * (theta - rng.normal(size=6000)))
+    fit = ogive.fit((rng.random(chance.shape) < chance).astype(float), "3PL")
+    assert fit.converged
+    assert np.corrcoef(ogive.score(fit)["theta"], theta[:, 0])[0, 1] > 0.9

@@ -37,6 +37,8 @@ _MOST_ADAPTATIONS = 25
 _STEPS_BETWEEN_ADAPTATIONS = 3
 # With more, priors that have not settled only waver, and the last of them stands.
 _ANSWERS_THAT_FIX_A_SCALE = 10_000
+# A learnt prior that costs so many times the log-likelihood has left its items behind.
+_DIVERGED = 10.0
 # With fewer for each item, a slope that runs to the soft bound is taken for chance.
 _HANDFUL = 20
 # With fewer for each item, the learnt prior leaves it one peak, and a search only takes time.
@@ -197,8 +199,10 @@ class _Solver:
 
     def hold_priors_if_adrift(self, posed: Problem, start: Floats) -> None:
         """Where the answers hardly fix the scale or the prior, start again with it as given."""
-        are_few = self.ascent.point.counts.items.sum() < _ANSWERS_THAT_FIX_A_SCALE
-        if are_few and self.steps < self.most_steps and posed.penalty is not None:
+        point = self.ascent.point
+        are_few = point.counts.items.sum() < _ANSWERS_THAT_FIX_A_SCALE
+        has_diverged = point.objective < _DIVERGED * point.counts.loglik
+        if (are_few or has_diverged) and self.steps < self.most_steps and posed.penalty is not None:
             self.problem = replace(posed, penalty=replace(posed.penalty, floating=None))
             self._restart(posed.parameters.free(start))
 
