@@ -35,6 +35,8 @@ _CONFIRMED = 3.0
 _ALIKE = 0.95
 _QUICK_ITEMS, _QUICK_ANSWERS = 120, 120_000
 _FEWEST_ITEMS, _FEWEST_PERSONS = 3, 500
+# The residuals are held as persons × items, however few of the cells have an answer.
+_CELLS_AN_ANSWER = 40
 _STEPS, _PULL = 25, 0.05
 
 
@@ -58,7 +60,7 @@ class Structure:
         rows = np.flatnonzero(data.head_counts)
         # The more pairs a person leaves out, the more answers are needed.
         count = most_answers * kept.sum() / (len(data.scores) / len(rows) * kept.mean()) ** 2
-        count = max(int(count), _FEWEST_PERSONS)
+        count = max(int(min(count, _CELLS_AN_ANSWER * most_answers / kept.sum())), _FEWEST_PERSONS)
         data = data.take(np.sort(rng.permutation(rows)[:count])) if count < len(rows) else data
         self.is_whole = bool(kept.all())
 
