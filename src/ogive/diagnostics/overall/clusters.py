@@ -35,7 +35,7 @@ _CONFIRMED = 3.0
 _ALIKE = 0.95
 _QUICK_ITEMS, _QUICK_ANSWERS = 120, 120_000
 _FEWEST_ITEMS, _FEWEST_PERSONS = 3, 500
-# The residuals are held as persons × items, however few of the cells have an answer.
+# Residuals are held as persons × items, however sparse, and abilities take all of the answers.
 _CELLS_AN_ANSWER = 40
 _STEPS, _PULL = 25, 0.05
 
@@ -59,8 +59,10 @@ class Structure:
         kept = np.isin(columns, np.lexsort((rng.random(len(names)), -sizes))[:most_items])
         rows = np.flatnonzero(data.head_counts)
         # The more pairs a person leaves out, the more answers are needed.
-        count = most_answers * kept.sum() / (len(data.scores) / len(rows) * kept.mean()) ** 2
-        count = max(int(min(count, _CELLS_AN_ANSWER * most_answers / kept.sum())), _FEWEST_PERSONS)
+        length = len(data.scores) / len(rows)
+        count = most_answers * kept.sum() / (length * kept.mean()) ** 2
+        affordable = _CELLS_AN_ANSWER * most_answers / max(kept.sum(), length)
+        count = max(int(min(count, affordable)), _FEWEST_PERSONS)
         data = data.take(np.sort(rng.permutation(rows)[:count])) if count < len(rows) else data
         self.is_whole = bool(kept.all())
 
