@@ -212,7 +212,7 @@ def test_long_marks_under_any_headers_join_a_wide_file_of_answers(tasks, stretch
     data = answered([french, answers], rater="Correcteur")
     assert {item.task for item in data.items} == {None, *marks["task"]}
     assert len(data.scores) == len(marks) + 300
-    assert data.scores.sum() == marks["mark"].sum() + answers.iloc[:, 1:].sum(axis=None)
+    assert data.scores.sum() == marks["mark"].sum() + answers.iloc[:, 1:].to_numpy().sum()
 
 
 def test_a_few_second_marks_are_not_taken_for_attempts_in_any_file():
