@@ -120,7 +120,8 @@ def test_the_controls_and_the_table_agree_after_back(opened, comparison):
     page = opened(comparison)
     page.select_option("#view", "2PL")
     page.fill("#filter", "B7")
-    page.locator("nav a").first.click()
+    # The new entry has its state at once, for a reader who leaves before the next event.
+    assert page.evaluate("document.querySelector('nav a').click(), history.state") is not None
     page.goto("about:blank")
     page.go_back()
     assert (page.input_value("#view"), page.input_value("#filter")) == ("2PL", "B7")

@@ -25,6 +25,15 @@ from ogive.simulation.workers import outcomes
 TRUTH = guessing_scale().select([f"M{k:02}" for k in range(1, 9)])
 DESIGN = {"sizes": [200, 400], "models": ["2PL"], "replications": 60}
 SMALL = DESIGN | {"replications": 2, "workers": 1}
+# The command, held up after five replications: it would otherwise race the kill.
+STALLING = """
+import runpy, time
+from ogive.simulation.running import Journal
+add = Journal.add
+Journal.add = lambda self, *record: (add if len(self.done()) < 5 else stall)(self, *record)
+stall = lambda *_: time.sleep(600)
+runpy.run_module("ogive", run_name="__main__")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -44,24 +53,14 @@ def test_a_killed_run_resumes_with_nothing_lost_or_repeated(alone, tmp_path, mon
     TRUTH.save(tmp_path / "scale.json")
     keys = {"scale": "scale.json", **DESIGN}
     (tmp_path / "design.toml").write_text("".join(f"{k} = {v!r}\n" for k, v in keys.items()))
-    command = [
-        sys.executable,
-        "-m",
-        "ogive",
-        "study",
-        "design.toml",
-        "--workers",
-        "2",
-        "--out",
-        ".",
-    ]
+    command = [sys.executable, "-c", STALLING, "study", "design.toml", "--workers=2", "--out=."]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as run:
         while len(kept(tmp_path)) < 5 and run.poll() is None:
             time.sleep(0.002)
         children = psutil.Process(run.pid).children()
         run.kill()
     before, redone, replicate = kept(tmp_path), [], Experiment.replicate
-    assert 5 <= len(before) < 120
+    assert len(before) == 5
 
     monkeypatch.setattr(
         Experiment, "replicate", lambda *own: redone.append(own[1]) or replicate(*own)

@@ -302,9 +302,10 @@ function restore({ state: earlier, fields }) {
 }
 
 let cameFromPage = false;
+// A link within the page starts an entry without a state, and "hashchange" may come too late for it.
+addEventListener("popstate", remember);
 addEventListener("hashchange", () => {
   cameFromPage = !byId("detail").open;
-  remember();
   follow();
 });
 byId("detail").onclose = () => {
