@@ -202,3 +202,28 @@ def test_where_theta_runs_against_the_sum_it_is_said_and_sums_are_refused():
 def test_one_wrong_label_is_still_listed():
     data = answers(7).assign(Q9=lambda frame: 1 - frame["Q9"])
     assert ogive.mislabelled(ogive.fit(data))["item"].tolist() == ["Q9"]
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "is_refused"),
+    [
+        ("WIS-{}4", "WIS-{}7", True),
+        ("4711{:02}", "5822{:02}", True),
+        ("Wat is {} + 1000?", "Hoeveel is {} + 1000?", False),
+        ("{}", "{}", False),
+        ("2023-A{:02}", "2024-B{:02}", False),
+        ("0.{}1", "0.{}3", False),
+        ("15{:02}", "29{:02}", False),
+        ("2023-01-{:02}", "2024-03-{:02}", False),
+    ],
+)
+def test_ids_show_by_their_contents(before, now, is_refused):
+    table, places = answers(1), range(1, 31)
+    old = pd.DataFrame({"item": NAMES, "kenmerk": map(before.format, places)})
+    new = old.assign(kenmerk=[*map(now.format, places[::-1])])
+    bank = ogive.fit(table, items=old).scale
+    if is_refused:
+        with pytest.raises(ogive.OgiveError, match=f"Q1 has the ID {now.format(30)}"):
+            ogive.score(bank, table, items=new)
+        new = new.rename(columns={"kenmerk": "ander"})
+    assert ogive.score(bank, table, items=new).equals(ogive.score(bank, table, items=old))

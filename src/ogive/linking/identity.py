@@ -2,24 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from typing import TypeVar
 
 from ogive.data.columns import as_name
 from ogive.data.responses import ItemInfo
 from ogive.data.worth import worth_of
 from ogive.errors import OgiveError, listing
-from ogive.roles.names import plain
+from ogive.roles.names import ITEM_IDS, is_named, plain
 from ogive.scale import Item, Scale
 
-_IDENTIFIER = re.compile(
-    r"(item|question|bank|pool|master|unique|global)+(u*id|code|ref)|u*id|guid|accession.*"
-)
+_Item = TypeVar("_Item", bound=ItemInfo | Item)
+_CODE = re.compile(r"[\w-]*\d[\w-]*")
+# Fewer items may all differ in anything.
+_FEWEST_CODES = 5
 
 
 def refuse_other_items(scale: Scale, described: Sequence[ItemInfo]) -> None:
     """From a sheet, or from responses that were read with one."""
-    told = [item for item in described if item.points and item.name not in scale.rules.uncalibrated]
-    pairs = zip(told, scale.rules.items_for([item.name for item in told]), strict=True)
-    if odd := [(new, old) for new, old in pairs if old and _has_other_points(new, old)]:
+    if odd := [pair for pair in _with_points(scale, described) if _has_other_points(*pair)]:
         new, old = odd[0]
         raise OgiveError(
             f"The item sheet gives {listing(item.name for item, _ in odd)} other points than the "
@@ -31,9 +31,8 @@ def refuse_other_items(scale: Scale, described: Sequence[ItemInfo]) -> None:
 
 def refuse_higher_maxima(scale: Scale, described: Sequence[ItemInfo]) -> None:
     """A top score that the Scale lacks changes no one's score, but it changes every percentage."""
-    pairs = zip(described, scale.rules.items_for([item.name for item in described]), strict=True)
-    calibrated = ((new, old) for new, old in pairs if old and old.points and new.points)
-    if odd := [(new, old) for new, old in calibrated if _most_marks(new) > _most_marks(old)]:
+    pairs = _with_points(scale, described)
+    if odd := [(new, old) for new, old in pairs if _most_marks(new) > _most_marks(old)]:
         new, old = odd[0]
         raise OgiveError(
             f"A percentage is unclear, since the item sheet gives {listing(i.name for i, _ in odd)}"
@@ -43,21 +42,47 @@ def refuse_higher_maxima(scale: Scale, described: Sequence[ItemInfo]) -> None:
 
 
 def refuse_other_ids(scale: Scale, described: Sequence[ItemInfo | Item]) -> None:
-    """An ID is an attribute that is named like one, and that tells the Scale's items apart."""
-    told = [item for item in described if item.attributes]
-    known = scale.rules.items_for([item.name for item in told])
-    for column in filter(_IDENTIFIER.fullmatch, {plain(c) for i in told for c, _ in i.attributes}):
-        every = [*filter(None, (_cell(item, column) for item in scale.rules.items))]
-        pairs = zip(told, known, strict=True)
-        ids = [(new.name, _cell(new, column), _cell(old, column)) for new, old in pairs if old]
-        odd = [(name, now, before) for name, now, before in ids if "" != now != before != ""]
-        if odd and len({*every}) == len(every):
+    """An ID is an attribute whose codes tell the items apart, on the Scale and beside it."""
+    pairs = _paired(scale, [item for item in described if item.attributes])
+    for column in dict.fromkeys(c for new, _ in pairs for c, _ in new.attributes):
+        ids = [(new.name, _cell(new, column), _cell(old, column)) for new, old in pairs]
+        if not (odd := [row for row in ids if "" != row[1] != row[2] != ""]):
+            continue
+        known, told = (_cells(items, column) for items in (scale.rules.items, described))
+        are_codes = _are_ids(known, scale) and _are_ids(told, scale) and 2 * len(told) > len(pairs)
+        if are_codes or (is_named(ITEM_IDS, column) and len({*known}) == len(known)):
             name, now, before = odd[0]
             raise OgiveError(
                 f"Other items stand under the Scale's names {listing(row[0] for row in odd)}: "
                 f"{name} has the ID {now}, and on the Scale {before}. Name the items by their IDs, "
-                "so that each keeps one name; or correct the IDs."
+                f"so that each keeps one name; or correct the IDs. If {column!r} holds no IDs, "
+                "give it another header."
             )
+
+
+def _are_ids(cells: Sequence[str], scale: Scale) -> bool:
+    """Not text, statistics, the names of other items, or places such as 12 and 2024-B07."""
+    if len(cells) < _FEWEST_CODES or len({*cells}) < len(cells):
+        return False
+    if not all(map(_CODE.fullmatch, cells)) or all(map(scale.rules.names.find, cells)):
+        return False
+    each = [set(re.findall(r"\d+", cell)) for cell in cells]
+    numbers = set.union(*each) - set.intersection(*each)
+    if not any(map(str.isalpha, "".join(cells))):
+        # Counts and times are shorter, or differ in length.
+        return len({*map(len, cells)}) == 1 and max(map(len, numbers), default=0) > 4
+    last = max(len(cells), len(scale.rules.items))
+    return any(len(n) > len(str(last).zfill(2)) or int(n) > last for n in numbers)
+
+
+def _paired(scale: Scale, told: Sequence[_Item]) -> list[tuple[_Item, ItemInfo]]:
+    known = scale.rules.items_for([item.name for item in told])
+    return [(new, old) for new, old in zip(told, known, strict=True) if old]
+
+
+def _with_points(scale: Scale, described: Sequence[ItemInfo]) -> list[tuple[ItemInfo, ItemInfo]]:
+    pairs = _paired(scale, [item for item in described if item.points])
+    return [(new, old) for new, old in pairs if old.name not in scale.rules.uncalibrated]
 
 
 def _most_marks(item: ItemInfo) -> float:
@@ -76,5 +101,10 @@ def _has_other_points(new: ItemInfo, old: ItemInfo) -> bool:
 
 
 def _cell(item: ItemInfo | Item, column: str) -> str:
-    cells = (cell for name, cell in item.attributes if plain(name) == column)
+    cells = (cell for name, cell in item.attributes if plain(name) == plain(column))
     return as_name(next(cells, "")).upper()
+
+
+def _cells(items: Sequence[ItemInfo | Item], column: str) -> list[str]:
+    """One for each item that has any, however many versions it has."""
+    return [*filter(None, {item.name: _cell(item, column) for item in items}.values())]

@@ -135,6 +135,9 @@ SHEET_OF_FORMS = {
     "column": (),
     "order": ("option_order",),
 }
+ITEM_IDS = re.compile(
+    r"(item|question|bank|pool|master|unique|global)+(u*id|code|ref)|u*id|guid|accession.*"
+)
 REVERSED = re.compile(r"reverse(d|coded|scored|keyed)?")
 ITEM_TYPES = {
     "MC": re.compile(r"mcq?|sr|tf|(multiple|single)?choice|selectedresponse|truefalse"),
