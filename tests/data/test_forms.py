@@ -415,9 +415,13 @@ def test_points_under_another_header_count_or_are_named(board):
     for header in "Marks", "Out of", "Punkte":
         fit = ogive.fit(files, items=sheet.rename(columns={"points": header}))
         assert_array_equal(ogive.score(fit)["sum_score"], sums)
-    notes = ogive.read(files, items=sheet.rename(columns={"points": "punten"})).notes
-    assert any("If 'punten' holds them" in note for note in notes)
-    assert not any("holds them" in note for note in ogive.read(files, items=sheet).notes)
+    foreign = sheet.rename(columns={"points": "punten"})
+    with pytest.raises(Question, match="--points punten") as asked:
+        ogive.fit(files, items=foreign)
+    scale = ogive.fit(files, items=foreign, **asked.value.answer).scale
+    assert_array_equal(ogive.score(scale, files, items=foreign)["sum_score"], sums)
+    with pytest.raises(OgiveError, match="other points than the Scale"):
+        ogive.score(scale, files, items=foreign.assign(punten=foreign["punten"] + 1))
 
 
 def test_weights_hold_for_few_people_beside_an_essay(board):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ogive.cli.options import Reading, ReadingForScale
+from ogive.cli.options import ReadingForScale
 from ogive.cli.output_options import Output
 from ogive.errors import MismatchWarning, OgiveError
 
@@ -70,13 +70,14 @@ def score(
     from ogive.scale import as_scale
     from ogive.scoring.checking import check_answers
     from ogive.scoring.direction import theta_against_sum
-    from ogive.scoring.inputs import read_against
+    from ogive.scoring.inputs import read_against, with_sheet
     from ogive.scoring.raters import with_pairs
     from ogive.scoring.result import Scores
     from ogive.scoring.score import score
 
     _check(scoring, bool(responses))
     known, data = as_scale(scale), None
+    asked = with_sheet(known, replace(reading, allow_mismatch=None).keywords())
     result = Scores({**asdict(scoring), "reading": reading.keywords()})
     if scoring.prior == "pooled" and scoring.method in ("eap", "map"):
         mean, sd = known.pooled.mean, known.pooled.sd
@@ -85,7 +86,7 @@ def score(
         keywords = {**scoring.keywords(), **reading.keywords(), "scheduler": scoring.scheduler}
         result.tables["persons"] = score(known, responses, **keywords)
     elif responses:
-        data = read_against(known, responses, **replace(reading, allow_mismatch=None).keywords())
+        data = read_against(known, responses, **asked)
         marked = with_pairs(known, data)
         doubts = theta_against_sum(known) + check_answers(
             marked, data, bool(reading.allow_mismatch)
@@ -95,8 +96,8 @@ def score(
             _add_persons(result, marked, data, scoring)
         data = by_task(data) if data.has_raters else data
     if scoring.sum_scores or scoring.information:
-        known = _as_read(known, reading)
-        forms = _items_given(data, scoring.booklet) if data else {"": _picked(known, reading)}
+        known = _as_read(known, asked)
+        forms = _items_given(data, scoring.booklet) if data else {"": _picked(known, asked)}
         _add_tests(result, known, forms, scoring)
     output.deliver(result, reading.inputs(responses, scale))
 
@@ -165,27 +166,21 @@ def _items_given(data: "Responses", column: str | None) -> dict[str, list[str]]:
     return {b.name: [*b.item_names(data), *credited(data, b.persons)] for b in booklets}
 
 
-def _as_read(scale: "Scale", reading: Reading) -> "Scale":
-    from ogive.data.request.sheet import read_sheet
+def _as_read(scale: "Scale", asked: dict[str, Any]) -> "Scale":
     from ogive.data.worth import LOWEST
     from ogive.scoring.inputs import as_stated
 
-    if reading.coding == "from-1" and not scale.rules.knows_its_coding:
+    if asked.get("coding") == "from-1" and not scale.rules.knows_its_coding:
         # A table of parameters does not say that its ratings, and so its sums, start at 1.
         ratings = (item for item in scale.rules.items if (item.points or 1) > 1)
         scale = as_stated(scale, [item._replace(attributes=((LOWEST, 1.0),)) for item in ratings])
-    sheet = reading.items and read_sheet(reading.items, reading.encoding)
-    return as_stated(scale, sheet.items) if sheet else scale
+    return as_stated(scale, asked["items"].items) if "items" in asked else scale
 
 
-def _picked(scale: "Scale", reading: ReadingForScale) -> list[str]:
+def _picked(scale: "Scale", asked: dict[str, Any]) -> list[str]:
     from ogive.data.request import ReadRequest
-    from ogive.data.request.options import Options
 
-    request, names = (
-        ReadRequest(Options.of(replace(reading, allow_mismatch=None).keywords()), scale.rules),
-        scale.rules.names.names,
-    )
+    request, names = ReadRequest.of(asked, scale.rules), scale.rules.names.names
     request.options.refuse_idle_patterns(names, request.types_of(names))
     return list(compress(names, request.chooses(names)))
 

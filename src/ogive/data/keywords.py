@@ -45,6 +45,9 @@ class ReadingKeywords(TypedDict, total=False):
             "Or a list, or a mapping by name.",
         ),
     ]
+    points: Annotated[
+        str | None, About(COLUMNS, str, "The item sheet's column of points, or `none`.")
+    ]
     columns: Annotated[
         Any,
         About(

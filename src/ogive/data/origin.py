@@ -37,6 +37,7 @@ _USED_UP = (
     "reference",
     "items",
     "key",
+    "points",
     "pick",
     "exclude",
     "columns",

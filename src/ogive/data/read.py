@@ -93,7 +93,7 @@ def _read(
     new_items: bool,
     is_part: bool,
 ) -> Responses:
-    request = ReadRequest(Options.of(keywords), scale, new_items, is_part)
+    request = replace(ReadRequest.of(keywords, scale), new_items=new_items, is_part=is_part)
     before = source if isinstance(source, Responses) else None
     if before is None:
         refuse_other_order(source, request.options)
@@ -110,7 +110,8 @@ def _read(
         options = Options.of({**origin.keywords, **request.options.values})
         if scale is None:
             scale, new_items = origin.scale, origin.new_items
-        request = ReadRequest(options, scale, new_items, is_part, origin.sheet(before))
+        sheets = origin.sheet(before), request.given
+        request = ReadRequest(options, scale, new_items, is_part, *sheets)
         request = _under_rules(request, _columns_of_persons(before))
         cells = origin.cells_for(before, request)
     if "columns" in request.options.given and not is_part:

@@ -35,7 +35,7 @@ _MOST_ITEMS_COMPARED = 1000
 RULES = (
     *("omitted", "not_reached", "not_administered", "blank", "derive_not_reached"),
     *("omitted_as", "not_reached_as", "coding", "weight", "frequency", "group", "item_group"),
-    *("columns", "blank_mark", "rater"),
+    *("columns", "blank_mark", "rater", "points"),
 )
 """The keywords of `read` that a Scale keeps, since they would change a later result."""
 

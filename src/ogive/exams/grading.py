@@ -22,8 +22,6 @@ from ogive.data.columns import as_name
 from ogive.data.ratings import by_task
 from ogive.data.read import read_for
 from ogive.data.request import ReadRequest
-from ogive.data.request.options import Options
-from ogive.data.request.sheet import read_sheet
 from ogive.data.responses import CREDIT_ALL, SCORED, Responses
 from ogive.design.booklets import credited, items_answered
 from ogive.design.forms import one_form
@@ -72,6 +70,7 @@ from ogive.scoring.inputs import (
     person_table,
     read_answers,
     reported,
+    with_sheet,
 )
 from ogive.scoring.score import sum_scores
 from ogive.scoring.sum_scores import in_marks
@@ -343,12 +342,17 @@ def grade_amended(
         scale = calibrated(responses)
         responses = read_answers(scale, True, responses)
     else:
-        asked = reading | {"allow_mismatch": allow_mismatch}
+        reading = with_sheet(known := as_scale(model), reading)
         scale, responses = answers_for(
-            model, data, asked, each_person=True, report=doubts.append, amend=amendments.applied_to
+            model if data is None else known,
+            data,
+            reading | {"allow_mismatch": allow_mismatch},
+            each_person=True,
+            report=doubts.append,
+            amend=amendments.applied_to,
         )
-        if stated and stated.on == PERCENT and reading.get("items") is not None:
-            refuse_higher_maxima(scale, read_sheet(reading["items"], reading.get("encoding")).items)
+        if stated and stated.on == PERCENT and reading.get("items"):
+            refuse_higher_maxima(scale, reading["items"].items)
     _refuse_new_items(scale, responses, reading)
     scale = as_scale(model) if responses.has_raters and not is_class else scale
     if scale.provenance.reading.keys() & {"weight", "frequency"} - responses.settings.keys():
@@ -442,7 +446,7 @@ def _refuse_new_items(scale: Scale, data: Responses, reading: Mapping[str, Any])
     if reading.get("items") is None:
         return
     unused = {*data.set_aside, *map(str, () if data.persons is None else data.persons.columns)}
-    request = ReadRequest(Options.of(reading))
+    request = ReadRequest.of(reading, None)
     assert request.sheet is not None
     present = set(map(request.sheet.names.find, unused))
     listed = [i.name for i in request.chosen_items() if i.status in (None, SCORED)]

@@ -14,7 +14,6 @@ from ogive.common.findings import gravest_first
 from ogive.common.results import Result
 from ogive.data.keywords import KEYWORDS
 from ogive.data.read import read_for
-from ogive.data.request.sheet import read_sheet
 from ogive.data.responses import CREDIT_ALL, SCORED, WITHDRAWN, Responses
 from ogive.design.forms import one_form
 from ogive.errors import OgiveError, listing, one_of
@@ -26,7 +25,7 @@ from ogive.exams.sitting import refuse_undone_statuses
 from ogive.exams.updating import model_of, with_entries
 from ogive.scale import Scale, as_scale
 from ogive.scale.entries import MarkedForm
-from ogive.scoring.inputs import as_stated
+from ogive.scoring.inputs import as_stated, with_sheet
 
 MARK, STANDARD = "mark", "standard"
 
@@ -179,7 +178,7 @@ def regrade(
 def _under_sheet(
     before: Grading, data: object, corrected: object, keywords: GradingKeywords
 ) -> GradingKeywords:
-    sheet = read_sheet(corrected, keywords.get("encoding"))
+    sheet = with_sheet(before.scale, _reading(keywords) | {"items": corrected})["items"]
     graded = {k for form in before.rule.forms for k in form.entries.tolist()}
     names = [before.answers.item_names[k] for k in sorted(graded)]
     if lacking := [name for name in names if not sheet.names.find(name)]:
@@ -188,10 +187,10 @@ def _under_sheet(
             "gets the status dropped."
         )
     if not any(item.key for item in sheet.items):
-        return {**keywords, "items": corrected}
+        return {**keywords, "items": sheet}
     if isinstance(data, Responses):
         raise _scored_already()
-    return {**keywords, "items": corrected, "key": None}
+    return {**keywords, "items": sheet, "key": None}
 
 
 def _scored_already() -> OgiveError:

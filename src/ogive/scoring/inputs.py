@@ -14,19 +14,18 @@ from ogive.data.blanks import refuse_scattered_blanks
 from ogive.data.columns import as_name
 from ogive.data.ratings import by_task
 from ogive.data.read import read_for
+from ogive.data.request import ReadRequest
 from ogive.data.request.options import NONE, were_values
-from ogive.data.request.sheet import read_sheet
 from ogive.data.responses import SCORED, WITHDRAWN, ItemInfo, Responses, merged
 from ogive.errors import OgiveError, one_of
 from ogive.linking.identity import refuse_other_items
-from ogive.roles.table import RATER
 from ogive.scale import Group, Scale, as_scale
 from ogive.scale.entries import Uncalibrated
 from ogive.scale.scale import refuse_uncalibrated
 from ogive.scale.versions import SHARED
 from ogive.scoring.checking import check_answers, warn
 from ogive.scoring.direction import theta_against_sum
-from ogive.scoring.raters import with_pairs
+from ogive.scoring.raters import with_pairs, without_raters
 
 Prior = str | tuple[float, float]
 Reporting = tuple[float, float] | None
@@ -60,16 +59,7 @@ def answers_for(
         doubts = [*getattr(source, "doubts", ())]
     else:
         doubts = check_answers(scale, answers, allow_mismatch)
-    if scale.provenance.raters and not answers.has_raters:
-        message = "These marks have no raters, so they are taken as an average rater's."
-        advice = f"Name any: {option('rater')}."
-        if answers.column_table.first(RATER):
-            message = (
-                "No task that these raters marked is on the Scale, so their marks do not count."
-            )
-            advice = "Add the tasks first, with update (`ogive update`)."
-        doubts += [Finding("no-raters", message, "warning", advice=advice)]
-    for finding in theta_against_sum(scale) + doubts:
+    for finding in (*theta_against_sum(scale), *doubts, *without_raters(scale, answers)):
         report(finding)
     return scale, answers
 
@@ -103,20 +93,25 @@ def answered_part(source: Any, data: Any, reading: Mapping[str, Any]) -> Any:
 
 def read_against(scale: Scale, source: Any, /, **reading: Any) -> Responses:
     """As `read_for`, under the Scale's rules, if what is said of the items agrees with it."""
-    _check_sheet(scale, source, reading)
-    return read_for(source, scale.rules, **reading)
+    return read_for(source, scale.rules, **_checked(scale, source, reading))
 
 
-def _check_sheet(scale: Scale, source: Any, reading: Mapping[str, Any]) -> None:
-    if reading.get("items") is not None:
-        refuse_other_items(scale, read_sheet(reading["items"], reading.get("encoding")).items)
-    elif isinstance(source, Responses):
-        refuse_other_items(scale, source.items)
+def with_sheet(scale: Scale, reading: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords with any `items` as a Sheet, which no one then reads again."""
+    if reading.get("items") is None:
+        return dict(reading)
+    return {**reading, "items": ReadRequest.of(reading, scale.rules).given}
+
+
+def _checked(scale: Scale, source: Any, reading: Mapping[str, Any]) -> dict[str, Any]:
+    reading = with_sheet(scale, reading)
+    if (sheet := reading.get("items")) or isinstance(source, Responses):
+        refuse_other_items(scale, (sheet or source).items)
+    return reading
 
 
 def read_answers(scale: Scale, each_person: bool, source: Any, /, **reading: Any) -> Responses:
-    _check_sheet(scale, source, reading)
-    rules = scale.rules
+    reading, rules = _checked(scale, source, reading), scale.rules
     if each_person:
         keywords = {k: v for k, v in rules.keywords.items() if k not in ("weight", "frequency")}
         data = read_for(source, replace(rules, keywords=keywords), **reading)

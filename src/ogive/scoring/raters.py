@@ -1,12 +1,16 @@
 """A Scale for the pairs of task and rater that some responses have."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from ogive.common.findings import Finding
 from ogive.common.names import Names
+from ogive.common.questions import option
 from ogive.data.responses import Responses
 from ogive.errors import OgiveError, listing
+from ogive.roles.table import RATER
 from ogive.scale import Scale
 
 
@@ -31,3 +35,14 @@ def with_pairs(scale: Scale, data: Responses) -> Scale:
                 task._replace(name=item.name, values=(*values,), independent_values=None)
             )
     return replace(scale, entries=tuple(entries))
+
+
+def without_raters(scale: Scale, data: Responses) -> Iterator[Finding]:
+    if not scale.provenance.raters or data.has_raters:
+        return
+    message = "These marks have no raters, so they are taken as an average rater's."
+    advice = f"Name any: {option('rater')}."
+    if data.column_table.first(RATER):
+        message = "No task that these raters marked is on the Scale, so their marks do not count."
+        advice = "Add the tasks first, with update (`ogive update`)."
+    yield Finding("no-raters", message, "warning", advice=advice)

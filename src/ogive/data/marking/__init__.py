@@ -30,7 +30,7 @@ from ogive.data.layouts.labels import (
 )
 from ogive.data.marking.codebook import KINDS, Codebook
 from ogive.data.marking.keys import apply_keys
-from ogive.data.marking.marks import accept_marks, weigh_by_points
+from ogive.data.marking.marks import accept_marks, ask_about_points, weigh_by_points
 from ogive.data.marking.rating_scales import (
     accept_words,
     ask_if_from_one,
@@ -83,6 +83,7 @@ def interpret(
     ask_if_from_one(book, request)
     accept_scores(book, request, raw)
     settle_ratings(book, request)
+    ask_about_points(book, request)
     # A code that a Scale remembers says nothing of a file that does not use it.
     has_code = options.omitted and (
         "omitted" in options.given or book.counts[book.meaning == OMITTED].any()

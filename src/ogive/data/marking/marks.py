@@ -3,18 +3,20 @@
 An item's different marks, in rising order, are its scores, and become its worth.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers, Mask
-from ogive.common.questions import option
+from ogive.common.questions import Question, option
 from ogive.data.columns import HIGHEST_SCORE, Variable, mark_in
 from ogive.data.marking.codebook import Codebook
 from ogive.data.request import ReadRequest
-from ogive.data.responses import ItemInfo
-from ogive.data.worth import OF_MARKING, ROUNDING, attribute_of, common_unit, with_worth, worth_of
+from ogive.data.request.attributes import is_a_grouping
+from ogive.data.request.sheet import Sheet
+from ogive.data.responses import SCORED, ItemInfo
+from ogive.data.worth import OF_MARKING, ROUNDING, common_unit, with_worth, worth_of
 from ogive.errors import OgiveError, listing
 
 # With fewer answers, a partial score may be missing by chance.
@@ -62,20 +64,62 @@ def weigh_by_points(
     if found:
         names = listing((item.name for item in found.values()), 4)
         book.notes[f"A right answer earns the sheet's points in {names}."] = None
-    if sheet and not request.scale and (unread := listing(_could_be_points(sheet.items))):
-        note = f"The sheet has no column 'points'. If {unread} holds them, head it so."
-        book.notes[note] = None
 
 
-def _could_be_points(items: Sequence[ItemInfo]) -> Iterator[str]:
-    """The attributes that give every item one of a few small numbers, where none has points."""
-    if any(item.points or not item.attributes or worth_of(item) for item in items):
+def ask_about_points(book: Codebook, request: ReadRequest) -> None:
+    """Once the scores are known: is an attribute, under whatever header, the items' points?"""
+    sheet, is_settled = request.given, request.options.points or request.calibrated or book.ratings
+    if not sheet or is_settled or any(item.points or worth_of(item) for item in sheet.items):
         return
-    for header in (header for header, _ in items[0].attributes if header not in OF_MARKING):
-        values = {attribute_of(item, header, 0.0) for item in items}
-        is_small = all(0 < value <= HIGHEST_SCORE and not 4 * value % 1 for value in values)
-        if is_small and len(values) <= max(2, len(items) / 3):
-            yield repr(header)
+    known = {h for item in (request.scale or Sheet(())).items for h, _ in item.attributes}
+    columns: dict[str, list[tuple[float, float]]] = {}
+    for item, top in zip(book.items, book.highest_scores().clip(1).tolist(), strict=True):
+        for header, cell in item.attributes if item.status in (None, SCORED) else ():
+            if isinstance(cell, float) and header not in known and header not in OF_MARKING:
+                highest = max(worth_of(item), default=item.points or top)
+                columns.setdefault(header, []).append((cell, highest))
+    found = {h: np.array(c).T for h, c in columns.items() if _could_be_points(*np.array(c).T)}
+    n_scored = sum(item.status in (None, SCORED) for item in book.items)
+    if likely := [h for h, (a, b) in found.items() if _look_like_points(h, a, b, n_scored)]:
+        raise Question(
+            f"The item sheet's column {listing(map(repr, likely))} may hold the items' points,"
+            " which would change the totals. If it does not, the points are 'none'.",
+            {"points": likely[0]},
+        )
+    if found:
+        remedy = f"If {listing(map(repr, found))} holds them, name it ({option('points')})."
+        book.notes[f"The sheet has no column 'points'. {remedy}"] = None
+
+
+def _could_be_points(values: Floats, highest: Floats) -> bool:
+    """A few round numbers that no partial mark exceeds, and not just the highest marks."""
+    are_round = (values > 0) & (values <= HIGHEST_SCORE) & (4 * values % 1 == 0)
+    is_few = len(set(values[highest == 1])) <= max(2, len(values) / 3)
+    fits = ((values >= highest) | (highest == 1)).all() and (values != highest).any()
+    return bool(are_round.all() and is_few and fits)
+
+
+def _look_like_points(header: str, values: Floats, highest: Floats, n_items: int) -> bool:
+    """Pages, blocks and content codes are numbered 1, 2, 3, and know nothing of the marks."""
+    # On a long scale the best mark may fall short of the points.
+    is_near = (values == highest) | ((values > 4) & (highest >= 0.6 * values))
+    weights, is_marked = values[highest == 1], highest != 1
+    # One more than every highest score is the number of categories.
+    if (values == highest + 1).all() or (len(weights) and len(values) < n_items):
+        return False
+    stands_out = (is_near & (values > weights.max(initial=0) + 1)).any()
+    if is_marked.any() and is_near[is_marked].mean() < 0.75:
+        return bool(is_near.mean() >= 0.75 and values[is_marked].min() > weights.max(initial=0))
+    if stands_out or is_marked.sum() > 4 or is_near.mean() >= 0.8:
+        return True
+    # Of right and wrong answers, only the numbers speak: mostly the lowest, or with gaps.
+    levels, counts = np.unique(values, return_counts=True)
+    has_gaps = (np.diff(levels) != 1).any()
+    even = len(values) / len(levels)
+    most = max(len(values) / 2, even + 1.5 * (even - even / len(levels)) ** 0.5)
+    is_usual = counts[0] > most and not is_a_grouping(header, [*map(str, values)])
+    is_short = 1 < len(levels) <= 4 and levels[0] <= 2 and levels[-1] <= 10
+    return bool(is_short and (is_usual or (has_gaps and levels[0] <= 1)))
 
 
 def accept_marks(

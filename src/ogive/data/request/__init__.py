@@ -14,7 +14,7 @@ from ogive.common.names import Names
 from ogive.common.questions import option
 from ogive.data.columns import as_name
 from ogive.data.request.keys import in_file, parse_keys
-from ogive.data.request.options import CODES, COLUMN_RULES, Options, were_values
+from ogive.data.request.options import CODES, COLUMN_RULES, NONE, Options, were_values
 from ogive.data.request.sheet import Sheet, overlaid, read_sheet
 from ogive.data.responses import ItemInfo, withdrawn_among
 from ogive.data.worth import LOWEST, attribute_of, worth_of
@@ -49,6 +49,8 @@ class ScaleRules(Sheet):
     def for_file(self, stated: Options, has_keys: bool) -> dict[str, Any]:
         """The keywords that are safe for a new file, and that the user has not overridden."""
         rules = {k: value for k, value in self.keywords.items() if k not in COLUMN_RULES}
+        if stated.items is None:
+            rules.pop("points", None)
         if rules.get("coding") == "options" and not has_keys:
             del rules["coding"]
         # Beside items with a worth, a file holds marks unless it is said to hold scores.
@@ -94,6 +96,22 @@ class ReadRequest:
     """Whether other files, read elsewhere, belong to the same sample."""
     read_before: Sheet | None = None
     """What an earlier reading knew of the items."""
+    given: Sheet | None = None
+    """The sheet that `items` names."""
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any], scale: ScaleRules | None) -> "ReadRequest":
+        """It reads the sheet, unless `items` is the `given` of another request."""
+        if isinstance(items := keywords.get("items"), Sheet):
+            return cls(Options.of({**keywords, "items": items.source}), scale, given=items)
+        request = cls(options := Options.of(keywords), scale)
+        if items is None:
+            if options.points not in (None, NONE):
+                raise OgiveError(f"points= names a column of an item sheet: {option('items')}.")
+            return request
+        points = options.points or (scale.keywords.get("points") if scale else None)
+        keys = [*map("|".join, request.keys)]
+        return replace(request, given=read_sheet(items, options, keys, points))
 
     @property
     def calibrated(self) -> ScaleRules | None:
@@ -109,12 +127,9 @@ class ReadRequest:
 
     @cached_property
     def sheet(self) -> Sheet | None:
-        items, before = self.options.items, self.read_before
-        if items is None:
-            return before
-        sheet = read_sheet(items, self.options.encoding, [*map("|".join, self.keys)])
-        if before is None:
-            return sheet
+        sheet, before = self.given, self.read_before
+        if sheet is None or before is None:
+            return sheet or before
         rows = (overlaid(before.row_for(item.name) or item, item) for item in sheet.items)
         return replace(sheet, items=[*rows])
 

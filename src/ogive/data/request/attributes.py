@@ -57,14 +57,14 @@ def _why_not(header: str, words: Sequence[str], keys: Sequence[str]) -> str:
         return "of an earlier calibration"
     filled = [word.upper() for word in words if word]
     pairs = [(word.upper(), key) for word, key in zip(words, keys, strict=False) if word and key]
-    if pairs and _tells_the_key(pairs) and (len(pairs) > 8 or not _is_a_grouping(header, filled)):
+    if pairs and _tells_the_key(pairs) and (len(pairs) > 8 or not is_a_grouping(header, filled)):
         return "it gives the key away"
     are_letters = all(map(_LETTERS.fullmatch, set(filled)))
     # Shares, such as the one that answered correctly, give nothing away.
     are_shares = any(_NUMBER.fullmatch(word) and not word.isdecimal() for word in filled[:50])
     if names.GIVES_THE_KEY_AWAY.search(header) and not are_shares:
         return "it may give the key away"
-    if are_letters and not pairs and not _is_a_grouping(header, filled):
+    if are_letters and not pairs and not is_a_grouping(header, filled):
         return "it may be a key, and the sheet has none to compare it with"
     return ""
 
@@ -80,7 +80,7 @@ def _tells_the_key(pairs: Sequence[tuple[str, str]]) -> bool:
     return varies and len(set(pairs)) == len(words) <= len(keys) + 1
 
 
-def _is_a_grouping(header: str, words: Sequence[str]) -> bool:
+def is_a_grouping(header: str, words: Sequence[str]) -> bool:
     """Keys are in no order, and groups of items stand together or take turns."""
     count = len(set(words))
     take_turns = len(words) > 2 * count and words[count:] == words[:-count]

@@ -160,8 +160,8 @@ def _checked(keyword: str, value: Any) -> Any:
             f"The raters stand in one column ({option('rater')}). Where each task has its own, give"
             " each mark a row, with the person, the task and the rater."
         )
-    is_name = keyword in (*ROLES, "rater", "reference", "form", "item_column", "response_column")
-    return as_name(value) if is_name and np.isscalar(value) else value
+    names = *ROLES, "rater", "reference", "form", "item_column", "response_column", "points"
+    return as_name(value) if keyword in names and np.isscalar(value) else value
 
 
 def _split(value: Any) -> list[str]:

@@ -21,9 +21,10 @@ from ogive.data.columns import (
     spelling,
     unguarded,
 )
-from ogive.data.headers import match_headers
+from ogive.data.headers import column_named, find_column, match_headers
 from ogive.data.request.attributes import item_attributes, left_behind
 from ogive.data.request.keys import parse_key
+from ogive.data.request.options import NONE, Options
 from ogive.data.request.placements import Placement, key_of, placements_in
 from ogive.data.responses import ItemInfo, merged
 from ogive.data.tables import load_table
@@ -43,6 +44,7 @@ class Sheet:
     """Columns that are no attributes, each with the reason."""
     placements: Sequence[Placement] = field(default=(), kw_only=True)
     """Where the items stand, if that is not under their names."""
+    source: Any = field(default=None, kw_only=True, compare=False)
 
     @cached_property
     def by_name(self) -> dict[str, ItemInfo]:
@@ -60,11 +62,13 @@ def is_list_of_names(source: Any) -> bool:
     return isinstance(source, _LISTS) and all(map(np.isscalar, source))
 
 
-def read_sheet(source: Any, encoding: str | None = None, keys: Sequence[str] = ()) -> Sheet:
-    """From a file, a frame, or a list of names. `keys` are those that were given beside it."""
-    if is_list_of_names(source):
-        source = {"item": list(source)}
-    table = load_table(source, encoding, lambda _: True)
+def read_sheet(source: Any, options: Options, keys: Sequence[str], points: str | None) -> Sheet:
+    """From a file, a frame, or a list of names. `keys` are those that were given beside it.
+
+    It need not have the column of `points` that only a Scale remembers.
+    """
+    listed = {"item": list(source)} if is_list_of_names(source) else source
+    table = load_table(listed, options.encoding, lambda _: True)
     found = match_headers(table.headers, names.SHEET)
     if "item" not in found:
         raise OgiveError(
@@ -78,7 +82,13 @@ def read_sheet(source: Any, encoding: str | None = None, keys: Sequence[str] = (
         for header in table.headers
         if header not in found.values()
     }
-    for header, words in others.items():
+    if points == NONE:
+        columns[4] = [""] * table.n_rows
+    elif points and (options.points or column_named(table.headers, points) is not None):
+        header = table.headers[find_column(table.headers, points, "points", "the item sheet")]
+        columns[4] = _words(table, header, False)
+        others.pop(header, None)
+    for header, words in others.items() if points != NONE else ():
         # Headed as a row of points is labelled, with or without "max": Out of, Marks.
         is_named = any(names.is_named(names.POINTS_ROW, h) for h in (header, f"max {header}"))
         if is_named and not any(columns[4]) and all(number_in(w) > 0 for w in words if w):
@@ -98,7 +108,7 @@ def read_sheet(source: Any, encoding: str | None = None, keys: Sequence[str] = (
     items = [_item(row[-1], *row[:-2]) for row in rows if not row[-2]]
     items = _once_each(items, placed) if placed else items
     parts = {row[0]: f"part of {row[-2]}" for row in rows if row[-2]}
-    return Sheet(items, parts=parts, left_behind=behind, placements=placed)
+    return Sheet(items, parts=parts, left_behind=behind, placements=placed, source=source)
 
 
 def _once_each(rows: Sequence[ItemInfo], placed: Sequence[Placement]) -> list[ItemInfo]:
