@@ -154,7 +154,7 @@ def test_stacked_values_with_a_weight_and_zones_under_unknown_headers(seed):
     persons = pd.DataFrame(headed(rng, [np.arange(len(zone)) + 100, weight, zone, half], False))
     counter, score = word(rng), word(rng)
     table = pd.concat(persons.assign(**{counter: k, score: row}) for k, row in enumerate(values))
-    found = settled(ogive.estimate, table).table.iloc[0]
+    found = settled(ogive.estimate, table, weight=persons.columns[1]).table.iloc[0]
     assert_allclose([found["estimate"], found["se"]], by_hand(values, weight, replicates, factor))
     assert found["n"] == len(zone)
 
@@ -375,3 +375,17 @@ def test_cells_may_hold_lists():
     assert {"T04", "T05"} <= chosen
     skills = pd.read_csv(CASES / "several_skills.csv", index_col=0)["skills"]
     assert skills[[*form("several_skills", 12)]].str.contains("frac").sum() == 2
+
+
+def test_no_one_is_advised_to_weight_by_hours(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    values, name = survey(rng, "paired")[0], word(rng)
+    hours = rng.gamma(2, 4, values.shape[1]).round(2)
+    table = pd.DataFrame(headed(rng, values) | {name: hours})
+    table.to_csv(tmp_path / "values.csv", index=False)
+    code, _, said = run_command(capsys, "estimate", tmp_path / "values.csv")
+    assert code == 2 and f"--weight {name}" in said and "--weight none" in said
+    assert "likeliest" not in said and "ogive estimate" not in said
+    assert_allclose(ogive.estimate(table, weight="none").table["estimate"][0], values.mean())
+    found = settled(ogive.estimate, table.assign(**{name: hours / hours.mean()})).table
+    assert_allclose(found["estimate"][0], np.average(values.mean(axis=0), weights=hours))

@@ -75,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         _run(arguments)
     except OgiveError as error:
         print(f"Error: {error}", file=sys.stderr)
-        if isinstance(error, Question):
+        if isinstance(error, Question) and error.answer:
             print(f"\n  {shlex.join(['ogive', *arguments, *error.options])}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:

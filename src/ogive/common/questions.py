@@ -12,7 +12,7 @@ _LISTS = ("columns", "rows", "omitted")
 
 
 class Question(OgiveError):
-    """`doubts` are sentences, and `answer` has the keywords for the likeliest meaning."""
+    """`doubts` are sentences, and `answer` has the keywords for the likeliest meaning, if any."""
 
     def __init__(self, doubts: str | Sequence[str], answer: Mapping[str, object]) -> None:
         self.doubts, self.answer = [doubts] if isinstance(doubts, str) else [*doubts], dict(answer)
@@ -23,7 +23,7 @@ class Question(OgiveError):
         if len(doubts) > 1:
             doubts = [f"{len(doubts)} things are in doubt.", *(f"- {doubt}" for doubt in doubts)]
         answer = " and ".join(f"({option(*pair)})" for pair in self.answer.items())
-        return "\n".join([*doubts, f"For the likeliest meaning, add {answer}."])
+        return "\n".join([*doubts, *[f"For the likeliest meaning, add {answer}."] * bool(answer)])
 
     @property
     def options(self) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ogive.common.findings import Finding
 from ogive.common.names import Names, as_list
-from ogive.common.questions import Question
+from ogive.common.questions import Question, option
 from ogive.data.read import read
 from ogive.data.request.options import NONE
 from ogive.data.responses import Responses
@@ -27,14 +27,14 @@ def about_other_weights(table: pd.DataFrame, columns: ColumnTable) -> Question |
     if not (others := columns.having(roles.POSSIBLE_WEIGHT)):
         return None
     doubt = (
-        f"{listing(map(repr, others))} may hold sampling weights. If not, the weight is 'none', "
-        "and every row counts the same."
+        f"{listing(map(repr, others))} may hold sampling weights. If so, name them "
+        f"({option('weight', others[0])}); if not, every row counts the same "
+        f"({option('weight', NONE)})."
     )
-    # Amounts in the thousands that no two people share are more often an income.
-    cells = {header: pd.to_numeric(table[header], errors="coerce") for header in others}
+    # Hours and incomes look just like weights, unless those were scaled to a mean of 1.
     likely = [h for h in others if is_named(WEIGHTS, h) or is_named(ENDS_IN_WEIGHT, h)]
-    likely += [h for h in others if cells[h].mean() < 1000 or cells[h].nunique() < len(table) / 2]
-    return Question(doubt, {"weight": next(iter(likely), NONE)})
+    likely += [h for h in others if abs(pd.to_numeric(table[h], "coerce").mean() - 1) < 1e-3]
+    return Question(doubt, {"weight": likely[0]} if likely else {})
 
 
 def is_weight_open(data: Responses) -> bool:
