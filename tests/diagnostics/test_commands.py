@@ -2,7 +2,7 @@ import json
 
 import pandas as pd
 import pytest
-from helpers import ROOT, run_command
+from helpers import ROOT, binary_responses, run_command
 
 import ogive
 
@@ -66,3 +66,13 @@ def test_items_with_a_bootstrap_and_without_a_model(capsys):
 def test_options_that_do_not_go_together_are_refused(capsys, arguments, message):
     code, _, error = run_command(capsys, arguments[0], *DATA, *arguments[1:])
     assert code == 2 and message in error
+
+
+def test_ratings_are_not_said_to_have_the_2pl(tmp_path, capsys):
+    right = binary_responses(200, [1.5] * 18, [0.0] * 18).astype(int).to_numpy()
+    ratings = pd.DataFrame(right.reshape(200, 6, 3).sum(axis=2) + 1).add_prefix("vraag")
+    ratings.to_csv(tmp_path / "x.csv", index=False)
+    said = run_command(capsys, "persons", tmp_path / "x.csv", "--coding", "from-1")[1]
+    assert "The GPCM was fitted" in said
+    ogive.report(ogive.fit(ratings, coding="from-1"), tmp_path / "x.html")
+    assert "GPCM calibration" in (tmp_path / "x.html").read_text()

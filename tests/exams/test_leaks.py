@@ -40,6 +40,9 @@ def test_a_leaked_item_stays_out_and_in_sight_until_someone_decides(third, tmp_p
     )
     assert leaked(form) == leaked(adapted) == ["Q10"]
     assert {*form.items["item"]} == {*adapted.answers["item"]} == {*few} - {"Q10"}
+    assert "from 9 items" in str(adapted) and adapted.summary["unused"] == 0
+    ogive.report(adapted, tmp_path / "adapted.html")
+    assert "a pool of 9 items" in (tmp_path / "adapted.html").read_text()
 
     live = ogive.AdaptiveTest(bank, length=5)
     live.answer(1, "Q10")

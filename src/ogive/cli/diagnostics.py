@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from ogive.data.responses import Responses
 
 _PLAIN = Modelling()
-_USUAL_MODEL = "2PL"
 
 
 @Parameter(name="*", group="Model")
@@ -53,13 +52,14 @@ class Examined:
         """The first arguments of a verb: a fit, or the Scale and the responses."""
         if self.scale is not None:
             return self.scale, data
-        return (fit(data, self.model or _USUAL_MODEL, **self.modelling.keywords()),)
+        return (fit(data, self.model or "2PL", **self.modelling.keywords()),)
 
-    @property
-    def origin(self) -> str:
+    def origin(self, source: tuple[Any, ...]) -> str:
+        from ogive.scale.entries import model_used
+
         if self.scale is not None:
             return f"The item parameters are those of {self.scale}."
-        return f"The {self.model or _USUAL_MODEL} was fitted to these responses."
+        return f"The {model_used(source[0].model, source[0].scale.entries)} was fitted to these responses."
 
     def inputs(self, responses: list[Path], reading: Reading) -> list[Path]:
         return reading.inputs(responses, self.scale, self.modelling.anchors)
@@ -120,7 +120,7 @@ def items(
             alpha=alpha,
             seed=seed,
         )
-        shown += [examined.origin, *about_item_fit(table, alpha)]
+        shown += [examined.origin(source), *about_item_fit(table, alpha)]
         files["item_fit.csv"] = table
         if len(analysis.booklets) > 1 and table["s_x2"].notna().any():
             files["item_fit_by_booklet.csv"] = sum_score_fit(*source)
@@ -158,15 +158,17 @@ def persons(
     from ogive.diagnostics.summaries import about_person_fit
 
     data = examined.read(responses, reading)
+    source = examined.source(data)
     table = person_fit(
-        examined.source(data)[0],
+        source[0],
         data,
         method=method,
         alpha=alpha,
         allow_mismatch=examined.modelling.allow_mismatch,
     )
     summary = Summary(
-        [*data.notes, examined.origin, *about_person_fit(table, alpha)], {"person_fit.csv": table}
+        [*data.notes, examined.origin(source), *about_person_fit(table, alpha)],
+        {"person_fit.csv": table},
     )
     output.deliver(summary, examined.inputs(responses, reading))
 
@@ -208,7 +210,7 @@ def dependence(
     data = examined.read(responses, reading)
     source = examined.source(data)
     table = local_dependence(*source, most=most, alpha=alpha)
-    shown: list[Section] = [*data.notes, examined.origin]
+    shown: list[Section] = [*data.notes, examined.origin(source)]
     files = {"local_dependence.csv": table}
     verbs = (model_fit, asdict(sampling)), (dimensions, {"by": by})
     for verb, keywords in verbs:
@@ -260,6 +262,7 @@ def dif(
     asked |= asdict(sampling) | {"reference": reading.reference}
     if examined.scale is not None:
         asked["allow_mismatch"] = examined.modelling.allow_mismatch
-    result = dif(*examined.source(data), **asked, alpha=alpha)
-    summary = Summary([*data.notes, examined.origin, *result.sections()], result.files())
+    source = examined.source(data)
+    result = dif(*source, **asked, alpha=alpha)
+    summary = Summary([*data.notes, examined.origin(source), *result.sections()], result.files())
     output.deliver(summary, examined.inputs(responses, reading))

@@ -68,10 +68,15 @@ class Adapted(Result):
         columns = {"person": persons, "position": places + 1, "item": names}
         return pd.DataFrame({**columns, "score": scores[persons, places]})
 
+    @property
+    def exposures(self) -> pd.Series:
+        """Of the items that could be chosen, which leaked ones could not."""
+        return self.items.set_index("item")["exposure"].drop([*self.scale.leaked])
+
     @cached_property
     def summary(self) -> dict[str, float]:
         """Length, error and exposure. `overlap` is the share of a test that two people share."""
-        persons, exposure = self.persons[self.persons["n"] > 0], self.items["exposure"]
+        persons, exposure = self.persons[self.persons["n"] > 0], self.exposures
         truth = persons["true_theta" if "true_theta" in persons else "full_theta"]
         errors = persons["theta"] - truth
         figures = {
@@ -94,7 +99,7 @@ class Adapted(Result):
     def findings(self) -> tuple[Finding, ...]:
         # Among many simulated people, some are bound to lie beyond.
         found = [] if "true_theta" in self.persons else [*beyond_calibration(self.persons)]
-        exposure = self.items.set_index("item")["exposure"].sort_values(ascending=False)
+        exposure = self.exposures.sort_values(ascending=False)
         if (limit := self.rules.exposure) is not None:
             allowed = limit + _EXPOSURE_MARGIN + 4 * (limit / len(self.persons)) ** 0.5
             advice = "The pool has too few other items for these people, or of their content."
@@ -115,7 +120,7 @@ class Adapted(Result):
         yield from gravest_first(self.findings)
         truth = "true abilities" if "true_theta" in self.persons else "results from all answers"
         yield (
-            f"Adaptive tests of {len(self.persons):,} persons from {len(self.items):,} items, "
+            f"Adaptive tests of {len(self.persons):,} persons from {len(self.exposures):,} items, "
             f"chosen for the {self.rules.aim}. Errors are against the {truth}.",
             pd.DataFrame(self.summary.items(), columns=["figure", "value"]),
         )

@@ -41,6 +41,7 @@ from ogive.output.page import (
 )
 from ogive.output.topics import dimensions, items, raters, scales
 from ogive.output.topics.review import ABOUT_PASSAGES, Review
+from ogive.scale.entries import model_used
 from ogive.scoring.ranking import ranking
 
 _MOST_DIFFERENT = 10
@@ -61,7 +62,7 @@ def review_page(review: Review, command: str | None, test: ModelFit | str | None
     ranks = [] if review.ranking is None else [_ranking(review.ranking)]
     model = [_models_used(fit), *equations([fit.scale]), criteria, *review.notes]
     return Page(
-        title=f"{fit.model} calibration",
+        title=f"{model_used(fit.model, fit.scale.entries)} calibration",
         subtitle=_sample(fit),
         alarms=review.alarms,
         summary=[

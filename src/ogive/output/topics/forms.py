@@ -160,7 +160,7 @@ def adaptive_page(result: Adapted, command: str | None) -> Page:
     return Page(
         title="Adaptive tests",
         subtitle=f"{counted(len(persons), 'simulated person' if is_simulated else 'person')}, "
-        f"a pool of {counted(len(table), 'item')}",
+        f"a pool of {counted(len(result.exposures), 'item')}",
         summary=summary,
         before_items=[Chapter("The tests", [*blocks, TitledTable("The rules", rules)])],
         views=[View("Pool", result.scale, informative(table), shown)],
