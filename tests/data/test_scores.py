@@ -357,3 +357,20 @@ def test_one_file_of_many_need_not_show_every_item_or_score():
     assert_array_equal(data.to_frame(), [[1, 0, NAN], [2, 1, NAN]])
     with pytest.raises(OgiveError, match="1/2 coding"):
         read_to_calibrate(pd.DataFrame({"a": [1, 2] * 50}), None, True)
+
+
+@pytest.mark.parametrize(("people", "code"), [(300, 6), (15, 9)])
+def test_a_code_just_past_the_ratings_is_named(people, code):
+    rng = np.random.default_rng(1)
+    latent = rng.normal(size=(people, 1)) + rng.normal(0, 0.8, (people, 6))
+    five, six = (
+        pd.DataFrame(np.digitize(latent, cuts) + 1).add_prefix("väite")
+        for cuts in ([-1.5, -0.5, 0.4, 1.3], [-1.5, -0.5, 0.4, 1.3, 2.4])
+    )
+    is_coded = rng.random(five.shape) < 0.02
+    coded = five.mask(is_coded, code)
+    assert any(f"--omitted {code}" in note for note in ogive.read(coded, coding="from-1").notes)
+    found = ogive.read(coded, coding="from-1", omitted=code)
+    assert_array_equal(found.to_frame(), five.mask(is_coded) - 1)
+    for data in found, ogive.read(five, coding="from-1"), ogive.read(six, coding="from-1"):
+        assert not any("--omitted" in note for note in data.notes)

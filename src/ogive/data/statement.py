@@ -5,12 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 
 import numpy as np
+import pandas as pd
 
+from ogive.common.questions import option
 from ogive.data.layouts.cells import MULTIPLE_MARKS, NOT_ADMINISTERED, NOT_REACHED, OMITTED
 from ogive.data.marking.codebook import Codebook
 from ogive.data.request import ReadRequest
 from ogive.data.request.options import Options
 from ogive.data.responses import PRETEST, ItemInfo, Responses
+from ogive.data.worth import LOWEST, attribute_of
 from ogive.errors import listing
 from ogive.roles.table import RATER
 
@@ -33,7 +36,12 @@ def statement(
     elif keyed:
         yield "The answers are scored already, so the key was not applied."
     yield from book.notes
-    yield from _look_reversed(data, [book.items[k].name for k in book.ratings])
+    if 2 < len(ratings := [book.items[k] for k in book.ratings]) <= 500:
+        some = data.take(np.arange(0, data.n_persons, data.n_persons // 1000 + 1)).to_frame()
+        yield from _look_reversed(some[[item.name for item in ratings]])
+        # A stated range, as of reversed ratings or those of a Scale, settles what is a rating.
+        if unbounded := [item.name for item in ratings if not item.points]:
+            yield from _looks_like_a_code(some[unbounded], attribute_of(ratings[0], LOWEST, 0.0))
     yield from _full_credit(book.items, request.options)
     if request.calibrated is None and book.meaning.max() > 1:
         yield from _unexpected_points(book)
@@ -60,20 +68,36 @@ def _full_credit(items: Sequence[ItemInfo], options: Options) -> Iterator[str]:
         )
 
 
-def _look_reversed(data: Responses, ratings: Sequence[str]) -> Iterator[str]:
-    """Those that go against most of the others, on the ratings' first principal component."""
-    if not 2 < len(ratings) <= 500 or data.n_persons < 30:
+def _looks_like_a_code(ratings: pd.DataFrame, lowest: float) -> Iterator[str]:
+    """Those who give a true top rating are higher elsewhere than those who give the next."""
+    scores = ratings.to_numpy(float)
+    if len(seen := np.unique(scores[scores >= 0])) < 4:
         return
-    table = data.take(np.arange(0, data.n_persons, data.n_persons // 1000 + 1)).to_frame()[
-        [*ratings]
-    ]
+    top, is_known = seen[-1], scores < seen[-1]
+    centred = (ratings.where(is_known) - ratings.where(is_known).mean()).fillna(0).to_numpy()
+    links = centred.T @ centred * (1 - np.eye(scores.shape[1]))
+    expected = pd.DataFrame(centred @ links) / (is_known @ np.abs(links))
+    high, below = (expected.where(scores == each).mean(axis=1) for each in (top, seen[-2]))
+    error = below.std() * (1 / max(high.count(), 1) + 1 / max(below.count(), 1)) ** 0.5
+    is_rare = (scores == top).sum() < (scores == seen[-2]).sum()
+    if is_rare and (high.mean() < below.mean() - 2.5 * error or top - seen[-2] > 2):
+        yield (
+            f"The highest answer, {top + lowest:g}, does not go with the other ratings. If it stands"
+            f" for no answer, declare it ({option('omitted', f'{top + lowest:g}')})."
+        )
+
+
+def _look_reversed(table: pd.DataFrame) -> Iterator[str]:
+    """Those that go against most of the others, on the ratings' first principal component."""
+    if len(table) < 30:
+        return
     sizes, vectors = np.linalg.eigh(table.corr(min_periods=20).fillna(0))
     loadings = (
         vectors[:, -1]
         * np.sqrt(sizes[-1])
         * (np.sign(np.median(vectors[:, -1]) + 1e-9 * vectors[0, -1]) or 1)
     )
-    if against := [*compress(ratings, loadings < -0.1 - 2 / np.sqrt(len(table)))]:
+    if against := [*compress(table, loadings < -0.1 - 2 / np.sqrt(len(table)))]:
         yield (
             f"These ratings go against the others, and look reversed: {listing(against, 20)}. Mark"
             " them with Y in a column 'reverse' of the item sheet."
