@@ -384,7 +384,7 @@ def test_no_one_is_advised_to_weight_by_hours(tmp_path, capsys):
     table = pd.DataFrame(headed(rng, values) | {name: hours})
     table.to_csv(tmp_path / "values.csv", index=False)
     code, _, said = run_command(capsys, "estimate", tmp_path / "values.csv")
-    assert code == 2 and f"--weight {name}" in said and "--weight none" in said
+    assert code == 2 and f"weight={name!r}" in said and "--weight none" in said
     assert "likeliest" not in said and "ogive estimate" not in said
     assert_allclose(ogive.estimate(table, weight="none").table["estimate"][0], values.mean())
     found = settled(ogive.estimate, table.assign(**{name: hours / hours.mean()})).table

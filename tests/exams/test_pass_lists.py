@@ -341,3 +341,18 @@ def test_a_percentage_is_refused_where_the_sheet_has_more_points_than_the_scale(
     assert list(half.persons["level"] == "pass") == list(marks.sum(axis=1) >= 15)
     agreed = ogive.grade(scale, marks, cuts={"pass": "50%"}, items=sheet.assign(points=2))
     assert list(agreed.persons["level"] == "pass") == list(marks.sum(axis=1) >= 12)
+
+
+def test_a_board_has_names_cuts_in_any_order_and_shares_in_percent(tmp_path):
+    answers, sheet = exam(0, 200)
+    names = [f"Åse {a}{b}" for a in "BCDFGHJKLMNPRSTVWXYZ" for b in "aeiouyæøåä"]
+    table = answers.assign(kandidaat=np.arange(200) + 1000, navn=names)
+    fit = ogive.fit(table, items=sheet)
+    graded = ogive.grade(fit.scale, table, {"merit": 20, "pass": 14}, on="sum-score", items=sheet)
+    sums = (answers == "A").sum(axis=1)
+    levels = np.select([sums >= 20, sums >= 14], ["merit", "pass"], "fail")
+    assert graded.persons["navn"].tolist() == names
+    assert graded.persons["level"].tolist() == levels.tolist()
+    ogive.report(graded, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "Share %" in page and f">{100 * (sums < 14).mean():.1f}<" in page and "Åse" not in page

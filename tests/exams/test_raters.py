@@ -260,3 +260,15 @@ def test_one_rater_who_turns_harsh_does_not_move_the_others():
     )
     assert change["R0000"] > 0.8
     assert abs(change.drop("R0000").mean()) < 0.1
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_single_marks_get_a_hint_of_raters_under_any_header(is_long):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(0, 5, (90, 3))).add_prefix("v").assign(id=range(90))
+    table = table.melt("id", var_name="item", value_name="score") if is_long else table
+    table["arvioija"] = rng.choice(["Aino", "Bo", "Cem"], len(table))
+    assert any("arvioija, say so (rater=" in note for note in ogive.read(table).notes)
+    binary = table.replace({c: {2: 1, 3: 0, 4: 1} for c in ("v0", "v1", "v2", "score")})
+    for data in ogive.read(table, rater="arvioija"), ogive.read(binary):
+        assert not any("rater=" in note for note in data.notes)

@@ -55,11 +55,9 @@ class Examined:
         return (fit(data, self.model or "2PL", **self.modelling.keywords()),)
 
     def origin(self, source: tuple[Any, ...]) -> str:
-        from ogive.scale.entries import model_used
-
         if self.scale is not None:
             return f"The item parameters are those of {self.scale}."
-        return f"The {model_used(source[0].model, source[0].scale.entries)} was fitted to these responses."
+        return f"The {source[0].scale.model_used(source[0].model)} was fitted to these responses."
 
     def inputs(self, responses: list[Path], reading: Reading) -> list[Path]:
         return reading.inputs(responses, self.scale, self.modelling.anchors)
@@ -159,17 +157,10 @@ def persons(
 
     data = examined.read(responses, reading)
     source = examined.source(data)
-    table = person_fit(
-        source[0],
-        data,
-        method=method,
-        alpha=alpha,
-        allow_mismatch=examined.modelling.allow_mismatch,
-    )
-    summary = Summary(
-        [*data.notes, examined.origin(source), *about_person_fit(table, alpha)],
-        {"person_fit.csv": table},
-    )
+    lenient = examined.modelling.allow_mismatch
+    table = person_fit(source[0], data, method=method, alpha=alpha, allow_mismatch=lenient)
+    shown = [*data.notes, examined.origin(source), *about_person_fit(table, alpha)]
+    summary = Summary(shown, {"person_fit.csv": table})
     output.deliver(summary, examined.inputs(responses, reading))
 
 

@@ -16,7 +16,7 @@ from ogive.errors import OgiveError
 @dataclass(frozen=True, kw_only=True)
 class GradingOptions:
     cuts: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
-    """Where each level starts, from the lowest: pass=60%,merit=80%. By default the scale's own."""
+    """Where each level starts: pass=60%,merit=80%. By default the scale's own."""
     on: Literal["theta", "reporting", "sum-score"] | None = None
     """What cuts without % are on. By default theta, unless they could be points or shares."""
     reference_form: str | None = None

@@ -15,11 +15,12 @@ from ogive.common.display import Printable, Section
 from ogive.common.jit import kernel
 from ogive.common.names import Names
 from ogive.common.threads import map_slices
-from ogive.data.worth import Attributes, marks_table
+from ogive.data.worth import LOWEST, Attributes, marks_table
 from ogive.errors import OgiveError, listing
-from ogive.roles.names import RATERS, is_named
+from ogive.roles.names import RATERS, describes_persons, is_named
 from ogive.roles.persons import describe
 from ogive.roles.table import (
+    CATEGORY,
     COVARIATES,
     IGNORED,
     ITEM,
@@ -188,11 +189,16 @@ class Responses(Printable):
                 f"No weights were applied in reading. To use {weight!r}, name it (weight=,"
                 " --weight)."
             )
-        unused = (
-            self.column_table.having(IGNORED, *COVARIATES) if "rater" not in self.settings else ()
-        )
+        table = self.column_table
+        unused = [] if "rater" in self.settings else table.having(IGNORED, *COVARIATES)
         if rater := next((header for header in unused if is_named(RATERS, header)), None):
             notes.append(f"Raters are not allowed for. To do so, name {rater!r} (rater=, --rater).")
+        elif (self.scores[:1000] > 1).sum() > len(self.scores[:1000]) / 4:
+            # Under single marking nothing tells markers from classes, so this only hints.
+            kinds = (IGNORED, CATEGORY) if self.from_long_table else (CATEGORY,)
+            unknown = [h for h in unused if table[h].role in kinds and not describes_persons(h)]
+            if unknown and LOWEST not in dict(self.items[0].attributes):
+                notes.append(f"If raters stand in {listing(unknown, 3)}, say so (rater=, --rater).")
         return tuple(notes)
 
     def _scores_of(self, rows: Integers) -> Floats:

@@ -79,12 +79,10 @@ def _looks_like_a_code(ratings: pd.DataFrame, lowest: float) -> Iterator[str]:
     expected = pd.DataFrame(centred @ links) / (is_known @ np.abs(links))
     high, below = (expected.where(scores == each).mean(axis=1) for each in (top, seen[-2]))
     error = below.std() * (1 / max(high.count(), 1) + 1 / max(below.count(), 1)) ** 0.5
-    is_rare = (scores == top).sum() < (scores == seen[-2]).sum()
-    if is_rare and (high.mean() < below.mean() - 2.5 * error or top - seen[-2] > 2):
-        yield (
-            f"The highest answer, {top + lowest:g}, does not go with the other ratings. If it stands"
-            f" for no answer, declare it ({option('omitted', f'{top + lowest:g}')})."
-        )
+    is_lower = len(scores) >= 30 and high.mean() < below.mean() - 2.5 * error
+    if (is_lower or top - seen[-2] > 2) and (scores == top).sum() < (scores == seen[-2]).sum():
+        remedy = f"If it stands for no answer, declare it ({option('omitted', int(top + lowest))})."
+        yield f"The highest answer, {top + lowest:g}, does not go with the other ratings. {remedy}"
 
 
 def _look_reversed(table: pd.DataFrame) -> Iterator[str]:

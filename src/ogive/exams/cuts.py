@@ -108,7 +108,7 @@ class StatedCuts(NamedTuple):
 
 
 def checked(cuts: GivenCuts, on: str | None) -> StatedCuts:
-    """From a mapping of levels to cuts, in rising order; or from one cut, the pass mark."""
+    """From a mapping of levels to cuts; or from one cut, the pass mark."""
     named = dict(cuts) if isinstance(cuts, Mapping | pd.Series) else {"pass": cuts}
     words = {str(level).strip(): str(value).strip() for level, value in named.items()}
     if any(is_percent := [word.endswith("%") for word in words.values()]):
@@ -119,7 +119,8 @@ def checked(cuts: GivenCuts, on: str | None) -> StatedCuts:
             )
         on = PERCENT
     try:
-        pairs = tuple((level, float(word.removesuffix("%"))) for level, word in words.items())
+        numbers = ((level, float(word.removesuffix("%"))) for level, word in words.items())
+        pairs = tuple(sorted(numbers, key=lambda pair: pair[1]))
     except ValueError:
         pairs = ()
     names = level_names(pairs) if pairs else [""]
@@ -133,11 +134,8 @@ def checked(cuts: GivenCuts, on: str | None) -> StatedCuts:
             f"Two levels have the same name: {', '.join(names)}. The lowest level needs no cut."
         )
     for (lower, low), (higher, high) in pairwise(pairs):
-        if high <= low:
-            raise OgiveError(
-                f"The cuts are out of order: {higher} ({high:g}) is not above {lower} ({low:g}). "
-                "List them from the lowest level to the highest."
-            )
+        if high == low:
+            raise OgiveError(f"{lower} and {higher} have the same cut, {low:g}. Set them apart.")
     return StatedCuts(pairs, on)
 
 

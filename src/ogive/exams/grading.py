@@ -84,10 +84,7 @@ _ROUNDED = {"up": "rounded up", "nearest": "rounded to the nearest", "down": "ro
 @dataclass(frozen=True, repr=False, eq=False)
 class Grading(ResultWithFindings):
     persons: pd.DataFrame
-    """ID, form, n, sum_score, theta, se and level, in the order of the input.
-
-    Of a class that was graded without a Scale, also the names and `percent`.
-    """
+    """In the input's order: ID, names, form, n, sum_score, theta, se, level, a class's percent."""
     cuts: pd.DataFrame
     """form, level, theta, se, expected_score, sum_score, sum_score_se and points."""
     scale: Scale
@@ -294,8 +291,8 @@ def grade(
     Args:
         model: A fit, a bank, a Scale, a saved Scale or an item table; or a class's answers alone.
         data: The answers, as in `ogive.score`, with the keywords of `read`. A fit brings its own.
-        cuts: Where each level starts, from the lowest: numbers, or shares of the points such as
-            "60%". By default the Scale's own.
+        cuts: Where each level starts: numbers, or shares of the points such as "60%". By default
+            the Scale's own.
         on: What the numbers are on: theta, reporting or sum-score. Without it they are on theta,
             and those that could as well be points or shares are refused.
         reference_form: For cuts on sum-score, the form's items or its Scale, if not this form.
@@ -343,13 +340,9 @@ def grade_amended(
         responses = read_answers(scale, True, responses)
     else:
         reading = with_sheet(known := as_scale(model), reading)
+        asked, used = reading | {"allow_mismatch": allow_mismatch}, model if data is None else known
         scale, responses = answers_for(
-            model if data is None else known,
-            data,
-            reading | {"allow_mismatch": allow_mismatch},
-            each_person=True,
-            report=doubts.append,
-            amend=amendments.applied_to,
+            used, data, asked, each_person=True, report=doubts.append, amend=amendments.applied_to
         )
         if stated and stated.on == PERCENT and reading.get("items"):
             refuse_higher_maxima(scale, reading["items"].items)
@@ -402,7 +395,7 @@ def grade_amended(
     persons = _persons(grader, answers, rated)
     parts = None if subscores is None else subscores_by(subscores, given, answers, forms)
     graded = Grading(
-        indexed_like(data, _for_a_teacher(persons, grader, answers) if is_class else persons),
+        indexed_like(data, _with_percent(persons, grader) if is_class else persons),
         cut_table(grader),
         scale,
         parts.persons if parts else None,
@@ -505,7 +498,11 @@ def _persons(rule: Rule, answers: Responses, rated: RatedRule | None) -> pd.Data
     if rated:
         raw = rule.by_sums(columns["raw_sum"] - credit_of(answers)).level
         columns["raw_level"] = pd.Categorical.from_codes(raw, dtype=columns["level"].dtype)
-    return person_table(answers, columns)
+    persons = person_table(answers, columns)
+    names = names_of(answers).drop(columns=[*persons, "percent"], errors="ignore")
+    for position, (header, cells) in enumerate(names.items(), start=answers.ids is not None):
+        persons.insert(position, header, cells.array)
+    return persons
 
 
 def _of_raters(graded: Grading) -> Iterator[Finding]:
@@ -519,10 +516,7 @@ def _of_raters(graded: Grading) -> Iterator[Finding]:
         )
 
 
-def _for_a_teacher(persons: pd.DataFrame, rule: Rule, answers: Responses) -> pd.DataFrame:
-    names = names_of(answers).drop(columns=[*persons, "percent"], errors="ignore")
-    for position, (header, cells) in enumerate(names.items(), start=answers.ids is not None):
-        persons.insert(position, header, cells.array)
+def _with_percent(persons: pd.DataFrame, rule: Rule) -> pd.DataFrame:
     points = [form.credit for form in rule.forms] + in_marks(rule.scale, rule.points)
     shares = persons["sum_score"] / np.append(points, np.nan)[rule.form_of]
     # Rounded down, so that no one reads 60.0 beside a fail at 60%.

@@ -44,13 +44,13 @@ def refuse_higher_maxima(scale: Scale, described: Sequence[ItemInfo]) -> None:
 def refuse_other_ids(scale: Scale, described: Sequence[ItemInfo | Item]) -> None:
     """An ID is an attribute whose codes tell the items apart, on the Scale and beside it."""
     pairs = _paired(scale, [item for item in described if item.attributes])
-    for column in dict.fromkeys(c for new, _ in pairs for c, _ in new.attributes):
+    changed = {c for new, old in pairs for c, _ in set(new.attributes).difference(old.attributes)}
+    for column in sorted(changed):
         ids = [(new.name, _cell(new, column), _cell(old, column)) for new, old in pairs]
-        if not (odd := [row for row in ids if "" != row[1] != row[2] != ""]):
-            continue
+        odd = [(name, now, before) for name, now, before in ids if "" != now != before != ""]
         known, told = (_cells(items, column) for items in (scale.rules.items, described))
         are_codes = _are_ids(known, scale) and _are_ids(told, scale) and 2 * len(told) > len(pairs)
-        if are_codes or (is_named(ITEM_IDS, column) and len({*known}) == len(known)):
+        if odd and (are_codes or (is_named(ITEM_IDS, column) and len({*known}) == len(known))):
             name, now, before = odd[0]
             raise OgiveError(
                 f"Other items stand under the Scale's names {listing(row[0] for row in odd)}: "

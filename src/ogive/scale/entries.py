@@ -340,9 +340,3 @@ def attribute_values(items: Sequence[Item | ItemInfo], attribute: object) -> np.
     described = [({"type": i.type} if i.type else {}) | dict(i.attributes) for i in items]
     name = Names("item attribute", (name for own in described for name in own)).one(attribute)
     return np.array([as_name(own.get(name, "")) for own in described], object)
-
-
-def model_used(model: str, entries: Sequence[Item]) -> str:
-    """The model's name, unless it left every item to other curves, as the 2PL does ratings."""
-    names = dict.fromkeys(item.family.name for item in entries)
-    return model if model in names or "2PL" in names else " and ".join(names)

@@ -536,6 +536,11 @@ class Scale(Printable):
         in_use = set(self.item_names).difference(item.name for item in self.withdrawn)
         return tuple(name for name in leaks_in(self.provenance) if name in in_use)
 
+    def model_used(self, model: str) -> str:
+        """That name, unless the model left every item to other curves, as the 2PL does ratings."""
+        names = dict.fromkeys(item.family.name for item in self.entries)
+        return model if model in names or "2PL" in names else " and ".join(names)
+
     def released(self, items: str | Iterable[str]) -> "Scale":
         """The Scale in which these `leaked` items may be used again."""
         made, names = self.provenance, Names("leaked item", self.leaked)

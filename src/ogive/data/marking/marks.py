@@ -14,7 +14,6 @@ from ogive.data.columns import HIGHEST_SCORE, Variable, mark_in
 from ogive.data.marking.codebook import Codebook
 from ogive.data.request import ReadRequest
 from ogive.data.request.attributes import is_a_grouping
-from ogive.data.request.sheet import Sheet
 from ogive.data.responses import SCORED, ItemInfo
 from ogive.data.worth import OF_MARKING, ROUNDING, common_unit, with_worth, worth_of
 from ogive.errors import OgiveError, listing
@@ -71,7 +70,9 @@ def ask_about_points(book: Codebook, request: ReadRequest) -> None:
     sheet, is_settled = request.given, request.options.points or request.calibrated or book.ratings
     if not sheet or is_settled or any(item.points or worth_of(item) for item in sheet.items):
         return
-    known = {h for item in (request.scale or Sheet(())).items for h, _ in item.attributes}
+    known = {
+        h for item in (request.scale.items if request.scale else ()) for h, _ in item.attributes
+    }
     columns: dict[str, list[tuple[float, float]]] = {}
     for item, top in zip(book.items, book.highest_scores().clip(1).tolist(), strict=True):
         for header, cell in item.attributes if item.status in (None, SCORED) else ():

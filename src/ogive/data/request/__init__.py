@@ -14,7 +14,7 @@ from ogive.common.names import Names
 from ogive.common.questions import option
 from ogive.data.columns import as_name
 from ogive.data.request.keys import in_file, parse_keys
-from ogive.data.request.options import CODES, COLUMN_RULES, NONE, Options, were_values
+from ogive.data.request.options import CODES, COLUMN_RULES, Options, were_values
 from ogive.data.request.sheet import Sheet, overlaid, read_sheet
 from ogive.data.responses import ItemInfo, withdrawn_among
 from ogive.data.worth import LOWEST, attribute_of, worth_of
@@ -106,7 +106,7 @@ class ReadRequest:
             return cls(Options.of({**keywords, "items": items.source}), scale, given=items)
         request = cls(options := Options.of(keywords), scale)
         if items is None:
-            if options.points not in (None, NONE):
+            if options.points:
                 raise OgiveError(f"points= names a column of an item sheet: {option('items')}.")
             return request
         points = options.points or (scale.keywords.get("points") if scale else None)

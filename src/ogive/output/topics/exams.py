@@ -152,6 +152,8 @@ def grading_page(graded: Grading, command: str | None) -> Page:
         f"such test, {graded.consistency:.0%} would get the same level."
     )
     (cuts, decisions, *parts), questions = as_blocks(graded.grounds()), graded.questions
+    assert isinstance(decisions, TitledTable)
+    decisions = decisions._replace(rows=_in_percent(decisions.rows))
     if graded.answers.head_counts.sum() < FEWEST_PEOPLE:
         return Page("Grading", graded.headline(), [TOO_FEW], [Chapter("Cuts", [cuts, _CUTS])])
     page = Page(
@@ -160,7 +162,7 @@ def grading_page(graded: Grading, command: str | None) -> Page:
         summary=[graded.outcome(), *[highest] * (len(levels) > 2), trust],
         before_items=[
             Chapter("Scores and cuts", [SideBySide([*_figures(graded)]), cuts, _CUTS]),
-            Chapter("Levels", [TitledTable("", shares), *withheld(len(small))]),
+            Chapter("Levels", [TitledTable("", _in_percent(shares)), *withheld(len(small))]),
             Chapter("Decisions", [decisions, _DECISIONS]),
             *([Chapter("Subscores", parts)] if parts else []),
             *(
@@ -172,6 +174,11 @@ def grading_page(graded: Grading, command: str | None) -> Page:
     ).telling(findings, command)
     # There is no table of items to show the findings about those.
     return page._replace(alarms=gravest_first(f for f in findings if f.severity != "note"))
+
+
+def _in_percent(table: pd.DataFrame) -> pd.DataFrame:
+    shares = table.columns.intersection(["share", "accuracy", "consistency", "too_high", "too_low"])
+    return table.assign(**100 * table[shares]).rename(columns={s: f"{s} %" for s in shares})
 
 
 def regrading_page(result: Regrading, command: str | None) -> Page:

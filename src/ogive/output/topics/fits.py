@@ -41,7 +41,6 @@ from ogive.output.page import (
 )
 from ogive.output.topics import dimensions, items, raters, scales
 from ogive.output.topics.review import ABOUT_PASSAGES, Review
-from ogive.scale.entries import model_used
 from ogive.scoring.ranking import ranking
 
 _MOST_DIFFERENT = 10
@@ -62,7 +61,7 @@ def review_page(review: Review, command: str | None, test: ModelFit | str | None
     ranks = [] if review.ranking is None else [_ranking(review.ranking)]
     model = [_models_used(fit), *equations([fit.scale]), criteria, *review.notes]
     return Page(
-        title=f"{model_used(fit.model, fit.scale.entries)} calibration",
+        title=f"{fit.scale.model_used(fit.model)} calibration",
         subtitle=_sample(fit),
         alarms=review.alarms,
         summary=[
