@@ -70,6 +70,7 @@ def test_pages_places_blocks_years_and_codes_need_no_option(table, values):
 def test_what_cannot_be_told_from_codes_is_noted_and_can_be_named():
     points = RNG.permutation(PLACES % 3 + 1)
     assert any("--points" in note for note in ogive.read(RIGHT, items=sheet(points)).notes)
+    assert "--points" in str(ogive.grade(RIGHT, cuts="50%", items=sheet(points)))
     assert_array_equal(sums(RIGHT, items=sheet(points), points="zvaxö"), RIGHT @ points)
     with pytest.raises(OgiveError, match="no column 'qux'"):
         ogive.read(RIGHT, items=sheet(points), points="qux")

@@ -337,7 +337,7 @@ def grade_amended(
         data, responses = model, amendments.applied_to(read_class(model, reading))
         doubts += unknown_maxima(responses, stated.on == PERCENT)
         scale = calibrated(responses)
-        responses = read_answers(scale, True, responses)
+        responses = replace(read_answers(scale, True, responses), remarks=responses.remarks)
     else:
         reading = with_sheet(known := as_scale(model), reading)
         asked, used = reading | {"allow_mismatch": allow_mismatch}, model if data is None else known
