@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ogive.calibration.alike import AlikeItems
 from ogive.calibration.constraints import Constraints, equal_sets
 from ogive.calibration.drift import drifting_anchors
 from ogive.calibration.entries import entries_to_fit
@@ -29,6 +30,7 @@ from ogive.common.findings import Finding
 from ogive.common.names import EVERY
 from ogive.common.progress import progress
 from ogive.data.read import read_to_calibrate
+from ogive.engine.grid import LONG_TEST
 from ogive.engine.likelihood import Likelihood
 from ogive.engine.solve import evaluate, solve
 from ogive.errors import ConvergenceWarning, OgiveError, listing
@@ -42,6 +44,8 @@ Choice = str | Family
 
 _MOST_PURIFICATIONS = 3
 _GRID_ERROR = 0.05
+# In the objective, for each item. Items that are guessed as usual stay under it at every size.
+_CLEARLY_BETTER = 0.025
 
 
 class Calibrator:
@@ -146,6 +150,9 @@ class Calibrator:
         elif self.settings.ridge == AUTO:
             model = with_best_ridge(model, self.sample, advance)
         fit = self._solved(model, start, advance)
+        if (rival := self._better_without_guessing(choice, fit)) is not None:
+            model = replace(model, expects_guessing=False)
+            fit = self._solved(model, _embedded(rival, model), advance)
         if self._drifting is None and model.anchored.any():
             anchors, means = model.anchored, anchor_means(fit)
             check = partial(check_agreement, means, "these answers", self.settings.allow_mismatch)
@@ -169,14 +176,31 @@ class Calibrator:
         self._refuse_too_few_items(model, problem.parameters.n_free - _of_anchors(model))
         # Under the learnt prior, the peaks that the fit without passages has found will do.
         search = model.passages is None or self.settings.prior != AUTO
-        solution = solve(
-            problem, start, search=search, most_steps=self.settings.max_steps, on_step=advance
-        )
+        solved = partial(solve, search=search, most_steps=self.settings.max_steps, on_step=advance)
+        data = self.data and self.totals.weighted(self.data, self.settings.senate)
+        if alike := data and AlikeItems.of(problem, start, data):
+            solution = alike.spread(solved(alike.merged(), start[alike.firsts]))
+        else:
+            solution = solved(problem, start)
         fit = Fit(model, solution, self.totals, self.data)
         # A prior cannot float with a curve of unknown form, so the scale is put back afterwards.
         is_adrift = self.settings.prior and not all(is_built_in(f) for f, _ in model.families)
         is_tied = model.anchored.any() or self.settings.fixed
         return _standardised(fit) if is_adrift and not is_tied else fit
+
+    def _better_without_guessing(self, choice: Choice, fit: Fit) -> Fit | None:
+        """The 2PL, where a long test contradicts the guessing at which the default prior is held.
+
+        That prior would bend the scale, until the weakest people seemed to guess.
+        """
+        known, is_named = fit.solution.problem.shrinkage, not isinstance(choice, Family)
+        if not (known and is_named and fit.n_asymptotes) or self.sample.longest_test <= LONG_TEST:
+            return None
+        drawn = [pool for pool in known.pools if pool.is_drawn_down]
+        if not drawn or choice == "2PL" or self.settings.anchors is not None:
+            return None
+        rival, margin = self.fit("2PL"), _CLEARLY_BETTER * sum(len(pool.rows) for pool in drawn)
+        return rival if rival.solution.objective > fit.solution.objective + margin else None
 
     def _no_worse_than_nested(self, choice: Choice, fit: Fit, advance: Callable[[], None]) -> Fit:
         """On a likelihood with many peaks, a smaller model may have found a higher one."""

@@ -13,7 +13,7 @@ from ogive.scoring.factors import FactorModel, mean_chances, outer_rows
 
 _MOST_FACTORS, _PERSONS_A_FACTOR = 10, 4
 _ROUNDS, _STEP = 15, 0.7
-# So many items find the persons' factors.
+# So many items find the persons' factors, and the width.
 _MOST_ITEMS = 1200
 _FOLDS, _MOST_LEFT_OUT, _TRIAL_LENGTH = 4, 30, 50
 _LEVEL, _NORMAL_95 = 0.95, 1.959964
@@ -37,7 +37,8 @@ def factor_values(
     earned: Floats, points: Floats, shares: tuple[float, ...]
 ) -> tuple[Floats, float]:
     """From persons × items of the shares earned: the model's values, and its intervals' `width`."""
-    some = earned[:, :: -(-earned.shape[1] // _MOST_ITEMS)]
+    every = -(-earned.shape[1] // _MOST_ITEMS)
+    some = earned[:, ::every]
     persons, items = _start(some)
     for _ in range(_ROUNDS):
         items = _items(some, persons, items, _pooled(items))
@@ -48,28 +49,25 @@ def factor_values(
         change = np.linalg.cholesky(squares).astype(float)
         persons, items = persons.moved(np.linalg.inv(change).astype(float)), items.moved(change.T)
     prior = _pooled(items)
-    if some.shape != earned.shape:
-        items = _Normals(*(np.repeat([each], len(points), axis=0) for each in prior))
-        for _ in range(5):
-            items = _items(earned, persons, items, prior)
     errors: list[float] = []
     for fold in range(_FOLDS):
         kept, without = np.arange(len(earned)) % _FOLDS != fold, items
+        others = _Normals(*(each[kept] for each in persons))
         for _ in range(3):
-            without = _items(
-                earned[kept], _Normals(*(each[kept] for each in persons)), without, prior
-            )
-        left_out = earned[~kept][:: -(-np.count_nonzero(~kept) // _MOST_LEFT_OUT)]
-        errors.extend(_errors(FactorModel(without.mean, points, shares), left_out).tolist())
+            without = _items(some[kept], others, without, prior)
+        left_out = some[~kept][:: -(-np.count_nonzero(~kept) // _MOST_LEFT_OUT)]
+        errors += _errors(FactorModel(without.mean, points[::every], shares), left_out).tolist()
+    if every > 1:
+        items = _Normals(*(np.repeat([each], len(points), axis=0) for each in prior))
+        for _ in range(5):
+            items = _items(earned, persons, items, prior)
     return items.mean, float(np.quantile(errors, _LEVEL, method="weibull") / _NORMAL_95)
 
 
 def _errors(model: FactorModel, earned: Floats) -> Floats:
     """After an adaptive test, in the SDs that the model states. A gap counts as the item's mean."""
     earned = np.where(np.isnan(earned), model.population(50).mean(axis=0), earned)
-    asked, rows = np.zeros((len(earned), 0), np.intp), np.arange(len(earned))[:, None]
-    for _ in range(_TRIAL_LENGTH):
-        asked = np.column_stack([asked, model.gains(asked, earned[rows, asked]).argmax(axis=1)])
+    asked, rows = model.choices(earned, _TRIAL_LENGTH), np.arange(len(earned))[:, None]
     expected, variance = model.rest(asked, earned[rows, asked])
     earned[rows, asked] = 0.0
     return np.abs(earned @ model.points - expected) / np.sqrt(variance)

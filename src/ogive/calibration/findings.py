@@ -65,7 +65,7 @@ def model_findings(fit: Estimates) -> Iterator[Finding]:
     if not fit.converged:
         yield Finding(
             "not-converged",
-            f"The {fit.model} did not converge: {fit.stop.reason}. "
+            f"The {fit.scale.model_used(fit.model)} did not converge: {fit.stop.reason}. "
             "Its estimates are not the maximum.",
             "error",
             advice=f"Raise max_steps= (--max-steps), or use {remedy} or more people.",
@@ -86,6 +86,12 @@ def model_findings(fit: Estimates) -> Iterator[Finding]:
     yield from (finding for finding in _item_findings(fit, remedy) if finding.items)
     yield from _group_findings(fit)
     yield from _passage_findings(fit)
+    if not model.expects_guessing:
+        yield Finding(
+            "no-guessing",
+            "The answers show less guessing than usual, so its prior is centred at 0.",
+            advice="The 2PL will do about as well.",
+        )
     penalty = fit.solution.problem.penalty
     if model.settings.prior is not None and penalty is not None and penalty.floating is None:
         yield Finding(

@@ -62,6 +62,8 @@ class Model:
     """For each row of values. An entry's anchor that is not among these is only a start."""
     settings: Settings
     metric: Metric
+    expects_guessing: bool = True
+    """Otherwise the default prior centres the asymptotes at 0."""
 
     @property
     def n_items(self) -> int:

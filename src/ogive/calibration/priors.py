@@ -141,26 +141,30 @@ def _pools(model: Model, pooled: Mask) -> Iterator[Pool]:
         by_chance, vanishes = np.array([(p.by_chance, p.vanishes) for p in parameters]).T
         types = Counter(infos[row].type for row in items.tolist())
         commonest, members = types.most_common(1)[0][0], defaultdict(list)
-        for row, cells in zip(
-            items.tolist(), pooled[items, : len(parameters)].tolist(), strict=True
+        bits = 1 << np.arange(len(parameters))
+        for row, code in zip(
+            items.tolist(), (pooled[items, : len(bits)] @ bits).tolist(), strict=True
         ):
-            _, kind, options, *_ = infos[row]
-            kind = kind if types[kind] >= _FEWEST_OF_A_TYPE else commonest
-            members[kind, family.has_several_peaks and options, *cells].append(row)
-        for (_, options, *cells), rows in members.items():
-            if any(cells):
+            info = infos[row]
+            kind = info.type if types[info.type] >= _FEWEST_OF_A_TYPE else commonest
+            members[kind, family.has_several_peaks and info.options, code].append(row)
+        for (_, options, code), rows in members.items():
+            if code:
                 centre, sd = np.array([p.usual or (p.start, p.radius / 2) for p in parameters]).T
                 if options := options or model.settings.options:
                     centre[by_chance] = _SHARE_OF_CHANCE / options
+                centre[vanishes] *= model.expects_guessing
                 stretches, shifts = family.scale_dependence
                 hold = _HOLD + _HOLD_OF_AN_ITEM * len(rows) * (1.0 - stretches - shifts)
                 start = np.where(shifts, model.start[rows, : len(sd)].mean(axis=0), centre)
                 # The information on slope and intercept falls with 1 − asymptote. By Laplace's
                 # approximation that raises the asymptotes' centre above that of their modes.
-                centre[vanishes] += sd[vanishes] ** 2 / _HOLD_OF_AN_ITEM / (1.0 - centre[vanishes])
+                raised = sd**2 / _HOLD_OF_AN_ITEM * vanishes * model.expects_guessing
+                centre += raised / (1.0 - centre * vanishes)
                 table = np.array([centre, hold / sd**2, sd**2, start, sd**2])
-                table = table.compress(cells[: len(sd)], axis=1)
-                yield Pool(np.array(rows), np.flatnonzero(cells), table[:3], table[3:])
+                columns, copies = np.flatnonzero(bits & code), np.ones(len(rows))
+                table = table.take(columns, axis=1)
+                yield Pool(np.array(rows), columns, table[:3], table[3:], copies)
 
 
 def _anchors(model: Model, parameters: ParameterMap, follows: Floats) -> UncertainAnchors | None:

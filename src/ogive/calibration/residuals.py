@@ -4,11 +4,13 @@ It does if a principal component of the residuals (x − E[x | θ]) / SD[x | θ]
 alone would reach (Marchenko and Pastur, 1967).
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ogive.calibration.factors import factor_values
 from ogive.common.arrays import Floats
-from ogive.common.threads import map_slices
+from ogive.common.threads import map_slices, serial_blas
 from ogive.data.responses import Responses
 from ogive.scale import Scale
 from ogive.scale.entries import LongTest
@@ -17,7 +19,7 @@ from ogive.scoring.information import VARIANCE_FLOOR, score_moments
 
 _FEWEST_ITEMS = 150
 _FEWEST_PERSONS = 20
-_MOST_PERSONS = 500
+_MOST_PERSONS, _MOST_ITEMS = 500, 3000
 # The largest eigenvalue of a finite matrix of noise strays a little past its limit.
 _MARGIN = 1.15
 
@@ -34,30 +36,27 @@ def long_test(scale: Scale, data: Responses) -> LongTest | None:
     means = sums[(data.n_answers > 0).cumsum()[rows] - 1] / data.n_answers[rows]
     ranks = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_PERSONS)).round().astype(int)
     sample = data.take(rows[np.argsort(means, kind="stable")[ranks]])
-    residuals, variance = np.zeros((2, len(scale.entries), sample.n_persons))
-    theta, totals = estimate(scale, sample)[0], np.empty(sample.n_persons)
+    marks, points, theta = scale.marks, scale.marks[:, -1], estimate(scale, sample)[0]
+    scores = np.full((sample.n_persons, len(marks)), -1, np.int8)
+    scores[np.arange(sample.n_persons).repeat(sample.n_answers), sample.item_index] = sample.scores
+    earned = np.column_stack([marks, points * np.nan])[np.arange(len(marks)), scores]
 
-    def fill(persons: slice) -> None:
-        part = sample.take(np.arange(persons.start, persons.stop))
-        expected, spread = score_moments(scale.probabilities(theta[persons]), scale.marks)
-        scores = np.full(expected.shape[::-1], np.nan)
-        owners = np.arange(part.n_persons).repeat(part.n_answers)
-        scores[owners, part.item_index] = scale.marks[part.item_index, part.scores]
-        is_given = ~np.isnan(scores.T)
-        filled = np.where(is_given, scores.T, expected)
-        residuals[:, persons], variance[:, persons] = filled - expected, spread * is_given
-        totals[persons] = filled.sum(axis=0)
+    def total(persons: slice) -> Floats:
+        if not (gaps := scores[persons] < 0).any():
+            return earned[persons].sum(axis=1)
+        return np.where(gaps, scale.expected_marks(theta[persons]).T, earned[persons]).sum(axis=1)
 
-    map_slices(fill, sample.n_persons, residuals.size)
-    points = scale.marks[:, -1]
+    totals = np.hstack(map_slices(total, sample.n_persons, earned.size))
     shares = float(totals.min() / points.sum()), float(totals.max() / points.sum())
+    some = slice(None, None, -(-len(marks) // _MOST_ITEMS))
+    part = replace(scale, entries=scale.entries[some]) if some.step > 1 else scale
+    expected, variance = score_moments(part.probabilities(theta), part.marks)
+    residuals = earned[:, some].T - expected
     values, width = np.empty((len(points), 0)), 1.0
-    if _has_factors(residuals, variance):
-        earned, owners = residuals.T, np.arange(sample.n_persons).repeat(sample.n_answers)
-        earned.fill(np.nan)
-        cells = scale.marks / points[:, None].clip(min=1e-9)
-        earned[owners, sample.item_index] = cells[sample.item_index, sample.scores]
-        values, width = factor_values(earned, points, shares)
+    with serial_blas():
+        if _has_factors(np.nan_to_num(residuals), variance * ~np.isnan(residuals)):
+            earned /= points.clip(min=1e-9)
+            values, width = factor_values(earned, points, shares)
     by_item = zip(scale.item_names, map(tuple, values.round(3).tolist()), strict=True)
     return LongTest(shares, dict(by_item), round(width, 3))
 

@@ -182,7 +182,7 @@ class Fit(Estimates, Result):
     def sections(self) -> Iterable[Section]:
         ending = "converged" if self.converged else "NOT converged"
         yield (
-            f"{self.model} on {self.n_persons:,.0f} persons and "
+            f"{self.scale.model_used(self.model)} on {self.n_persons:,.0f} persons and "
             f"{len(set(self.scale.item_names)):,} items: {ending} after {self.stop.steps:,} steps."
         )
         yield from gravest_first(f for f in self.findings if f.code not in QUIET)

@@ -49,6 +49,7 @@ class Ascent:
         self._past_steps, self._past_changes = np.empty((2, _MEMORY, parameters.n_free))
         self._remembered = 0
         self._heights = deque([self.point.objective], _FORGIVEN_STEPS)
+        self._copies = likelihood.problem.copies
         self._damping = np.full(len(parameters.index), _FIRST_DAMPING)
         self._refresh()
 
@@ -125,7 +126,8 @@ class Ascent:
         parameters, curvature, point = self._parameters, self._curvature, self.point
         limits, sums = parameters.cell_limits, (parameters.summed, parameters.sum_limit)
         inside = self._inside()
-        inverses = invert_blocks(curvature.blocks, parameters.private, limits.radius, self._damping)
+        damping = self._damping * self._copies
+        inverses = invert_blocks(curvature.blocks, parameters.private, limits.radius, damping)
         hold_at_limits(inverses, parameters.index, inside, point.values, point.gradient, *sums)
         newest = self._remembered - 1
         order = np.arange(newest, max(newest - _MEMORY, -1), -1) % _MEMORY
@@ -150,7 +152,7 @@ class Ascent:
         overshot = tune_damping(
             *(self._curvature.blocks, parameters.index, parameters.cell_limits.radius),
             *(trial.free - self.point.free, self.point.gradient - trial.gradient),
-            *(0.02 * abs(self.promised), self._damping),
+            *(0.02 * abs(self.promised), self._copies, self._damping),
         )
         if overshot:
             self._remembered = 0

@@ -14,11 +14,14 @@ is parameter expansion (Liu, Rubin and Wu, 1998) as a preconditioner. The items 
 two such moves of their own, which its effect takes up.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ogive.common.arrays import Floats
+from ogive.common.arrays import Floats, Integers
+from ogive.common.jit import kernel
+from ogive.engine.lanes import dot
 from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Point, Problem
 from ogive.engine.penalty import Cost
 
@@ -47,36 +50,57 @@ def row_information(likelihood: Likelihood, point: Point) -> Floats:
     problem, counts = likelihood.problem, point.counts
     width = point.values.shape[1]
     blocks = np.zeros((len(point.values), width, width))
-    test_information = at_items = _mean_test_information(likelihood, point)
+    test_information = at_items = mean_test_information(likelihood, point)
     if (passages := problem.passages) is not None:
         known = _PassagePrecision.at(likelihood, point)
         test_information, at_items = known.of_ability, known.at_items
         blocks[passages.first_items, passages.column, passages.column] = known.of_variances
     posteriors = _typical_posteriors(likelihood, counts.groups.sum(axis=0), at_items)
-    # A few people on a long test leave most pairs of nodes empty.
-    everyone = np.abs(counts.items.sum(axis=(0, 1)))
-    pairs = np.flatnonzero(everyone[::2] + everyone[1::2] >= _EMPTY * everyone.sum())
-    posteriors = posteriors[:, pairs]
 
     def add_items(part: Part) -> None:
-        probabilities, derivatives = point.curves[int(part.items[0])]
-        count, size, _, nodes = derivatives.shape
-        people = counts.items[part.items].sum(axis=1)
-        people = np.maximum(people[:, None, 2 * pairs] + people[:, None, 2 * pairs + 1], 0.0)
-        blurred = (probabilities.reshape(-1, nodes) @ posteriors).reshape(count, -1, len(pairs))
-        weights = people / np.maximum(blurred, 1e-12)
-        above = (derivatives.reshape(-1, nodes) @ posteriors).reshape(count, size, -1, len(pairs))
-        # The lowest category loses what all the others gain.
-        changes = np.concatenate([above.sum(axis=2, keepdims=True), above], axis=2)
-        changes = changes.reshape(count, size, -1)
-        weighted = changes * weights.reshape(count, 1, -1)
-        blocks[part.items, :size, :size] = weighted @ changes.swapaxes(1, 2)
+        curves = point.curves[int(part.items[0])]
+        _add_blocks(*curves, counts.items, part.items, posteriors, blocks)
 
     problem.map_parts(add_items)
     blocks[problem.n_items :, :GROUP_WIDTH, :GROUP_WIDTH] = _group_information(
         likelihood, point, test_information
     )
     return blocks
+
+
+@kernel
+def _add_blocks(
+    probabilities: Floats,
+    derivatives: Floats,
+    counts: Floats,
+    items: Integers,
+    posteriors: Floats,
+    blocks: Floats,
+) -> None:
+    """The first formula above, with a typical posterior for each pair of nodes."""
+    _, n_parameters, n_above, size = derivatives.shape
+    curves, slopes = probabilities.reshape(-1, size), derivatives.reshape(-1, size)
+    changes = np.empty((n_above + 1, n_parameters))
+    for row, item in enumerate(items):
+        for pair in range(len(posteriors)):
+            people = 0.0
+            for category in range(n_above + 1):
+                people += counts[item, category, 2 * pair] + counts[item, category, 2 * pair + 1]
+            # A few people on a long test leave most pairs empty.
+            if people < _EMPTY:
+                continue
+            for a in range(n_parameters):
+                # The lowest category loses what all the others gain.
+                changes[0, a] = 0.0
+                for k in range(n_above):
+                    source = (row * n_parameters + a) * n_above + k
+                    changes[k + 1, a] = dot(slopes, source, posteriors, pair)
+                    changes[0, a] -= changes[k + 1, a]
+            for k in range(n_above + 1):
+                weight = people / max(dot(curves, row * (n_above + 1) + k, posteriors, pair), 1e-12)
+                for a in range(n_parameters):
+                    for b in range(n_parameters):
+                        blocks[item, a, b] += weight * changes[k, a] * changes[k, b]
 
 
 def curvature_at(likelihood: Likelihood, point: Point, information: Floats) -> Curvature:
@@ -175,7 +199,7 @@ def _squared_lengths(moves: Floats, blocks: Floats) -> Floats:
     return np.einsum("mra,mra->m", np.einsum("rab,mrb->mra", blocks, moves), moves)
 
 
-def _mean_test_information(likelihood: Likelihood, point: Point) -> float:
+def mean_test_information(likelihood: Likelihood, point: Point) -> float:
     every = -(-likelihood.problem.n_items // _SAMPLED_ITEMS)
     summed = _summed_information(likelihood, point, every).sum()
     return max(every * summed / point.counts.groups.sum(), 1e-3)
@@ -191,15 +215,16 @@ def _summed_information(likelihood: Likelihood, point: Point, every: int = 1) ->
 
 
 def _typical_posteriors(likelihood: Likelihood, people: Floats, information: float) -> Floats:
-    """A typical posterior for the people at each pair of nodes: nodes × pairs."""
+    """A typical posterior for the people at each pair of nodes: pairs × nodes."""
     nodes, spacing = likelihood.grid.nodes, likelihood.grid.spacing
     shares = people / people.sum()
     mean = float(shares @ nodes)
     variance = max(float(shares @ np.square(nodes - mean)), spacing**2)
     uncertainty = max(1.0 / (1.0 / variance + information), (spacing / 2) ** 2)
-    centres = mean + np.sqrt(1.0 - uncertainty / variance) * (nodes[::2] + spacing / 2 - mean)
-    posteriors = np.exp(np.square(nodes[:, None] - centres) / (-2.0 * uncertainty))
-    return posteriors / posteriors.sum(axis=0)
+    shrunk = math.sqrt(1.0 - uncertainty / variance)
+    centres = shrunk * nodes[::2, None] + (mean + shrunk * (spacing / 2 - mean))
+    posteriors = np.exp(np.square(nodes - centres) / (-2.0 * uncertainty))
+    return posteriors / posteriors.sum(axis=1, keepdims=True)
 
 
 def _group_information(likelihood: Likelihood, point: Point, test_information: float) -> Floats:

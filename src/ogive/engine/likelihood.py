@@ -63,6 +63,14 @@ class Problem:
     def has_several_peaks(self) -> bool:
         return any(part.family.has_several_peaks for part in self.parts)
 
+    @property
+    def copies(self) -> Floats:
+        """How many each row of values stands for."""
+        copies = np.ones(len(self.parameters.index))
+        for pool in self.shrinkage.pools if self.shrinkage else ():
+            copies[pool.rows] = pool.copies
+        return copies
+
     def group_values(self, values: Matrix) -> Matrix:
         return values[self.n_items :, :GROUP_WIDTH]
 

@@ -1,5 +1,6 @@
 """Priors and ridges: costs on the values that are taken from the log-likelihood."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers
+from ogive.common.jit import light_kernel
 from ogive.engine.parameters import ParameterMap
 
 # Minus a log-density, and its first and second derivatives.
@@ -77,12 +79,57 @@ class Student(NamedTuple):
     spread: Floats
 
     def cost(self, values: Floats, rows: Rows) -> Cost:
-        precision, residuals = self.precision[rows], values - self.centre[rows]
-        pull = np.einsum("rab,rb->ra", precision, residuals)
-        squares, spread = np.einsum("ra,ra->r", pull, residuals), self.spread[rows]
-        weights = (self.power[rows] / (spread + squares))[:, None]
-        height = self.power[rows] / 2 * np.log1p(squares / spread)
-        return Cost(height, weights * pull, weights[:, None] * precision)
+        cost = Cost.nothing(*values.shape)
+        _student(values, *(cells[rows] for cells in self), *cost)
+        return cost
+
+
+@light_kernel
+def _student(
+    values: Floats,
+    centre: Floats,
+    precision: Floats,
+    power: Floats,
+    spread: Floats,
+    height: Floats,
+    gradient: Floats,
+    curvature: Floats,
+) -> None:
+    count, width = values.shape
+    for row in range(count):
+        squares = 0.0
+        for a in range(width):
+            for b in range(width):
+                gradient[row, a] += precision[row, a, b] * (values[row, b] - centre[row, b])
+            squares += gradient[row, a] * (values[row, a] - centre[row, a])
+        weight = power[row] / (spread[row] + squares)
+        height[row] = power[row] / 2 * math.log1p(squares / spread[row])
+        for a in range(width):
+            gradient[row, a] *= weight
+            for b in range(width):
+                curvature[row, a, b] = weight * precision[row, a, b]
+
+
+class Change(NamedTuple):
+    """From a reference, the slopes grew by `unit` and the intercepts by slope × `shift`."""
+
+    unit: float
+    shift: float
+    carried: float
+    """How far the weighted intercepts move when the origin does."""
+    factors: Floats
+    """What undoes the unit, in each cell."""
+    shifts: Floats
+    """`shift`, in the cells that follow the origin."""
+
+    def standardised(self, values: Floats, rows: Rows = _EVERY_ROW) -> Floats:
+        return (values - values[:, :1] * self.shifts[rows]) * self.factors[rows]
+
+    def direct(self, gradient: Floats, rows: Rows = _EVERY_ROW) -> Floats:
+        """A gradient in the standardised values as one in the values, with the change held."""
+        gradient = gradient * self.factors[rows]
+        gradient[:, 0] -= np.vecdot(gradient, self.shifts[rows])
+        return gradient
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,52 +150,36 @@ class Floating:
     weights: Floats
     """Of each row in the two means; about 1."""
 
-    def change(self, values: Floats) -> tuple[float, float]:
-        """From the reference, the slopes grew by `unit` and the intercepts by slope × `shift`."""
-        by_slope, by_intercept, _, slopes, intercepts = self.statistics
-        unit = (by_slope @ values[:, 0] + self._made_up) / slopes
-        shift = (np.vdot(by_intercept, values) - intercepts) / self._carried(values)
-        return max(float(unit), 1e-3), float(shift)
+    def change(self, values: Floats) -> Change:
+        sums, made_up, slopes, intercepts = self.statistics
+        by_slope, by_intercept, by_row = (sums @ values.ravel()).tolist()
+        unit = max((by_slope + made_up) / slopes, 1e-3)
+        carried = max(by_row + made_up, 0.3 * made_up)
+        shift = (by_intercept - intercepts) / carried
+        factors = 1.0 + (1.0 / unit - 1.0) * self.stretching
+        return Change(unit, shift, carried, factors, shift * self.shifting)
 
-    def standardised(self, values: Floats, rows: Rows, unit: float, shift: float) -> Floats:
-        moved = values - shift * values[:, :1] * self.shifting[rows]
-        return moved * (1.0 + (1.0 / unit - 1.0) * self.stretching[rows])
-
-    def direct(self, gradient: Floats, rows: Rows, unit: float, shift: float) -> Floats:
-        """A gradient in the standardised values as one in the values, with the change held."""
-        gradient = gradient * (1.0 + (1.0 / unit - 1.0) * self.stretching[rows])
-        gradient[:, 0] -= shift * np.einsum("ra,ra->r", gradient, self.shifting[rows])
-        return gradient
-
-    def indirect(self, gradient: Floats, values: Floats, unit: float, shift: float) -> Floats:
-        """The rest of that gradient: what reaches each value through the change."""
-        by_slope, by_intercept, of_rows, slopes, _ = self.statistics
-        of_unit = -np.vdot(gradient * self.stretching, values) / (unit**2 * slopes)
-        of_shift = -np.vdot(gradient, values[:, :1] * self.shifting) / self._carried(values)
-        rest = of_shift * by_intercept
-        rest[:, 0] += of_unit * by_slope - of_shift * shift * of_rows
-        return rest
-
-    def _carried(self, values: Floats) -> float:
-        """How far the weighted intercepts move when the origin does."""
-        return max(float(self.statistics[2] @ values[:, 0]) + self._made_up, 0.3 * self._made_up)
+    def indirect(self, gradient: Floats, values: Floats, change: Change) -> Floats:
+        """The rest of the gradient beside `Change.direct`: what comes through the change."""
+        sums, _, slopes, _ = self.statistics
+        of_unit = -np.vdot(gradient * self.stretching, values) / (change.unit**2 * slopes)
+        of_shift = -(np.vecdot(gradient, self.shifting) @ values[:, 0]) / change.carried
+        return np.dot((of_unit, of_shift, -of_shift * change.shift), sums).reshape(values.shape)
 
     @cached_property
-    def _made_up(self) -> float:
-        return min(_FEW_ITEMS / max(int(self.shifting.any(axis=1).sum()), 1), 1.0)
+    def statistics(self) -> tuple[Floats, float, float, float]:
+        """The weights of three sums over the cells; the made-up item; the reference's first two.
 
-    @cached_property
-    def statistics(self) -> tuple[Floats, Floats, Floats, float, float]:
+        The sums are of the slopes, of the intercepts, and of the slopes that have an intercept.
+        """
         # An item counts by the sign of its slope, and a flat one hardly at all.
-        signs = (2.0 * self.reference[:, 0]).clip(-1.0, 1.0) * self.weights
-        counts = self.shifting.sum(axis=1)
-        by_slope = signs * self.stretching[:, 0]
-        by_intercept = self.shifting * (signs / counts.clip(min=1.0))[:, None]
-        totals = (
-            by_slope @ self.reference[:, 0] + self._made_up,
-            np.vdot(by_intercept, self.reference),
-        )
-        return by_slope, by_intercept, signs * (counts > 0), *totals
+        signs = np.minimum(np.maximum(2.0 * self.reference[:, 0], -1.0), 1.0) * self.weights
+        counts, sums = self.shifting.sum(axis=1), np.zeros((3, *self.reference.shape))
+        sums[0, :, 0], sums[2, :, 0] = signs * self.stretching[:, 0], signs * (counts > 0)
+        sums[1] = self.shifting * (signs / np.maximum(counts, 1.0))[:, None]
+        made_up = min(_FEW_ITEMS / max(np.count_nonzero(counts), 1), 1.0)
+        slopes, intercepts, _ = (sums.reshape(3, -1) @ self.reference.ravel()).tolist()
+        return sums.reshape(3, -1), made_up, slopes + made_up, intercepts
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,10 +194,9 @@ class Penalty:
         if (floating := self.floating) is None:
             return self._of(values, _EVERY_ROW, values)
         change = floating.change(values)
-        standard = floating.standardised(values, _EVERY_ROW, *change)
+        standard = change.standardised(values)
         height, gradient, curvature = self._of(standard, _EVERY_ROW, standard)
-        direct = floating.direct(gradient, _EVERY_ROW, *change)
-        gradient = direct + floating.indirect(gradient, values, *change)
+        gradient = change.direct(gradient) + floating.indirect(gradient, values, change)
         return self.with_bounds(Cost(height, gradient, curvature), values)
 
     def with_bounds(self, total: Cost, values: Floats, rows: Rows = _EVERY_ROW) -> Cost:
@@ -180,8 +210,8 @@ class Penalty:
         """The part of the gradient by which floating cancels the priors' pull on the scale."""
         assert self.floating is not None
         change = self.floating.change(values)
-        standard = self.floating.standardised(values, _EVERY_ROW, *change)
-        return self.floating.indirect(self._of(standard, _EVERY_ROW, standard)[1], values, *change)
+        standard = change.standardised(values)
+        return self.floating.indirect(self._of(standard, _EVERY_ROW, standard)[1], values, change)
 
     def floated_to(
         self, values: Floats, parameters: ParameterMap, information: Floats
@@ -203,13 +233,13 @@ class Penalty:
         if (floating := self.floating) is None:
             return lambda values, rows: self._of(values, rows, current)
         change = floating.change(current)
-        standard = floating.standardised(current, _EVERY_ROW, *change)
+        standard = change.standardised(current)
         tilt = self.tilt(current)
 
         def cost(values: Floats, rows: Rows) -> Cost:
-            own = self._of(floating.standardised(values, rows, *change), rows, standard)
+            own = self._of(change.standardised(values, rows), rows, standard)
             height = own.height + np.einsum("ra,ra->r", tilt[rows], values - current[rows])
-            gradient = floating.direct(own.gradient, rows, *change) + tilt[rows]
+            gradient = change.direct(own.gradient, rows) + tilt[rows]
             return self.with_bounds(Cost(height, gradient, own.curvature), values, rows)
 
         return cost
@@ -220,8 +250,7 @@ class Penalty:
             if term.centred:
                 yield term.weights[:, None] * np.eye(shape[1])[term.columns]
         if self.floating is not None:
-            by_slope, by_intercept, *_ = self.floating.statistics
-            yield from (by_slope[:, None] * np.eye(shape[1])[0], by_intercept)
+            yield from self.floating.statistics[0][:2].reshape(2, *shape)
 
     def for_rows(self, rows: Integers) -> "Penalty":
         """The same for a matrix that holds these rows of the values, some more than once."""
@@ -230,6 +259,15 @@ class Penalty:
             tuple(t._replace(columns=t.columns[rows], weights=t.weights[rows]) for t in self.terms),
             self.student and Student(*(cells[rows] for cells in self.student)),
             floating and Floating(*(getattr(floating, f.name)[rows] for f in fields(Floating))),
+        )
+
+    def times(self, copies: Floats) -> "Penalty":
+        """The same where each row stands for so many."""
+        student, floating = self.student, self.floating
+        return Penalty(
+            tuple(term._replace(weights=term.weights * copies) for term in self.terms),
+            student and student._replace(power=student.power * copies),
+            floating and replace(floating, weights=floating.weights * copies),
         )
 
     def _of(self, values: Floats, rows: Rows, current: Floats) -> Cost:

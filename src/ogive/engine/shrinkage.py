@@ -51,10 +51,18 @@ class Pool(NamedTuple):
     """For each column: the usual centre, the precision of that, and the usual variance."""
     learnt: Floats
     """For each column: μ, and τ²."""
+    copies: Floats
+    """For each of the rows: how many items it stands for."""
+
+    @property
+    def is_drawn_down(self) -> bool:
+        """Whether the items have pulled the centre of an asymptote well under the usual one."""
+        distances = (self.usual[0] - self.learnt[0]) / np.sqrt(self.usual[2])
+        return bool((distances[self.columns > 1] > 0.5).any())
 
     @property
     def degrees(self) -> float:
-        has_many_slopes = self.columns[0] == 0 and len(self.rows) >= _MANY_ITEMS
+        has_many_slopes = self.columns[0] == 0 and self.copies.sum() >= _MANY_ITEMS
         width = self.learnt[1, 0] / self.usual[2, 0] if has_many_slopes else 1.0
         return _DEGREES * max(float(width) / _WIDE, 1.0) ** 2
 
@@ -138,11 +146,11 @@ class Shrinkage:
         centre, precision = np.zeros((count, width)), np.zeros((count, width, width))
         power, spread = self.strengths.copy(), np.full(count, _DEGREES) + blur
         for pool in self.pools:
-            rows, columns, _, (mean, variance) = pool
+            rows, columns, _, (mean, variance), copies = pool
             centre[rows[:, None], columns] = mean
             precision[rows[:, None], columns, columns] = 1.0 / variance
-            power[rows] *= pool.degrees + len(columns)
-            spread[rows] += pool.degrees - _DEGREES
+            power[rows] *= copies * ((degrees := pool.degrees) + len(columns))
+            spread[rows] += degrees - _DEGREES
         if (anchors := self.anchors) is not None:
             centre[anchors.rows], precision[anchors.rows] = anchors.values, anchors.precision
             power[anchors.rows] = spread[anchors.rows] = _NORMAL
@@ -171,7 +179,7 @@ def adapted(
     for pool in pools:
         _learn(*pool, pool.degrees, values, *known, shrinkage.strengths, reference, blur)
     shrinkage = replace(shrinkage, pools=pools, is_learnt=True)
-    unit, shift = replace(floating, reference=reference).change(values)
+    unit, shift, *_ = replace(floating, reference=reference).change(values)
     trusted = _TRUSTED / max(abs(np.log(unit)), abs(shift), _TRUSTED)
     moved = replace(floating, reference=values + trusted * (reference - values))
     student = shrinkage.student(values.shape[1], blur)
@@ -207,6 +215,7 @@ def _learn(
     columns: Integers,
     usual: Floats,
     learnt: Floats,
+    copies: Floats,
     degrees: float,
     values: Floats,
     scores: Floats,
@@ -216,7 +225,9 @@ def _learn(
     blur: Floats,
 ) -> None:
     """Improve `learnt`, and write each row's `blur` and the `means` that its values will go to."""
-    count, size = len(rows), len(columns)
+    count, size, items = len(rows), len(columns), 0.0
+    for k in range(count):
+        items += copies[k]
     centre, variance = learnt[0], learnt[1]
     weights, pull = np.empty(count), np.empty(size)
     posterior, fisher, sums = np.empty((size, size)), np.empty((size, size)), np.empty((3, size))
@@ -225,17 +236,17 @@ def _learn(
         for a in range(size):
             sums[0, a] = usual[1, a] * (usual[0, a] - centre[a])
             sums[1, a] = _MADE_UP_ITEMS * (usual[2, a] / variance[a] - 1.0)
-            sums[2, a] = _MADE_UP_ITEMS + 0.02 * count
+            sums[2, a] = _MADE_UP_ITEMS + 0.02 * items
             for b in range(size):
-                fisher[a, b] = (usual[1, a] + 0.05 * count / variance[a]) * (a == b)
+                fisher[a, b] = (usual[1, a] + 0.05 * items / variance[a]) * (a == b)
         for k in range(count):
             row, weight = rows[k], weights[k] if step else 1.0
             # A pool is estimated as if its prior did not fade.
             weight *= strengths[row] if step == _SCORING_STEPS else 1.0
             for a in range(size):
-                pull[a] = scores[row, columns[a]]
+                pull[a] = scores[row, columns[a]] / copies[k]
                 for b in range(size):
-                    posterior[a, b] = information[row, columns[a], columns[b]]
+                    posterior[a, b] = information[row, columns[a], columns[b]] / copies[k]
                     pull[a] += posterior[a, b] * (values[row, columns[b]] - centre[b])
                 posterior[a, a] += weight / variance[a]
             invert_in_place(posterior)
@@ -244,11 +255,12 @@ def _learn(
                 residual, precision = 0.0, weight / variance[a]
                 for b in range(size):
                     residual += posterior[a, b] * pull[b]
-                    fisher[a, b] += precision * ((a == b) - posterior[a, b] * weight / variance[b])
+                    known = (a == b) - posterior[a, b] * weight / variance[b]
+                    fisher[a, b] += copies[k] * precision * known
                 reliability = 1.0 - precision * posterior[a, a]
-                sums[0, a] += precision * residual
-                sums[1, a] += precision * residual * residual - reliability
-                sums[2, a] += reliability * reliability
+                sums[0, a] += copies[k] * precision * residual
+                sums[1, a] += copies[k] * (precision * residual * residual - reliability)
+                sums[2, a] += copies[k] * reliability * reliability
                 squares += residual * residual / variance[a]
                 blur[row] += min(posterior[a, a] / variance[a], 1.0)
                 means[row, columns[a]] = centre[a] + residual

@@ -23,6 +23,9 @@ _TOLERANCE = 1e-6
 _TOLERANCE_WITH_PASSAGES = 5e-5
 _ROUGH_TOLERANCE = 1e-3
 _GRID_ERROR = 0.01
+# The estimates' errors shrink as the answers grow, but not so fast as the pull of a fixed error of
+# the log-likelihood. Past this size, the first may grow with it and the grid's with its root.
+_LARGE_LOGLIK, _MOST_SLACK = 1e5, 100.0
 # For each answer whose θ + γ lies there, where its curve is taken as flat.
 _LOST_BEYOND_THE_GRID = 0.01
 _WORTH_A_TRY = 0.02
@@ -42,7 +45,7 @@ _DIVERGED = 10.0
 # With fewer for each item, a slope that runs to the soft bound is taken for chance.
 _HANDFUL = 20
 # With fewer for each item, the learnt prior leaves it one peak, and a search only takes time.
-_ANSWERS_THAT_MAKE_PEAKS = 50
+ANSWERS_THAT_MAKE_PEAKS = 50
 
 
 class Stop(NamedTuple):
@@ -121,7 +124,7 @@ def solve(
     Priors that follow the estimates are held as they are unless `adapt`.
     """
     known = problem.shrinkage
-    are_few = known is not None and known.answers.max() < _ANSWERS_THAT_MAKE_PEAKS
+    are_few = known is not None and known.answers.max() < ANSWERS_THAT_MAKE_PEAKS
     resolution = resolution or Resolution.for_test(problem.sample.longest_test)
     solver = _Solver(problem, problem.parameters.free(start), resolution, most_steps, on_step)
     if adapt and solver.priors_float and (not solver.adapt_priors() or solver.has_run_away):
@@ -134,7 +137,7 @@ def solve(
             if adapt and solver.priors_float:
                 solver.adapt_priors()
     tolerance = _TOLERANCE if problem.passages is None else _TOLERANCE_WITH_PASSAGES
-    solver.settle(max(tolerance, 1e-13 * abs(solver.ascent.point.objective)))
+    solver.settle(max(tolerance, _TOLERANCE * solver.slack))
     scratch.release()
     return solver.solution()
 
@@ -156,9 +159,13 @@ class _Solver:
             problem.penalty is None
             and problem.has_several_peaks
             and problem.n_items > LONG_TEST
-            and self.ascent.point.counts.groups.sum() < _ANSWERS_THAT_MAKE_PEAKS
+            and self.ascent.point.counts.groups.sum() < ANSWERS_THAT_MAKE_PEAKS
         )
         self.most_steps = most_steps or (_MOST_STEPS_ON_FEW_PEOPLE if is_futile else _MOST_STEPS)
+
+    @property
+    def slack(self) -> float:
+        return min(max(-self.ascent.point.counts.loglik / _LARGE_LOGLIK, 1.0), _MOST_SLACK)
 
     @property
     def priors_float(self) -> bool:
@@ -166,14 +173,15 @@ class _Solver:
 
     @property
     def has_run_away(self) -> bool:
-        """Whether only the soft bound has stopped a slope that a handful of people gave."""
+        """Whether a handful of people let a slope run to the soft bound, or the scale turn over."""
         if (known := self.problem.shrinkage) is None or known.answers.max() >= _HANDFUL:
             return False
-        return bool((np.abs(self.ascent.point.values[:, 0]) * known.has_slope > STEEP).any())
+        slopes = self.ascent.point.values[:, 0] * known.has_slope
+        return bool(np.abs(slopes).max() > STEEP or slopes @ self.problem.copies < 0)
 
     def adapt_priors(self) -> bool:
         """Climb and estimate the priors in turn, and say if they settled. They cost no E-step."""
-        n_items = self.problem.n_items
+        n_items = self.problem.copies[: self.problem.n_items].sum()
         change = np.inf
         for _ in range(_MOST_ADAPTATIONS):
             self._climb(0.1 * min(change, 2.0 * n_items), _STEPS_BETWEEN_ADAPTATIONS)
@@ -200,7 +208,7 @@ class _Solver:
     def hold_priors_if_adrift(self, posed: Problem, start: Floats) -> None:
         """Where the answers hardly fix the scale or the prior, start again with it as given."""
         point = self.ascent.point
-        are_few = point.counts.items.sum() < _ANSWERS_THAT_FIX_A_SCALE
+        are_few = point.counts.items.sum() < _ANSWERS_THAT_FIX_A_SCALE or self.has_run_away
         has_diverged = point.objective < _DIVERGED * point.counts.loglik
         if (are_few or has_diverged) and self.steps < self.most_steps and posed.penalty is not None:
             self.problem = replace(posed, penalty=replace(posed.penalty, floating=None))
@@ -221,9 +229,10 @@ class _Solver:
             self.e_steps += 1
             foreseen = point.objective + self.ascent.foreseen
             self.grid_error = abs(self.checked.loglik - self.penalty - foreseen)
-            if self.steps >= self.most_steps or (has_arrived and self.grid_error < _GRID_ERROR):
+            allowed = _GRID_ERROR * self.slack**0.5
+            if self.steps >= self.most_steps or (has_arrived and self.grid_error < allowed):
                 return
-            if not has_arrived and self.grid_error < max(self.ascent.promised, _GRID_ERROR):
+            if not has_arrived and self.grid_error < max(self.ascent.promised, allowed):
                 continue
             outside = (finer.grid.nodes < grid.low) | (finer.grid.nodes > grid.high)
             expected = finer.group_weights(values) * self.checked.groups.sum(1, keepdims=True)
@@ -266,7 +275,7 @@ class _Solver:
             converged, reason = False, f"it reached the limit of {self.most_steps:,} steps"
         elif not abs(promised) < 10 * _ROUGH_TOLERANCE:
             converged, reason = False, "no step raised the likelihood, though its gradient is not 0"
-        elif self.grid_error > 5 * _GRID_ERROR:
+        elif self.grid_error > 5 * _GRID_ERROR * self.slack**0.5:
             converged, reason = False, "the finest grid is too coarse for these abilities"
         else:
             converged, reason = True, "no further step raises the likelihood"

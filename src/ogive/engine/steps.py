@@ -133,6 +133,7 @@ def tune_damping(
     step: Floats,
     gradient_drop: Floats,
     slack: float,
+    copies: Floats,
     damping: Floats,
 ) -> bool:
     """Damp each row by the curvature that its block missed along the step. True if one overshot."""
@@ -147,7 +148,7 @@ def tune_damping(
                 for b in range(index.shape[1]):
                     if radii[row, b] < np.inf:
                         assumed += own * blocks[row, a, b] * step[index[row, b]]
-        assumed += damping[row] * length
+        found, assumed = found / copies[row], assumed / copies[row] + damping[row] * length
         if found > 2.0 * assumed + slack:
             damping[row] += (found - assumed) / length
             overshot = True

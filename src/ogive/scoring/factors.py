@@ -26,6 +26,7 @@ _DOUBT = 0.1
 # A total is a whole number of points, even where few items are left.
 _ROUNDING = 0.25
 _STEPS, _LONGEST_STEP, _SHORTENING = 10, 4.0, 0.75
+_LATER_STEPS = (1, 4)
 
 
 def mean_chances(logits: Floats, variances: Floats) -> tuple[Floats, Floats]:
@@ -50,12 +51,12 @@ class FactorModel:
 
     def rest(self, items: Integers, earned: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance of the points on the items that were not asked."""
-        chances = self._unasked(items, earned)[0]
+        chances = self._unasked(items, self._posterior(items, earned))[0]
         total = chances @ self.points + (earned * self.points[items] * (items >= 0)).sum(axis=1)
         lowest, highest = self.shares
         place = np.abs(2 * total / self.points.sum() - lowest - highest) / (highest - lowest + 1e-9)
         unseen = _UNSEEN + _GROWTH * (place - _INNER).clip(0, 1)
-        wider, with_total = self._unasked(items, earned, unseen)
+        wider, with_total = self._unasked(items, self._posterior(items, earned, unseen))
         # Within the calibration that doubt widens the interval. Beyond, half moves the mean.
         shift, beyond = (wider - chances) @ self.points, (20 * (place - 1)).clip(0, 0.5)
         variance = with_total @ self.points + ((1 - beyond) * shift) ** 2
@@ -63,32 +64,53 @@ class FactorModel:
 
     def gains(self, items: Integers, earned: Floats) -> Floats:
         """Persons × items: about what each answer would take off that variance."""
-        chances, with_total = self._unasked(items, earned)
-        return with_total**2 / (chances * (1 - chances) + _DOUBT)
+        return self._gains(items, self._posterior(items, earned))
+
+    def choices(self, earned: Floats, length: int) -> Integers:
+        """About the items that `gains` would choose for people with these answers to all."""
+        asked, rows = np.zeros((len(earned), 0), np.intp), np.arange(len(earned))[:, None]
+        known = self._posterior(asked, earned[rows, asked])
+        for _ in range(length):
+            asked = np.column_stack([asked, self._gains(asked, known).argmax(axis=1)])
+            known = self._posterior(asked, earned[rows, asked], before=known)
+        return asked
 
     def population(self, count: int) -> Floats:
         """Persons × items: the chances of people drawn from the calibration's distribution."""
         factors = np.random.default_rng(0).standard_normal((count, self.values.shape[1] - 1))
         return logistic(self.values[:, 0] + factors @ self.values[:, 1:].T)[0]
 
-    def _unasked(
-        self, items: Integers, earned: Floats, unseen: Floats | float = _UNSEEN
+    def _gains(self, items: Integers, known: tuple[Floats, Floats]) -> Floats:
+        chances, with_total = self._unasked(items, known)
+        return with_total**2 / (chances * (1 - chances) + _DOUBT)
+
+    def _posterior(
+        self,
+        items: Integers,
+        earned: Floats,
+        unseen: Floats | float = _UNSEEN,
+        before: tuple[Floats, Floats] | None = None,
     ) -> tuple[Floats, Floats]:
-        """Persons × items: the chances, and the covariances with the rest's points; 0 if asked."""
-        count, size, given = len(items), self._loadings.shape[1], items >= 0
+        """The factors' means and covariances. From those `before` the last answer, it is quick."""
+        count, size = len(items), self._loadings.shape[1]
         prior = np.tile(np.eye(size), (count, 1, 1))
         prior[:, -1, -1] = np.power(unseen, -2.0)
-        asked, mean = self._loadings[items] * given[..., None], np.zeros((count, size, 1))
-        covariance = np.linalg.inv(prior)
-        for done in range(_STEPS):
+        asked = self._loadings[items] * (items >= 0)[..., None]
+        mean, covariance = before or (np.zeros((count, size, 1)), np.linalg.inv(prior))
+        for done in _LATER_STEPS if before else range(_STEPS):
             logits = self.values[items, 0] + (asked @ mean)[..., 0]
             chances, slopes = mean_chances(logits, (asked @ covariance * asked).sum(axis=2))
             covariance = np.linalg.inv(prior + _WORTH * (asked * slopes[..., None]).mT @ asked)
             step = covariance @ (_WORTH * asked.mT @ (earned - chances)[..., None] - prior @ mean)
             # Steep items make Newton's method swing, so its steps may move a logit ever less.
             reach = np.abs(asked @ step).max(axis=1, keepdims=True, initial=0.0)
-            mean += step / (reach / (_LONGEST_STEP * _SHORTENING**done)).clip(min=1.0)
-        variances = covariance.reshape(count, -1) @ self._squares.T
+            mean = mean + step / (reach / (_LONGEST_STEP * _SHORTENING**done)).clip(min=1.0)
+        return mean, covariance
+
+    def _unasked(self, items: Integers, known: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+        """Persons × items: the chances, and the covariances with the rest's points; 0 if asked."""
+        (mean, covariance), given = known, items >= 0
+        variances = covariance.reshape(len(items), -1) @ self._squares.T
         chances, slopes = mean_chances(
             self.values[:, 0] + mean[..., 0] @ self._loadings.T, variances
         )

@@ -108,15 +108,16 @@ class Information:
 
     def complete_matrix(self) -> Floats:
         """What `matrix` would be if the abilities were known."""
-        return self._collected(self.curve_blocks + self._squared_scores())
+        return self._collected(self.curve_blocks + self.squared_scores())
 
     def missing_matrix(self, sample: Persons) -> Floats:
         """What these persons' unknown abilities take from that."""
         problem = replace(self.solution.problem, sample=sample)
         theirs = Information(replace(self.solution, problem=problem))
-        return self._collected(theirs._squared_scores()) - theirs.total(_between_answers)
+        return self._collected(theirs.squared_scores()) - theirs.total(_between_answers)
 
-    def _squared_scores(self) -> Floats:
+    def squared_scores(self) -> Floats:
+        """Σ E[s·s'] over the answers, as a block for each row of values."""
         scores, counts = self.score_tables.scores, self.point.counts
         cells = np.zeros(scores[:, :, 0].shape)
         cells[: len(counts.items)], cells[len(counts.items) :, 0] = counts.items, counts.groups

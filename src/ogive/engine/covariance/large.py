@@ -19,11 +19,13 @@ from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.progress import progress
 from ogive.engine.covariance.information import Information, invert
 from ogive.engine.covariance.scores import Sampling, ShardScores
-from ogive.engine.curvature import changes_of_scale
+from ogive.engine.curvature import changes_of_scale, mean_test_information
 from ogive.engine.parameters import HELD
 from ogive.engine.scratch import release
 
 _MOST_ROUNDS = 15
+# Test information beside which abilities are as good as known: at least, and by squared slope.
+_SHARP, _SHARP_A_SLOPE = 1000.0, 200.0
 # A group with less than this share of the items' answers is nearly independent, as an item is.
 _SWAYS_AN_ITEM = 0.03
 _SETTLED = 0.004
@@ -50,13 +52,23 @@ class Structured(NamedTuple):
 def approximate_covariance(
     information: Information, sampling: Sampling | None
 ) -> tuple[Callable[[Integers, Integers], Floats], Mask]:
-    blocks = information.total(_score_blocks, None) + information.curve_blocks
-    near, near_inverse, flat = _block_parts(information, blocks + information.penalty_blocks)
-    inverse = _corrected(information, near, near_inverse, information.inside & ~flat)
+    is_sharp = sampling is None and _abilities_are_sharp(information)
+    blocks = information.squared_scores() if is_sharp else information.total(_score_blocks, None)
+    blocks = blocks + information.curve_blocks + information.penalty_blocks
+    near, near_inverse, flat = _block_parts(information, blocks)
+    rounds = 1 if is_sharp else _MOST_ROUNDS
+    inverse = _corrected(information, near, near_inverse, information.inside & ~flat, rounds)
     if sampling is not None:
         inverse = _sandwich(information, inverse, sampling)
     release()
     return inverse.between, flat
+
+
+def _abilities_are_sharp(information: Information) -> bool:
+    """Then the blocks follow from the counts, without a pass over the answers, and V is enough."""
+    problem, point = information.solution.problem, information.point
+    needed = max(_SHARP, _SHARP_A_SLOPE * np.square(point.values[: problem.n_items, 0]).max())
+    return not problem.passages and mean_test_information(information.likelihood, point) > needed
 
 
 def _score_blocks(scores: ShardScores, sampling: Sampling | None) -> Floats:
@@ -101,13 +113,13 @@ def _common_directions(information: Information) -> Floats:
 
 
 def _corrected(
-    information: Information, near: csr_array, near_inverse: csr_array, live: Mask
+    information: Information, near: csr_array, near_inverse: csr_array, live: Mask, rounds: int
 ) -> Structured:
     basis = products = np.empty((len(live), 0))
     inverse = Structured(near_inverse, basis, basis)
     fresh, variances = _common_directions(information), near_inverse.diagonal()
     with progress("Standard errors") as advance:
-        for done in range(_MOST_ROUNDS):
+        for done in range(rounds):
             fresh = _orthonormal(fresh * live[:, None], basis, near)
             if not fresh.size:
                 break
