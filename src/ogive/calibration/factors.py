@@ -91,10 +91,15 @@ def _pooled(normals: _Normals) -> _Normals:
     return _Normals(normals.mean.mean(axis=0), spread)
 
 
+def _times(left: Floats, right: Floats) -> Floats:
+    """These products take most of the time, and the values are kept to three decimals."""
+    return np.matmul(left, right, dtype=np.float32)
+
+
 def _working(earned: Floats, persons: _Normals, items: _Normals) -> tuple[Floats, Floats]:
     """The weights of iterated least squares, and the weighted working answers."""
-    logits = persons.mean @ items.mean.T
-    variances = persons.squares @ items.covariance.reshape(len(items.mean), -1).T
+    logits = _times(persons.mean, items.mean.T)
+    variances = _times(persons.squares, items.covariance.reshape(len(items.mean), -1).T)
     (chances, slopes), given = mean_chances(logits, variances), np.isfinite(earned)
     weights = (slopes + 1e-3) * given
     return weights, np.where(given, weights * logits + earned - chances, 0.0)
@@ -105,7 +110,7 @@ def _items(earned: Floats, persons: _Normals, items: _Normals, prior: _Normals) 
         _working(earned, persons, items),
         np.linalg.inv(prior.covariance),
     )
-    information = (weights.T @ persons.squares).reshape(items.covariance.shape)
+    information = _times(weights.T, persons.squares).reshape(items.covariance.shape)
     covariance = np.linalg.inv(precision + information)
     mean = (covariance @ (answers.T @ persons.mean + precision @ prior.mean)[..., None])[..., 0]
     return _Normals(items.mean + _STEP * (mean - items.mean), covariance)
@@ -113,7 +118,7 @@ def _items(earned: Floats, persons: _Normals, items: _Normals, prior: _Normals) 
 
 def _persons(earned: Floats, persons: _Normals, items: _Normals) -> _Normals:
     weights, answers = _working(earned, persons, items)
-    information = (weights @ items.squares).reshape(persons.covariance.shape)
+    information = _times(weights, items.squares).astype(float).reshape(persons.covariance.shape)
     mean, covariance = persons.mean.copy(), np.zeros_like(information)
     covariance[:, 1:, 1:] = np.linalg.inv(np.eye(mean.shape[1] - 1) + information[:, 1:, 1:])
     pull = answers @ items.mean - information[:, :, 0]

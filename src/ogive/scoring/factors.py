@@ -110,7 +110,7 @@ class FactorModel:
     def _unasked(self, items: Integers, known: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
         """Persons × items: the chances, and the covariances with the rest's points; 0 if asked."""
         (mean, covariance), given = known, items >= 0
-        variances = covariance.reshape(len(items), -1) @ self._squares.T
+        variances = covariance.reshape(len(items), -1) @ self._squares
         chances, slopes = mean_chances(
             self.values[:, 0] + mean[..., 0] @ self._loadings.T, variances
         )
@@ -127,4 +127,4 @@ class FactorModel:
 
     @cached_property
     def _squares(self) -> Floats:
-        return outer_rows(self._loadings)
+        return outer_rows(self._loadings).T.copy()
