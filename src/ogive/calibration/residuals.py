@@ -36,10 +36,14 @@ def long_test(scale: Scale, data: Responses) -> LongTest | None:
     means = sums[(data.n_answers > 0).cumsum()[rows] - 1] / data.n_answers[rows]
     ranks = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_PERSONS)).round().astype(int)
     sample = data.take(rows[np.argsort(means, kind="stable")[ranks]])
-    marks, points, theta = scale.marks, scale.marks[:, -1], estimate(scale, sample)[0]
+    marks, points = scale.marks, scale.marks[:, -1]
+    every, places = -(-len(marks) // _MOST_ITEMS), np.arange(len(marks))
+    part = replace(scale, entries=scale.entries[::every]) if every > 1 else scale
+    theirs = sample.recoded(np.where(places % every, -1, places // every), sample.items[::every])
+    theta = np.nan_to_num(estimate(part, theirs)[0], nan=scale.pooled.mean)
     scores = np.full((sample.n_persons, len(marks)), -1, np.int8)
     scores[np.arange(sample.n_persons).repeat(sample.n_answers), sample.item_index] = sample.scores
-    earned = np.column_stack([marks, points * np.nan])[np.arange(len(marks)), scores]
+    earned = np.column_stack([marks, points * np.nan])[places, scores]
 
     def total(persons: slice) -> Floats:
         if not (gaps := scores[persons] < 0).any():
@@ -48,10 +52,8 @@ def long_test(scale: Scale, data: Responses) -> LongTest | None:
 
     totals = np.hstack(map_slices(total, sample.n_persons, earned.size))
     shares = float(totals.min() / points.sum()), float(totals.max() / points.sum())
-    some = slice(None, None, -(-len(marks) // _MOST_ITEMS))
-    part = replace(scale, entries=scale.entries[some]) if some.step > 1 else scale
     expected, variance = score_moments(part.probabilities(theta), part.marks)
-    residuals = earned[:, some].T - expected
+    residuals = earned[:, ::every].T - expected
     values, width = np.empty((len(points), 0)), 1.0
     with serial_blas():
         if _has_factors(np.nan_to_num(residuals), variance * ~np.isnan(residuals)):

@@ -100,7 +100,6 @@ class Workspace(NamedTuple):
     """Those of the next two tables, which have one for each pattern."""
     table: Floats
     counts: Floats
-    """It may be `table` itself, where one tile holds everyone."""
     tile: Floats
     """Room for the posteriors of a few persons."""
     marginals: Floats
@@ -130,10 +129,10 @@ def expect(
     rows, table, pattern_counts, tile, marginals = space
     if not is_tabulated:
         gather(cells, cell_starts, cell_members, rows, np.int64(1), not interpolated, table)
-    for target in (counts, group_counts):
+    for target in (counts, group_counts, pattern_counts):
         _clear(target)
     loglik = 0.0
-    for first in range(0, len(persons) or 1, len(tile)):
+    for first in range(0, len(persons), len(tile)):
         owners = persons[first : first + len(tile)]
         gather(table, starts, held, owners, parts, not interpolated, tile)
         for k in range(len(owners)):
@@ -150,8 +149,6 @@ def expect(
             )
         _weigh(tile, owners, groups, weights, interpolated, marginals, group_counts)
         loglik += _weighted_logs(marginals, owners, weights, interpolated)
-        if first == 0:
-            _clear(pattern_counts)
         scatter(tile, starts, held, owners, parts, pattern_counts)
     scatter(pattern_counts, cell_starts, cell_members, rows, np.int64(1), counts)
     return loglik

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import add
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from ogive.engine.scratch import aligned, borrowed
 _CHUNK = 2048
 _CACHED_NUMBERS = 2**19
 _MOST_IN_ONE_TILE = 4096
+_BAND, _WORTH_BANDS = 3 * WIDTH, 2**21
 _TINY = 1e-300
 
 
@@ -53,7 +54,8 @@ class Counts(NamedTuple):
     """The derivative of `loglik` in each passage's variance."""
 
     def plus(self, other: "Counts") -> "Counts":
-        return Counts(*map(add, self, other))
+        """The sum, in this one's own tables."""
+        return Counts(*map(iadd, self, other))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +92,10 @@ class Shard:
 
         `positive` asks an interpolated grid for counts that can be read as a distribution.
         """
+        if only is None and tables.effects is None and self._is_wide(tables.grid.size):
+            return self._count_by_band(tables, positive)
         shard = self.under(tables)
-        with shard._memory(tables.grid, keeps_table=tables.effects is not None) as memory:
+        with shard._memory(tables.grid) as memory:
             return shard._count(tables, memory, self._everyone if only is None else only, positive)
 
     def expect_by_stratum(self, tables: Tables, edges: Floats) -> Floats:
@@ -100,7 +104,7 @@ class Shard:
             [weights @ tables.grid.nodes for _, weights, _ in self.posteriors(tables)]
         )
         strata, shard = np.searchsorted(edges, means), self.under(tables)
-        with shard._memory(tables.grid, keeps_table=True) as memory:
+        with shard._memory(tables.grid) as memory:
             counts = (
                 shard._count(tables, memory, np.flatnonzero(strata == k), is_tabulated=k > 0)
                 for k in range(len(edges) + 1)
@@ -112,7 +116,13 @@ class Shard:
 
         Yields a few thousand persons at a time, with their rows in the whole sample.
         """
-        return self.by_person(self.by_pattern(cells, multiply), multiply)
+        if not self._is_wide(cells.shape[2]):
+            return self.by_person(self.by_pattern(cells, multiply), multiply)
+        sums = aligned(len(self.weights), cells.shape[2])
+        for band, table in self._bands(cells.shape[2]):
+            self.by_pattern(cells[..., band], multiply, table)
+            sums[:, band] = np.vstack([part for _, part in self.by_person(table, multiply)])
+        return iter([(self.rows, sums)])
 
     def by_pattern(self, cells: Floats, multiply: bool, out: Floats | None = None) -> Floats:
         """The first half of `sums`: patterns × nodes."""
@@ -141,9 +151,11 @@ class Shard:
         self, tables: Tables, positive: bool = False
     ) -> Iterator[tuple[slice, Floats, Floats]]:
         """As `sums`, with each person's posterior weights and marginal log-likelihood."""
-        shard = self.under(tables)
-        for rows, weights in shard.by_person(
-            shard.blurred(tables)[0], not tables.grid.interpolated
+        shard, multiply = self.under(tables), not tables.grid.interpolated
+        for rows, weights in (
+            shard.by_person(shard.blurred(tables)[0], multiply)
+            if tables.effects
+            else shard.sums(tables.items, multiply)
         ):
             own = slice(rows.start - self.rows.start, rows.stop - self.rows.start)
             prior = tables.groups if len(tables.groups) == 1 else tables.groups[self.groups[own]]
@@ -174,12 +186,37 @@ class Shard:
                     weights[owners[inside]] = masses[inside]
                     yield rows, passage, weights
 
-    def _memory(self, grid: Grid, keeps_table: bool = False) -> AbstractContextManager[Floats]:
+    def _is_wide(self, nodes: int) -> bool:
+        """Whether the patterns' table is large, and larger than that of the persons."""
+        size = len(self._all_patterns)
+        return size * nodes > _WORTH_BANDS and len(self.weights) < min(size, _MOST_IN_ONE_TILE)
+
+    def _bands(self, nodes: int) -> Iterator[tuple[slice, Floats]]:
+        """A few nodes at a time, with room for the patterns' table at them."""
+        with borrowed(len(self._all_patterns), _BAND) as memory:
+            for first in range(0, nodes, _BAND):
+                width = min(_BAND, nodes - first)
+                table = memory.ravel()[: len(memory) * width].reshape(-1, width)
+                yield slice(first, first + width), table
+
+    def _count_by_band(self, tables: Tables, positive: bool) -> Counts:
+        ((_, masses, logliks),) = self.posteriors(tables, positive)
+        masses *= self.weights[:, None]
+        counts, group_counts = np.zeros(tables.items.shape), np.zeros(tables.groups.shape)
+        np.add.at(group_counts, self.groups, masses)
+        for band, table in self._bands(tables.grid.size):
+            # On a long test most of a posterior's nodes are empty.
+            if len(persons := np.flatnonzero(masses[:, band].any(axis=1))):
+                table.fill(0.0)
+                theirs, by_cell = masses[persons, band], _rows(counts[..., band])
+                posterior.scatter(theirs, *self.patterns.of_persons, persons, self.parts, table)
+                posterior.scatter(table, *self.patterns.cells, self._all_patterns, 1, by_cell)
+                counts[..., band] = by_cell.reshape(*counts.shape[:2], -1)
+        return Counts(float(logliks @ self.weights), counts, group_counts)
+
+    def _memory(self, grid: Grid) -> AbstractContextManager[Floats]:
         size, persons, tile = len(self._all_patterns), len(self.weights), 32
         if size * grid.size > _CACHED_NUMBERS and self.passage_rows is None:
-            if persons < min(size, _MOST_IN_ONE_TILE) and not keeps_table:
-                # The table is done with before its counts begin, so that they can take its place.
-                return borrowed(size + persons, grid.size)
             # A table beyond the cache is fetched for each tile, which should use a row many times.
             uses = len(self.patterns.of_persons.members) / size
             tile = min(int(20 * persons / uses), persons, 16384)
@@ -197,8 +234,7 @@ class Shard:
         counts, group_counts = np.empty(cells.shape), np.empty(tables.groups.shape)
         members = posterior.Members(persons, self.groups, self.weights)
         method = posterior.Method(self.parts, is_tabulated, positive)
-        start = size if len(memory) > 2 * size else 0
-        by_pattern, tile = (memory[:size], memory[start : start + size]), memory[start + size :]
+        by_pattern, tile = (memory[:size], memory[size : 2 * size]), memory[2 * size :]
         # With passages the kernel goes from the patterns to the persons and back, and no further.
         blurred = self.blurred(tables, by_pattern[0])[1] if tables.effects else None
         patterns = self._all_patterns[: 0 if blurred else size]
