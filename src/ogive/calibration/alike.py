@@ -48,16 +48,17 @@ class AlikeItems:
         is_long = problem.n_items >= _FEWEST_ITEMS and problem.sample.longest_test > LONG_TEST
         if not (is_few and is_long) or known.anchors or problem.passages:
             return None
-        answers = np.zeros((len(start), data.n_persons), np.uint8)
-        answers[data.item_index, np.arange(data.n_persons).repeat(data.n_answers)] = data.scores + 1
+        answers = np.pad(data.matrix().T, ((0, len(start) - data.n_items), (0, 0)))
         family, pool, numbers = -np.arange(len(start)), np.zeros(len(start)), {}
         for part in problem.parts:
             family[part.items] = numbers.setdefault(part.family, len(numbers) + 1)
         for number, each in enumerate(known.pools, start=1):
             pool[each.rows] = number
         shared = np.where(parameters.private, HELD - 1, parameters.index)
-        posed = np.column_stack([family, pool, start, shared, parameters.offset])
-        keys = np.hstack([answers, posed.view(np.uint8), parameters.coefficient.view(np.uint8)])
+        posed = np.column_stack(
+            [family, pool, start, shared, parameters.offset, parameters.coefficient]
+        )
+        keys = np.ascontiguousarray(np.hstack([answers, posed.view(np.int8)]))
         _, firsts, kinds = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), True, True)
         if len(firsts) > _MOST_DISTINCT * len(start):
             return None

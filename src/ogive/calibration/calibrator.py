@@ -132,9 +132,10 @@ class Calibrator:
         key = _key(choice)
         if key not in self._models:
             model = specify(key, self.entries, self.totals, self.settings)
-            # The raters' severities take a last column.
-            start = np.pad(model.start, ((0, 0), (0, int(self.marks is not None))))
-            self._models[key] = replace(model, start=start)
+            if self.marks is not None:
+                # The raters' severities take a last column.
+                model = replace(model, start=np.pad(model.start, ((0, 0), (0, 1))))
+            self._models[key] = model
         return self._models[key]
 
     def _fit(self, choice: Choice, advance: Callable[[], None]) -> Fit:

@@ -171,9 +171,7 @@ def _from_some_persons(fit: Estimates, information: Information) -> Covariance |
     ):
         return None
     # One person from each of many narrow strata of score, since the information follows ability.
-    firsts = data.starts[:-1].clip(max=len(data.scores) - 1)
-    sums = np.add.reduceat(data.scores, firsts, dtype=np.int16)
-    shares = (sums / data.n_answers.clip(min=1) * 255 / answers.shape[1]).astype(np.uint8)
+    shares = (data.mean_scores() * 255 / answers.shape[1]).astype(np.uint8)
     order, strata = np.argsort(shares, kind="stable"), np.arange(_PERSONS_A_SUBSAMPLE)
     places = strata + np.random.default_rng(0).random((_SUBSAMPLES, len(strata)))
     drawn = np.sort(order[(places * len(order) / len(strata)).astype(int)])

@@ -18,7 +18,8 @@ from ogive.scale.entries import attribute_values, number_passages, passage_colum
 
 def named_passages(entries: ItemVersions, settings: Settings) -> list[str]:
     """Each entry's passage, as its anchor or the item sheet has it; empty where it has none."""
-    if settings.passages is None:
+    has_attributes = settings.anchors or any(info.attributes for info in entries.recoding.entries)
+    if settings.passages is None or (settings.passages == AUTO and not has_attributes):
         return [""] * len(entries.listed)
     items = [
         info._replace(attributes=merged(anchor.attributes, info.attributes)) if anchor else info

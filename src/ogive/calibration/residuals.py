@@ -32,8 +32,7 @@ def long_test(scale: Scale, data: Responses) -> LongTest | None:
     if len(rows) < _FEWEST_PERSONS:
         return None
     # Evenly from the lowest mean score to the highest, so that both are among them.
-    sums = np.add.reduceat(data.scores, data.starts[:-1][data.n_answers > 0], dtype=np.int32)
-    means = sums[(data.n_answers > 0).cumsum()[rows] - 1] / data.n_answers[rows]
+    means = data.mean_scores()[rows]
     ranks = np.linspace(0, len(rows) - 1, min(len(rows), _MOST_PERSONS)).round().astype(int)
     sample = data.take(rows[np.argsort(means, kind="stable")[ranks]])
     marks, points = scale.marks, scale.marks[:, -1]
@@ -41,8 +40,7 @@ def long_test(scale: Scale, data: Responses) -> LongTest | None:
     part = replace(scale, entries=scale.entries[::every]) if every > 1 else scale
     theirs = sample.recoded(np.where(places % every, -1, places // every), sample.items[::every])
     theta = np.nan_to_num(estimate(part, theirs)[0], nan=scale.pooled.mean)
-    scores = np.full((sample.n_persons, len(marks)), -1, np.int8)
-    scores[np.arange(sample.n_persons).repeat(sample.n_answers), sample.item_index] = sample.scores
+    scores = sample.matrix()
     earned = np.column_stack([marks, points * np.nan])[places, scores]
 
     def total(persons: slice) -> Floats:

@@ -234,6 +234,18 @@ class Responses(Printable):
         weighted = self.head_counts * self.weights
         return weighted * (self.head_counts.sum() / (weighted.sum() or 1.0))
 
+    def mean_scores(self) -> Floats:
+        """Each person's; 0 for one without answers."""
+
+        def add_up(rows: slice) -> Integers:
+            starts = self.starts[rows.start : rows.stop + 1]
+            # A slice at a time, since NumPy widens all that it is to add.
+            scores = np.append(self.scores[starts[0] : starts[-1]], np.int8(0))
+            return np.add.reduceat(scores, starts[:-1] - starts[0], dtype=np.int32)
+
+        sums = np.hstack(map_slices(add_up, self.n_persons, len(self.scores)))
+        return sums * (self.n_answers > 0) / self.n_answers.clip(min=1)
+
     def tally(self, weights: Floats) -> Floats:
         """The weight of the answers in each group, item and category."""
         shape = (len(self.group_names), self.n_items, max(int(self.scores.max(initial=0)), 1) + 1)
@@ -309,10 +321,16 @@ class Responses(Printable):
             item_group_names=self.item_group_names,
         )
 
+    def matrix(self) -> NDArray[np.int8]:
+        """Persons × items, with −1 where an item was not given."""
+        scores = np.full((self.n_persons, self.n_items), -1, np.int8)
+        owners = np.arange(self.n_persons, dtype=np.int32).repeat(self.n_answers)
+        scores[owners, self.item_index] = self.scores
+        return scores
+
     def to_frame(self) -> pd.DataFrame:
         """Persons × items, with NaN where an item was not given."""
-        matrix = np.full((self.n_persons, self.n_items), np.nan)
-        matrix[np.repeat(np.arange(self.n_persons), self.n_answers), self.item_index] = self.scores
+        matrix = np.where((scores := self.matrix()) < 0, np.nan, scores)
         return pd.DataFrame(matrix, index=self.ids, columns=self.item_names)
 
     def sections(self) -> Iterable[Section]:
