@@ -1,5 +1,6 @@
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from ogive.data.responses import ItemInfo, Responses
 from ogive.engine.grid import Grid
 from ogive.engine.likelihood import Likelihood
 from ogive.engine.sample import Sample
-from ogive.engine.shard import Tables
+from ogive.engine.shard import Shard, Tables
 from ogive.models.catalogue import family_named
 from ogive.scale import Group, Item, Scale
 
@@ -41,8 +42,11 @@ def tables_of(scale, grid):
     categories=st.integers(2, 5),
     absent=st.sampled_from([0, 0.1, 0.9]),
     booklets=st.integers(1, 4),
+    in_bands=st.booleans(),
 )
-def test_pattern_tables_give_the_plain_e_step(persons, items, categories, absent, booklets):
+def test_pattern_tables_give_the_plain_e_step(
+    persons, items, categories, absent, booklets, in_bands
+):
     rng = np.random.default_rng(persons * items)
     scale = random_scale(rng, items, categories)
     scores = np.column_stack(
@@ -61,8 +65,11 @@ def test_pattern_tables_give_the_plain_e_step(persons, items, categories, absent
         group_index=groups,
         group_names=("a", "b"),
     )
-    grid = Grid(-4, 4, 24)
-    counts = Sample.of(data, scale.most_categories, weights).expect(tables_of(scale, grid))
+    grid = Grid(-4, 4, 32)
+    with patch.object(Shard, "_is_wide", lambda *_: in_bands):
+        counts = Sample.of(data, scale.most_categories, weights).expect(tables_of(scale, grid))
+    means = np.where(seen, scores, 0).sum(axis=1) / seen.sum(axis=1).clip(min=1)
+    np.testing.assert_array_equal(data.mean_scores(), means)
 
     logs = posterior_logs(scale, pd.DataFrame(scores, columns=scale.item_names), grid.nodes, groups)
     posterior = softmax(logs, axis=1) * weights[:, None]

@@ -199,6 +199,18 @@ def test_on_a_wide_test_the_errors_are_those_at_known_abilities_plus_the_scales(
     assert_allclose(ogive.standard_errors(fit)[["slope_se", "intercept_se"]], expected, rtol=0.02)
 
 
+@pytest.mark.parametrize("model", ["2PL", "3PL"])
+def test_sharp_abilities_spare_the_pass_over_the_answers(model, monkeypatch):
+    rng, guess = np.random.default_rng(5), 0.2 * (model == "3PL")
+    table = binary_responses(100, rng.uniform(0.8, 1.6, 9000), rng.uniform(-1, 1, 9000), guess)
+    fit = ogive.fit(table, model)
+    found = ogive.standard_errors(fit)
+    monkeypatch.setattr(large, "_SHARP", np.inf)
+    answer_by_answer = ogive.standard_errors(fit)
+    assert not found.equals(answer_by_answer)
+    pd.testing.assert_frame_equal(found, answer_by_answer, rtol=0.01, atol=0)
+
+
 def test_the_approximation_holds_at_the_size_where_it_takes_over(monkeypatch):
     rng, count = np.random.default_rng(2), covariances.MOST_DENSE_PARAMETERS // 2 + 1
     table = binary_responses(150, rng.uniform(0.8, 1.6, count), rng.uniform(-1, 1, count))

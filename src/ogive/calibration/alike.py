@@ -49,9 +49,10 @@ class AlikeItems:
         if not (is_few and is_long) or known.anchors or problem.passages:
             return None
         answers = np.pad(data.matrix().T, ((0, len(start) - data.n_items), (0, 0)))
-        family, pool, numbers = -np.arange(len(start)), np.zeros(len(start)), {}
+        family, pool = -np.arange(len(start)), np.zeros(len(start))
+        families = [part.family for part in problem.parts]
         for part in problem.parts:
-            family[part.items] = numbers.setdefault(part.family, len(numbers) + 1)
+            family[part.items] = 1 + families.index(part.family)
         for number, each in enumerate(known.pools, start=1):
             pool[each.rows] = number
         shared = np.where(parameters.private, HELD - 1, parameters.index)

@@ -31,7 +31,7 @@ _STALE = 0.15
 # A step that gains more than this for each person says little about the curvature where it ends.
 _LOCAL_GAIN = 0.01
 # A last step that promises less than this is taken without an E-step of its own.
-_SURE_GAIN = 1e-4
+_SURE_GAIN = 1e-3
 
 
 class Ascent:

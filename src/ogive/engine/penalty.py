@@ -177,7 +177,7 @@ class Floating:
         counts, sums = self.shifting.sum(axis=1), np.zeros((3, *self.reference.shape))
         sums[0, :, 0], sums[2, :, 0] = signs * self.stretching[:, 0], signs * (counts > 0)
         sums[1] = self.shifting * (signs / np.maximum(counts, 1.0))[:, None]
-        made_up = min(_FEW_ITEMS / max(np.count_nonzero(counts), 1), 1.0)
+        made_up = min(_FEW_ITEMS / max(int(np.count_nonzero(counts)), 1), 1.0)
         slopes, intercepts, _ = (sums.reshape(3, -1) @ self.reference.ravel()).tolist()
         return sums.reshape(3, -1), made_up, slopes + made_up, intercepts
 

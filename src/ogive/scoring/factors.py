@@ -105,7 +105,7 @@ class FactorModel:
             # Steep items make Newton's method swing, so its steps may move a logit ever less.
             reach = np.abs(asked @ step).max(axis=1, keepdims=True, initial=0.0)
             mean = mean + step / (reach / (_LONGEST_STEP * _SHORTENING**done)).clip(min=1.0)
-        return mean, covariance
+        return mean, np.asarray(covariance, float)
 
     def _unasked(self, items: Integers, known: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
         """Persons × items: the chances, and the covariances with the rest's points; 0 if asked."""
