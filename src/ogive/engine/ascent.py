@@ -47,7 +47,7 @@ class Ascent:
         """Where the climb ends, and how much higher than `point` that is expected to be."""
         self._parameters = parameters = likelihood.problem.parameters
         self._past_steps, self._past_changes = np.empty((2, _MEMORY, parameters.n_free))
-        self._remembered = 0
+        self._remembered, self._gained = 0, 0.0
         self._heights = deque([self.point.objective], _FORGIVEN_STEPS)
         self._copies = likelihood.problem.copies
         self._damping = np.full(len(parameters.index), _FIRST_DAMPING)
@@ -85,8 +85,7 @@ class Ascent:
         """Whether the next step is too small to matter, or by the trend the one after it."""
         if self.promised < tolerance:
             return True
-        gained = self._heights[-1] - self._heights[-2] if len(self._heights) > 1 else 0.0
-        return self.promised < _SURE_GAIN and self.promised**2 < tolerance * gained
+        return self.promised < _SURE_GAIN and self.promised**2 < tolerance * self._gained
 
     def change_penalty(self, likelihood: Likelihood, information: Floats) -> float:
         """Go on under other priors. Gives what an undamped step would gain by the change alone."""
@@ -164,5 +163,6 @@ class Ascent:
             self._past_steps[slot] = point.free - self.point.free
             self._past_changes[slot] = self.point.gradient - point.gradient
             self._remembered += 1
+        self._gained = point.objective - self.point.objective
         self.point, self.arrival, self.foreseen = point, point.free, 0.0
         self._heights.append(point.objective)
