@@ -194,11 +194,14 @@ def _purified(
         return curves, contrasts
     # At first the items with DIF pull the group along, and can make all others look biased.
     freed = _to_free(contrasts.recentred(tested), tested, alpha, freed)
+    tried = []
     for _ in range(_MOST_ROUNDS):
         curves, contrasts = _tested(comparisons, freed)
-        before, freed = freed, _to_free(contrasts, tested, alpha, freed)
+        tried.append(freed)
+        freed = _to_free(contrasts, tested, alpha, freed)
         advance()
-        if (before != freed).sum() <= _SETTLED * freed.sum():
+        # A borderline item can be freed and taken back for ever, so only a new choice counts.
+        if (freed != tried).all(axis=0).sum() <= _SETTLED * freed.sum():
             break
     return curves, contrasts
 
