@@ -1,6 +1,9 @@
 """Time and memory at ten times the size, and on two threads: python -m benchmarks.growth."""
 
 import tracemalloc
+from functools import partial
+
+import numpy as np
 
 import ogive
 from benchmarks.harness import print_table, warm_time
@@ -46,6 +49,26 @@ def growth():
         yield row
 
 
+def same_people(persons=30_000):
+    """One sample with partial credit and some DIF, cut into ever more groups."""
+    items, rng = two_pl_items(40), np.random.default_rng(0)
+    items["step1"], items["step2"] = items["difficulty"] - 0.4, items["difficulty"] + 0.4
+    frame = simulated(ogive.Scale.from_table(items, groups=countries(3)), persons).frame
+    country = frame.pop("group").factorize()[0]
+    for k, name in enumerate(items["item"][:6]):
+        frame[name] -= (frame[name] > 0) & (country == k % 3) & (rng.random(persons) < 0.4)
+    frame = frame.assign(sex=rng.choice(["f", "m"], persons), ses=rng.normal(size=persons))
+    for count in (3, 60, 300):
+        groups = [f"g{k:03}" for k in country + 3 * rng.integers(count // 3, size=persons)]
+        fit = ogive.fit(frame.assign(group=groups), "GPCM", group="group", pick="i*")
+        calls = {
+            "dif": partial(ogive.dif, fit),
+            "plausible values": partial(ogive.plausible_values, fit, covariates="none"),
+            "with covariates": partial(ogive.plausible_values, fit, covariates=["sex", "ses"]),
+        }
+        yield {"groups": count} | {name: warm_time(call)[0] for name, call in calls.items()}
+
+
 def threads():
     frame, seconds = WORKLOADS["national"]().frame, {}
     for count in (1, 2):
@@ -56,4 +79,5 @@ def threads():
 
 if __name__ == "__main__":
     print_table("Growth of time, and of peak memory", list(growth()))
+    print_table("Seconds for the same 30,000 people", list(same_people()))
     print_table("Threads on 1,000,000 × 60", threads())

@@ -1,7 +1,7 @@
 """The population model of each group, on threads or on a cluster."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ from ogive.scoring.likelihoods import Likelihoods
 FEWEST_PERSONS = 10
 _FEWEST_SCHOOLS = 3
 
+Columns = dict[str, Any]
+
 
 class GroupSample(NamedTuple):
     """All that one group's model needs, with the persons in the order of their schools."""
@@ -46,7 +48,7 @@ class GroupSample(NamedTuple):
 class GroupResult(NamedTuple):
     draws: Floats
     """Subscales × draws × persons; NaN for a subscale that the group did not take."""
-    tables: dict[str, pd.DataFrame]
+    tables: dict[str, Columns]
     findings: list[Finding]
 
 
@@ -80,7 +82,9 @@ def _on_a_worker(sample: GroupSample) -> GroupResult:
 def _subscale_likelihoods(sample: GroupSample) -> Iterator[tuple[str, Likelihoods]]:
     scale, seen = sample.scale, set[str]()
     for name, entries in sample.subscales.items():
-        part, answers = of_entries(scale, sample.answers, entries)
+        part, answers = scale, sample.answers
+        if len(entries) < len(scale.entries):
+            part, answers = of_entries(scale, answers, entries)
         passages = {passage.name for passage in part.effects if passage.variance}
         if split := passages & seen:
             raise OgiveError(
@@ -127,7 +131,7 @@ def model_group(sample: GroupSample) -> GroupResult:
     return GroupResult(draws, found, findings)
 
 
-def _tables(fitted: Regression, design: SurveyDesign, names: list[str]) -> dict[str, pd.DataFrame]:
+def _tables(fitted: Regression, design: SurveyDesign, names: list[str]) -> dict[str, Columns]:
     terms, (explained, between, residual) = fitted.terms, fitted.covariances
     errors = np.full(fitted.coefficients.shape, np.nan)
     errors[: terms.n_free] = fitted.errors(design)
@@ -150,8 +154,16 @@ def _tables(fitted: Regression, design: SurveyDesign, names: list[str]) -> dict[
     correlations = dict(zip(("subscale", "other"), np.array(names)[np.array(pairs)], strict=True))
     for name, matrix in {"correlation": total, "residual": residual}.items():
         correlations[name] = (matrix / np.sqrt(np.outer(*[matrix.diagonal()] * 2)))[pairs]
-    found = {"coefficients": coefficients, "variances": variances, "correlations": correlations}
-    return {name: pd.DataFrame(columns) for name, columns in found.items()}
+    return {"coefficients": coefficients, "variances": variances, "correlations": correlations}
+
+
+def joined(tables: Mapping[str, Columns]) -> pd.DataFrame:
+    """The groups' tables as one. A DataFrame for each would cost more than its figures."""
+    parts = [np.broadcast_arrays(name, *own.values()) for name, own in tables.items()]
+    headers = ["group", *next(iter(tables.values()))]
+    return pd.DataFrame(
+        dict(zip(headers, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+    )
 
 
 def _findings(fitted: Regression, name: str, subscales: list[Likelihoods]) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
 from ogive.common.results import stacked
 from ogive.common.signatures import spelt_out
+from ogive.common.threads import thread_count, thread_limit
 from ogive.data.request.options import NONE
 from ogive.data.responses import Responses
 from ogive.design.keywords import DesignAndReadingKeywords, take_design
@@ -19,7 +20,7 @@ from ogive.design.recognition import DesignColumns, with_usual_weight
 from ogive.design.survey import Domains, SurveyDesign
 from ogive.errors import OgiveError, listing, one_of, seed_or_any, whole_number
 from ogive.populations.covariates import Covariate, choose_covariates
-from ogive.populations.groups import FEWEST_PERSONS, GroupSample, model_groups
+from ogive.populations.groups import FEWEST_PERSONS, GroupSample, joined, model_groups
 from ogive.populations.inputs import WHOLE_SCALE, random_units, subscale_entries, with_background
 from ogive.populations.reporting import solved_reporting
 from ogive.populations.result import PlausibleValues
@@ -46,6 +47,8 @@ from ogive.scoring.populations import Population, posterior_draws
 MOST_DRAWS = 10_000
 MOST_VALUES = 200_000_000
 
+# Persons × variables in a group. The model of a smaller one is all Python, which threads slow down.
+_WORTH_THREADS = 5000
 _TABLES = {
     "coefficients": ["term", "estimate", "se"],
     "variances": ["residual", "schools", "r2", "free_terms", "shrunk_terms"],
@@ -257,14 +260,16 @@ def _by_regression(
             sample = data.take(rows), design.take(rows), [each.take(rows) for each in covariates]
             yield GroupSample(name, scale, subscales, *sample, units[rows], start, count, own)
 
-    results = model_groups(samples(), len(names), scheduler)
+    are_small = data.n_persons * (len(covariates) + len(subscales)) < _WORTH_THREADS * len(names)
+    with thread_limit(1 if are_small else thread_count()):
+        results = model_groups(samples(), len(names), scheduler)
     draws, tables = np.empty((len(subscales), count, data.n_persons)), {}
     for rows, result in zip(members, results, strict=True):
         draws[..., rows] = result.draws
     if modelled := {
         name: own.tables for name, own in zip(names, results, strict=True) if own.tables
     }:
-        tables = {k: stacked({g: own[k] for g, own in modelled.items()}, "group") for k in _TABLES}
+        tables = {k: joined({g: own[k] for g, own in modelled.items()}) for k in _TABLES}
     return draws, tables, [finding for result in results for finding in result.findings]
 
 

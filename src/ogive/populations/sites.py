@@ -20,7 +20,7 @@ from ogive.scoring.likelihoods import Likelihoods
 
 _REACH, _WIDEST_SPACING = 9.0, 0.25
 _CELLS_IN_CACHE = 2**16
-_MOST_METROPOLIS_STEPS = 16
+_MOST_PROPOSALS, _PROPOSED_AT_ONCE = 17, 2**13
 
 
 class Sites(NamedTuple):
@@ -89,7 +89,7 @@ class LikelihoodTables(NamedTuple):
         cells = (node + size * np.arange(count)[:, None]) * persons + np.arange(persons)
         below, here, above = (self.logs.take(cells + k * persons) for k in (-1, 0, 1))
         t = place - node
-        return (here + t / 2 * (above - below + t * (above + below - 2 * here))).sum(axis=0)
+        return (here + t / 2 * (above - below + t * (above + below - 2 * here))).sum(axis=-2)
 
     def draw(self, sites: Sites, means: Floats, prior: Floats, rng: np.random.Generator) -> Floats:
         """From each person's real posterior under the prior N(means, prior).
@@ -102,20 +102,32 @@ class LikelihoodTables(NamedTuple):
         roots = np.ascontiguousarray(np.linalg.cholesky(covariances.T).transpose(1, 2, 0))
         whiten, df = np.linalg.inv(np.linalg.cholesky(prior)), 3.0 + count
 
-        def weighed(z: Floats) -> tuple[Floats, Floats]:
-            theta = centres + times(roots, z)
-            target = self.at(theta) - np.square(whiten @ (theta - means)).sum(axis=0) / 2
-            return theta, target + (df + count) / 2 * np.log(df + np.square(z).sum(axis=0))
-
-        theta, ratio = weighed(rng.standard_normal(means.shape))
-        for _ in range(min(4 + 4 * count, _MOST_METROPOLIS_STEPS)):
+        def proposal(step: int) -> tuple[Floats, Floats]:
+            """And by how much it may fall short. The first is normal, and always taken."""
+            if step == 0:
+                return rng.standard_normal(means.shape), np.full(persons, np.inf)
             widths = np.sqrt(df / rng.chisquare(df, persons))
-            proposed, new = weighed(rng.standard_normal(means.shape) * widths)
-            accepted = new - ratio > -rng.standard_exponential(persons)
-            theta, ratio = np.where(accepted, proposed, theta), np.where(accepted, new, ratio)
+            return rng.standard_normal(means.shape) * widths, rng.standard_exponential(persons)
+
+        # No proposal depends on the chain, so those of a small group are weighed together.
+        theta, ratio = centres, np.zeros(persons)
+        steps, size = (
+            range(min(5 + 4 * count, _MOST_PROPOSALS)),
+            _PROPOSED_AT_ONCE // means.size + 1,
+        )
+        for first in steps[::size]:
+            z, margins = map(
+                np.array, zip(*map(proposal, steps[first : first + size]), strict=True)
+            )
+            proposed = centres + times(roots, z)
+            ratios = self.at(proposed) - np.square(whiten @ (proposed - means)).sum(axis=1) / 2
+            ratios += (df + count) / 2 * np.log(df + np.square(z).sum(axis=1))
+            for own, new, margin in zip(proposed, ratios, margins, strict=True):
+                accepted = new - ratio > -margin
+                theta, ratio = np.where(accepted, own, theta), np.where(accepted, new, ratio)
         return theta
 
 
 def times(matrices: Floats, vectors: Floats) -> Floats:
     """Each person's matrix times their vector."""
-    return np.einsum("abn,bn->an", matrices, vectors)
+    return np.einsum("abn,...bn->...an", matrices, vectors)
