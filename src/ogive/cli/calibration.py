@@ -36,7 +36,7 @@ def fit(
     """
     from ogive.calibration.calibrator import calibrating
     from ogive.diagnostics.item_findings import key_analysis, wrong_keys
-    from ogive.diagnostics.overall.clusters import several_dimensions
+    from ogive.diagnostics.overall.clusters import posterior_moments, several_dimensions
     from ogive.output.topics.review import Review
     from ogive.scoring.ranking import ranking as ranking_of
 
@@ -46,10 +46,11 @@ def fit(
     keywords = {**modelling.keywords(), **uncertainty.sparing(reading).keywords()}
     with calibrating(responses, [model], **keywords) as calibrator:
         result = calibrator.fit(model).with_errors(**errors)
-        checks = (*wrong_keys(analysis := key_analysis(result)), *several_dimensions(result))
+        eap = None if result.local_data is None else posterior_moments(result)
+        checks = (*wrong_keys(analysis := key_analysis(result)), *several_dimensions(result, eap))
         result = result.annotated(reviewed=checks)
         design = _design(uncertainty) if output.report else None
-        review = Review(result, analysis, design, ranking_of(result) if ranking else None)
+        review = Review(result, analysis, design, ranking_of(result) if ranking else None, eap)
         # A long test's observed curves take another pass over its answers, which a report makes.
         found = review.pooled_findings if output.report or not result.grid.interpolated else ()
         odd = [finding for finding in found if finding.code in ("flat", "misfit")]

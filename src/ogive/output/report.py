@@ -10,6 +10,7 @@ import jinja2
 
 from ogive.common.files import REPORT_START, FilePath, refuse_to_replace, write_text
 from ogive.common.results import count_as_part
+from ogive.common.threads import serial_blas
 from ogive.common.version import __version__
 from ogive.errors import OgiveError
 from ogive.output import svg, tables
@@ -87,7 +88,9 @@ def _page(result: Any, command: str | None, title: str | None, **options: bool) 
             f"There is no report for a {kind}. Pass what ogive.fit, compare, calibrate_bank, "
             "update, grade, regrade, plausible_values, estimate, assemble, adapt or study returned."
         )
-    page: Page = resolve_name(f"ogive.output.topics.{_PAGES[kind]}")(result, command, **options)
+    # A page takes many small products, between which the threads of BLAS would only spin.
+    with serial_blas():
+        page: Page = resolve_name(f"ogive.output.topics.{_PAGES[kind]}")(result, command, **options)
     if title is None:
         return page
     return page._replace(title=str(title), subtitle=f"{page.title}: {page.subtitle}")

@@ -8,7 +8,9 @@ other.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +20,13 @@ from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats, Integers
 from ogive.common.findings import Finding
 from ogive.common.questions import option
-from ogive.data.responses import Responses
+from ogive.common.threads import serial_blas
+from ogive.diagnostics.overall.pairs import pair_sums
 from ogive.diagnostics.significance import efficiency
+from ogive.engine.shard import Shard
 from ogive.generate import by_item_name
 from ogive.scale.entries import Grouping, attribute_values
-from ogive.scoring.estimates import estimate
+from ogive.scoring.passages import tables_of
 from ogive.scoring.reliability import reliability_of
 
 HARM = 0.02
@@ -35,7 +39,7 @@ _CONFIRMED = 3.0
 _ALIKE = 0.95
 _QUICK_ITEMS, _QUICK_ANSWERS = 120, 120_000
 _FEWEST_ITEMS, _FEWEST_PERSONS = 3, 500
-# Residuals are held as persons × items, however sparse, and abilities take all of the answers.
+# DETECT holds persons × items, however sparse.
 _CELLS_AN_ANSWER = 40
 _STEPS, _PULL = 25, 0.05
 
@@ -52,8 +56,10 @@ class Shared(NamedTuple):
 class Structure:
     """Of the most answered items, in a random sample of the people where they are many."""
 
-    def __init__(self, fit: Fit, most_items: int, most_answers: int) -> None:
+    def __init__(self, fit: Fit, eap: Floats | None, most_items: int, most_answers: int) -> None:
         rng, data, scale = np.random.default_rng(0), fit.weighted_data, fit.scale
+        theta, se = posterior_moments(fit) if eap is None else eap
+        self.reliability = float(reliability_of(scale, data, theta, se)["reliability"].iloc[0])
         names, columns = np.unique(scale.item_names, return_inverse=True)
         sizes = np.bincount(columns, [entry.n or 0 for entry in scale.entries])
         kept = np.isin(columns, np.lexsort((rng.random(len(names)), -sizes))[:most_items])
@@ -63,16 +69,16 @@ class Structure:
         count = most_answers * kept.sum() / (length * kept.mean()) ** 2
         affordable = _CELLS_AN_ANSWER * most_answers / max(kept.sum(), length)
         count = max(int(min(count, affordable)), _FEWEST_PERSONS)
-        data = data.take(np.sort(rng.permutation(rows)[:count])) if count < len(rows) else data
-        self.is_whole = bool(kept.all())
 
-        theta, se = estimate(scale, data, "eap", scale.group_values)
-        self.reliability = float(reliability_of(scale, data, theta, se)["reliability"].iloc[0])
+        self.is_whole = bool(kept.all())
         self.scale = scale if self.is_whole else scale.take(np.flatnonzero(kept).tolist())
         items = [data.items[entry] for entry in np.flatnonzero(kept)]
         self.data = data.recoded(np.where(kept, kept.cumsum() - 1, -1), items)
+        if count < len(rows):
+            rows = np.sort(rng.permutation(rows)[:count])
+            self.data, theta = self.data.take(rows), theta[rows]
         self.answers = by_item_name(self.data)
-        self._correlate(np.nan_to_num(theta), rng)
+        self._correlate(theta, rng)
 
     def _correlate(self, theta: Floats, rng: np.random.Generator) -> None:
         scale, data, answers = self.scale, self.data, self.answers
@@ -80,16 +86,17 @@ class Structure:
         nodes = scale.pooled.mean + scale.pooled.sd * z
         curves, shares = scale.expected_scores(nodes), scale.pooled.node_weights(nodes)
         places = np.interp(theta, nodes, np.arange(len(z))).round().astype(int)
-        expected = curves[data.item_index, places.repeat(data.n_answers)]
-        given = as_matrix(answers, np.ones(len(expected)))
-        residuals = as_matrix(answers, data.scores - expected)
+        residuals = data.scores - curves[data.item_index, places.repeat(data.n_answers)]
         weights = data.case_weights * efficiency(data)
-        totals = weights @ given + 1e-9
-        residuals -= given * (weights @ residuals / totals)
+        self.people = pair_sums(answers, np.ones(len(residuals)), weights)
+        totals, each = self.people.diagonal() + 1e-9, weights.repeat(data.n_answers)
+        residuals -= (np.bincount(answers.item_index, each * residuals) / totals)[
+            answers.item_index
+        ]
         entry = {name: position for position, name in enumerate(scale.item_names)}
         entries = [entry[name] for name in answers.item_names]
         loadings = (curves @ (shares * z))[entries]
-        unique = weights @ residuals**2 / totals + 1e-9
+        unique = np.bincount(answers.item_index, each * residuals**2) / totals + 1e-9
         sds = np.sqrt(unique + loadings**2)
 
         if data.frequencies is None:
@@ -98,13 +105,12 @@ class Structure:
             heads = np.ceil(data.head_counts).astype(int)
             first = rng.binomial(heads, 0.5) / heads.clip(min=1)
         halves = weights * first, weights * (1 - first)
-        self.people = (given.T * weights) @ given
         # What the items of a modelled passage share is allowed for already.
         passages = scale.passage_index[entries]
         together = (passages[:, None] == passages) & (passages >= 0)
         self.weights = np.where(together | np.eye(len(entries), dtype=bool), 0.0, self.people)
         self.unique, common = unique / sds**2, np.outer(loadings / sds, loadings / sds)
-        both = np.array([(residuals.T * half) @ residuals for half in halves])
+        both = np.array([pair_sums(answers, residuals, half) for half in halves])
         both = both / (self.people / 2 + 1e-9) / np.outer(sds, sds)
         # Residuals from an estimated ability lean against the loadings, whatever the model.
         lean = (self.weights * both * common).sum((1, 2)) / (
@@ -248,18 +254,26 @@ class Structure:
         return z / 2 > _CONFIRMED
 
 
-def several_dimensions(fit: Fit) -> tuple[Finding, ...]:
+def several_dimensions(fit: Fit, eap: Floats | None = None) -> tuple[Finding, ...]:
     """The finding of `dimensions`, from so few answers that every fit can afford it."""
     if fit.local_data is None:
         return ()
-    return tuple(Structure(fit, _QUICK_ITEMS, _QUICK_ANSWERS).findings())
+    with serial_blas():
+        return tuple(Structure(fit, eap, _QUICK_ITEMS, _QUICK_ANSWERS).findings())
 
 
-def as_matrix(data: Responses, cells: Floats) -> Floats:
-    """Persons × items from a cell for each answer, with 0 where there is none."""
-    matrix = np.zeros((data.n_persons, data.n_items))
-    matrix[np.arange(data.n_persons).repeat(data.n_answers), data.item_index] = cells
-    return matrix
+def posterior_moments(fit: Fit) -> Floats:
+    """Each person's EAP and its error, from the patterns and the grid that the fit has already."""
+    (unit, origin), grid = fit.specification.metric, fit.solution.grid
+    grid = replace(grid, low=unit * grid.low + origin, high=unit * grid.high + origin)
+    tables = tables_of(fit.scale, grid, fit.scale.node_weights(grid.nodes))
+    powers = np.array([grid.nodes - origin, (grid.nodes - origin) ** 2])
+
+    def of_shard(shard: Shard) -> list[Floats]:
+        return [powers @ weights.T for _, weights, _ in shard.posteriors(tables)]
+
+    first, second = np.hstack(fit.sample.total(of_shard, add))
+    return np.array([origin + first, np.sqrt((second - first**2).clip(0.0))])
 
 
 def _presumed(correlation: float, counts: Floats, loadings: Floats) -> Floats:

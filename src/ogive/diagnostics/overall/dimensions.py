@@ -18,7 +18,7 @@ from ogive.common.progress import progress
 from ogive.common.results import ResultWithFindings
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
-from ogive.diagnostics.overall.clusters import FEWEST_TO_HALVE, HARM, Structure, as_matrix
+from ogive.diagnostics.overall.clusters import FEWEST_TO_HALVE, HARM, Structure
 from ogive.diagnostics.overall.pairs import OutOfReachError, pair_sums
 from ogive.errors import seed_or_any
 from ogive.generate import by_item_name, redraw
@@ -109,9 +109,13 @@ def dimensions(
 
 
 def dimensions_of(
-    fit: Fit, by: Grouping | None = None, seed: int = 0, most_items: int = _MOST_ITEMS
+    fit: Fit,
+    by: Grouping | None = None,
+    seed: int = 0,
+    most_items: int = _MOST_ITEMS,
+    eap: Floats | None = None,
 ) -> Dimensions:
-    structure, rng = Structure(fit, most_items, _MOST_ANSWERS), np.random.default_rng(seed)
+    structure, rng = Structure(fit, eap, most_items, _MOST_ANSWERS), np.random.default_rng(seed)
     scale, answers, clusters = structure.scale, structure.answers, structure.clusters
     if np.count_nonzero(structure.weights >= FEWEST_TO_HALVE) < 6:
         raise OutOfReachError(
@@ -122,11 +126,14 @@ def dimensions_of(
         groupings["named"] = structure.labels_by(by)
         shared.append(structure.shared(groupings["named"], structure.correlations))
 
-    simulated, detects = [], []
+    simulated, detects, people = [], [], None
     with progress("Simulating from the fit", _SIMULATIONS) as advance:
         for count in range(_SIMULATIONS + 1):
             sample = redraw(scale, structure.data, rng) if count else structure.data
-            simulated.append(_eigenvalues(by_item_name(sample))[:_MOST_EIGENVALUES])
+            named = by_item_name(sample) if count else answers
+            # Every simulation has the same persons, items and weights.
+            people = _pair_weights(named) if count < 2 else people
+            simulated.append(_eigenvalues(named, people)[:_MOST_EIGENVALUES])
             if count <= _OF_DETECT:
                 detects.append(_detect(scale, sample, structure.signs, [*groupings.values()]))
             advance()
@@ -155,7 +162,11 @@ def dimensions_of(
     )
 
 
-def latent_correlations(data: Responses) -> tuple[Floats, Floats]:
+def _pair_weights(data: Responses) -> Floats:
+    return pair_sums(data, np.ones(len(data.scores)), data.case_weights)
+
+
+def latent_correlations(data: Responses, people: Floats | None = None) -> tuple[Floats, Floats]:
     """Those of normal variables that give the scores' covariances when cut; and their precisions.
 
     For binary items they are tetrachoric. The covariance is Σₖ ρᵏ·hᵢₖ·hⱼₖ, where hₖ is an item's
@@ -166,7 +177,7 @@ def latent_correlations(data: Responses) -> tuple[Floats, Floats]:
         counts / (counts.sum(axis=1, keepdims=True) + 1e-300),
         np.arange(counts.shape[1]),
     )
-    people = pair_sums(data, np.ones(counts.shape), data.case_weights)
+    people = _pair_weights(data) if people is None else people
     sums = pair_sums(data, points - (shares @ points)[:, None], data.case_weights)
     first, second = pairs = np.nonzero(np.triu(people, 1))
     cuts = ndtri(shares.cumsum(axis=1)[:, :-1].clip(1e-12, 1 - 1e-12))
@@ -189,12 +200,12 @@ def latent_correlations(data: Responses) -> tuple[Floats, Floats]:
     return matrix + matrix.T, precisions + precisions.T
 
 
-def _eigenvalues(data: Responses) -> Floats:
+def _eigenvalues(data: Responses, people: Floats | None) -> Floats:
     """The largest first. One factor fills the diagonal, and the pairs that are poorly known.
 
     Those of an item that nearly everyone passes are noise, which would hide real dimensions.
     """
-    correlations, precisions = latent_correlations(data)
+    correlations, precisions = latent_correlations(data, people)
     trust = np.minimum(2 * precisions / np.median(precisions[precisions > 0]), 1.0)
     known = trust * correlations
     loadings = known[np.square(known).sum(axis=1).argmax()] + 0.1
@@ -212,9 +223,9 @@ def _detect(scale: Scale, data: Responses, signs: Floats, groupings: list[Intege
     if not any(labels.any() for labels in groupings):
         return np.full(len(groupings), np.nan)
     answers, weights = by_item_name(data), data.case_weights
-    given, scores = (
-        as_matrix(answers, x) for x in (np.ones(len(data.scores)), data.scores.astype(float))
-    )
+    given, scores = np.zeros((2, answers.n_persons, answers.n_items))
+    cells = np.arange(data.n_persons).repeat(data.n_answers), answers.item_index
+    given[cells], scores[cells] = 1.0, data.scores
     theta = np.nan_to_num(estimate(scale, data, "wle")[0], nan=scale.pooled.mean)
     theta /= np.cov(theta, aweights=weights) ** 0.5 + 1e-9
     quartiles, unit = np.quantile(theta, [0.25, 0.75]), weights.sum() ** -0.2

@@ -8,16 +8,19 @@ import numpy as np
 import pandas as pd
 
 from ogive.calibration.findings import data_findings, model_findings
+from ogive.calibration.raters import RatedFit
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats
 from ogive.design.recognition import DesignColumns
 from ogive.diagnostics.item_findings import Screening
+from ogive.diagnostics.overall.clusters import posterior_moments
 from ogive.diagnostics.overall.dimensions import Dimensions, dimensions_of
 from ogive.diagnostics.overall.pairs import OutOfReachError
 from ogive.output.chart import FEWEST_PEOPLE
 from ogive.output.page import View, concerns, informative
 from ogive.output.topics import evidence
-from ogive.scoring.reliability import reliability
+from ogive.scoring.inputs import aligned
+from ogive.scoring.reliability import reliability, reliability_of
 
 ABOUT_PASSAGES = ("passage-effects", "two-passages")
 
@@ -33,13 +36,16 @@ class Review(Screening):
     """The sample's, where a command named it."""
     ranking: pd.DataFrame | None = None
     """Only on request, since it names those who were tested."""
+    eap: Floats | None = None
+    """The fit's `posterior_moments`, unless its responses stayed on a cluster."""
 
     @classmethod
     def of(cls, fit: Fit, analysis: Any, command: str | None) -> "Review":
         """With standard errors where they are cheap. A command has them, or was told not to."""
         is_cheap = fit.local_data is not None and len(fit.data.scores) <= _MOST_ANSWERS
         lacks_errors = command is None and fit.errors is None and fit.n_free <= _MOST_PARAMETERS
-        return cls(fit.with_errors() if is_cheap and lacks_errors else fit, analysis)
+        fit = fit.with_errors() if is_cheap and lacks_errors else fit
+        return cls(fit, analysis, eap=None if fit.local_data is None else posterior_moments(fit))
 
     @cached_property
     def view(self) -> View:
@@ -79,7 +85,13 @@ class Review(Screening):
 
     @cached_property
     def reliability(self) -> pd.DataFrame | None:
-        return reliability(self.fit) if self.fit.local_data is not None else None
+        if self.eap is None:
+            return None
+        scale, data = self.fit.scale, self.fit.data
+        # Scoring can count other answers than calibration does.
+        if isinstance(self.fit, RatedFit) or aligned(scale, data).scores is not data.scores:
+            return reliability(self.fit)
+        return reliability_of(scale, data, *self.eap)
 
     @cached_property
     def dimensions(self) -> Dimensions | str:
@@ -87,7 +99,7 @@ class Review(Screening):
         if self.fit.local_data is None:
             return "Its dimensions are not known here, as the responses stayed on the cluster."
         try:
-            return dimensions_of(self.fit, most_items=_MOST_ITEMS)
+            return dimensions_of(self.fit, most_items=_MOST_ITEMS, eap=self.eap)
         except OutOfReachError as reason:
             return str(reason)
 
