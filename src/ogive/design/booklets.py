@@ -71,9 +71,10 @@ def split_by_code(
     """
     count = codes.max(initial=-1) + 1
     # One person stands for all who answered the same items.
-    is_first = ~pd.Index(codes if alike else item_sets(data, persons) * count + codes).duplicated()
+    again = None if alike else pd.Index(item_sets(data, persons) * count + codes).duplicated()
     for rows in positions_by_code(codes, count):
-        yield items_answered(data, persons[rows[is_first[rows]]]), persons[rows]
+        firsts = rows[:1] if again is None else rows[~again[rows]]
+        yield items_answered(data, persons[firsts]), persons[rows]
 
 
 def common_booklets(data: Responses) -> list[Booklet]:

@@ -15,6 +15,7 @@ from ogive.engine.grid import Grid
 from ogive.engine.interpolation import Interpolant
 from ogive.engine.lanes import WIDTH
 from ogive.models import ability
+from ogive.models.family import Family
 from ogive.scale import Group, Scale
 
 _PROBE = np.sinh(np.linspace(-5.0, 5.0, 128))
@@ -45,9 +46,12 @@ def posterior_grid(scale: Scale, priors: Floats, longest: int, interpolate: bool
         for batch in scale.batches
         for first in range(0, len(batch.values), _ITEMS_AT_ONCE)
     ]
-    found = thread_map(
-        lambda run: _extremes(run[0].probabilities(run[1], theta), theta, longest), runs
-    )
+
+    def of_run(run: tuple[Family, Floats]) -> tuple[float, Floats]:
+        slope, terms = _extremes(run[0].probabilities(run[1], theta), theta, longest)
+        return slope, terms if longest < len(scale.entries) else terms.sum(axis=0, keepdims=True)
+
+    found = thread_map(of_run, runs)
     steepness = max(own for own, _ in found) + 1e-9
     bounds = np.vstack([own for _, own in found])
     rise, fall, information, surprise = _largest(bounds, longest).sum(axis=0)
