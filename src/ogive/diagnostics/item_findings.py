@@ -103,7 +103,7 @@ class Screening:
         return together(self.fit)
 
     @cached_property
-    def deviations(self) -> tuple[Floats, Floats]:
+    def deviations(self) -> tuple[Floats, ...]:
         return self.observed.deviations()
 
     @cached_property

@@ -26,6 +26,7 @@ Statistic = TypeVar("Statistic")
 # SD of ability, or than a test of about fifty items would resolve it.
 _PEOPLE_TO_A_WINDOW = 150
 _WIDEST_WINDOW = 0.25
+_ENTRIES_AT_ONCE = 256
 _TINY = 1e-300
 
 
@@ -59,24 +60,35 @@ class Observed:
     def points(self) -> Floats:
         return np.arange(float(self.model.shape[1]))
 
-    def deviations(self) -> tuple[Floats, Floats]:
+    def deviations(self) -> tuple[Floats, ...]:
         """Each entry's RMSD and MD."""
-        excess, seen = self.counts.items - self.seen[:, None] * self.model, self.seen
-        if self.grid.interpolated and (window := self._window()) is not None:
-            excess, seen = np.tensordot(excess, window, 1), seen @ window
-        gaps = excess / (seen[:, None] + _TINY)
-        categories = self.model.any(axis=2).sum(axis=1)
-        squares = (np.einsum("ikq,ikq->iq", gaps, gaps) * self.density).sum(axis=1)
-        signed = (np.einsum("ikq,k->iq", gaps, self.points) * self.density).sum(axis=1)
-        return np.sqrt(squares / categories), signed / (categories - 1)
+        window = self._window() if self.grid.interpolated else None
 
-    def mean_squares(self) -> tuple[Floats, Floats]:
+        def figures(rows: slice) -> tuple[Floats, Floats]:
+            model, seen = self.model[rows], self.seen[rows]
+            density = self.density[rows] if len(self.density) > 1 else self.density
+            excess = self.counts.items[rows] - seen[:, None] * model
+            if window is not None:
+                excess, seen = np.tensordot(excess, window, 1), seen @ window
+            gaps = excess / (seen[:, None] + _TINY)
+            categories = model.any(axis=2).sum(axis=1)
+            squares = (np.einsum("ikq,ikq->iq", gaps, gaps) * density).sum(axis=1)
+            signed = (np.einsum("ikq,k->iq", gaps, self.points) * density).sum(axis=1)
+            return np.sqrt(squares / categories), signed / (categories - 1)
+
+        return self._in_runs(figures)
+
+    def mean_squares(self) -> tuple[Floats, ...]:
         """Each entry's infit and outfit; NaN without answers."""
-        _, squares, variances = self._moments()
-        observed = np.einsum("ikq,ikq->iq", self.counts.items, squares)
-        with np.errstate(invalid="ignore"):
-            infit = observed.sum(axis=1) / (self.seen * variances).sum(axis=1)
-            return infit, (observed / (variances + _TINY)).sum(axis=1) / self.seen.sum(axis=1)
+
+        def figures(rows: slice) -> tuple[Floats, Floats]:
+            (_, squares, variances), seen = self._moments(rows), self.seen[rows]
+            observed = np.einsum("ikq,ikq->iq", self.counts.items[rows], squares)
+            with np.errstate(invalid="ignore"):
+                infit = observed.sum(axis=1) / (seen * variances).sum(axis=1)
+                return infit, (observed / (variances + _TINY)).sum(axis=1) / seen.sum(axis=1)
+
+        return self._in_runs(figures)
 
     def in_bands(self, count: int) -> Bands:
         """The curves in `count` bands of ability that hold equally many people."""
@@ -85,17 +97,26 @@ class Observed:
         # A node that straddles two bands is shared between them.
         shares = np.diff((edges[:, None] - np.arange(count)).clip(0, 1), axis=0)
         shares /= np.diff(edges)[:, None]
-        means, _, variances = self._moments()
-        scores, answers = np.einsum("ikq,k->iq", self.counts.items, self.points), self.seen @ shares
-        totals = (self.seen * self.grid.nodes, scores, self.seen * means, self.seen * variances)
-        with np.errstate(invalid="ignore"):
-            return Bands(answers, *(total @ shares / answers for total in totals))
 
-    def _moments(self) -> tuple[Floats, Floats, Floats]:
+        def figures(rows: slice) -> Bands:
+            (means, _, variances), seen = self._moments(rows), self.seen[rows]
+            scores = np.einsum("ikq,k->iq", self.counts.items[rows], self.points)
+            totals = (seen * self.grid.nodes, scores, seen * means, seen * variances)
+            with np.errstate(invalid="ignore"):
+                return Bands(answers := seen @ shares, *(own @ shares / answers for own in totals))
+
+        return Bands(*self._in_runs(figures))
+
+    def _in_runs(self, figures: Callable[[slice], tuple[Floats, ...]]) -> tuple[Floats, ...]:
+        """So that the arrays on the way stay in the cache, however many entries there are."""
+        runs = [slice(k, k + _ENTRIES_AT_ONCE) for k in range(0, len(self.seen), _ENTRIES_AT_ONCE)]
+        return tuple(map(np.concatenate, zip(*thread_map(figures, runs), strict=True)))
+
+    def _moments(self, rows: slice) -> tuple[Floats, Floats, Floats]:
         """The expected score, each category's squared distance from it, and their mean."""
-        means = np.einsum("ikq,k->iq", self.model, self.points)
+        means = np.einsum("ikq,k->iq", self.model[rows], self.points)
         squares = np.square(self.points[:, None] - means[:, None])
-        return means, squares, np.einsum("ikq,ikq->iq", self.model, squares)
+        return means, squares, np.einsum("ikq,ikq->iq", self.model[rows], squares)
 
     def _window(self) -> Floats | None:
         """Nodes × nodes: the blur that posteriors lack where they are narrower than the sample
@@ -106,9 +127,12 @@ class Observed:
             return None
         spread = np.sqrt(np.cov(nodes, aweights=people, ddof=0))
         wanted = spread * min(_PEOPLE_TO_A_WINDOW / np.median(answers[answers > 0]), _WIDEST_WINDOW)
-        slopes = np.gradient(self.model, self.grid.spacing, axis=2)
-        information = np.einsum("ikq,iq->", slopes**2 / (self.model + 1e-12), self.seen)
-        lacking = wanted**2 - people.sum() / information
+
+        def information(rows: slice) -> tuple[Floats]:
+            slopes = np.gradient(model := self.model[rows], self.grid.spacing, axis=2)
+            return (np.einsum("ikq,iq->i", slopes**2 / (model + 1e-12), self.seen[rows]),)
+
+        lacking = wanted**2 - people.sum() / self._in_runs(information)[0].sum()
         return np.exp(-0.5 * (nodes - nodes[:, None]) ** 2 / lacking) if lacking > 0 else None
 
 

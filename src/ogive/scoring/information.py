@@ -19,6 +19,7 @@ VARIANCE_FLOOR = 0.01
 """Added to a score's variance where residuals are divided by it, so that no one surprise rules."""
 
 _DIFFERENCE = 1e-5
+_CELLS_AT_ONCE = 2**18
 
 
 def curve_slopes(scale: Scale, theta: Floats) -> tuple[Floats, Floats]:
@@ -43,8 +44,11 @@ def information_kept(scale: Scale, theta: Floats) -> Floats | float:
 
 
 def _information_alone(scale: Scale, theta: Floats) -> Floats:
-    probabilities, slopes = curve_slopes(scale, theta)
-    return (slopes**2 / (probabilities + 1e-300)).sum(axis=1)
+    information = np.empty((len(scale.entries), len(theta)))
+    for first in range(0, len(theta), size := _CELLS_AT_ONCE // len(information) + 1):
+        probabilities, slopes = curve_slopes(scale, theta[first : first + size])
+        information[:, first : first + size] = (slopes**2 / (probabilities + 1e-300)).sum(axis=1)
+    return information
 
 
 def score_moments(probabilities: Floats, marks: Floats) -> tuple[Floats, Floats]:
