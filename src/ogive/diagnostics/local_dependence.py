@@ -16,7 +16,7 @@ from ogive.calibration.given import examine
 from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import kernel
 from ogive.common.progress import progress
-from ogive.common.threads import thread_count, thread_map
+from ogive.common.threads import serial_blas, thread_count, thread_map
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
 from ogive.diagnostics.at_ability import add_terms
@@ -166,7 +166,7 @@ def _highest_correlations(
         found += [squares.spread_out(variance, block, data.n_items)[where].clip(min=1.0)]
         return np.array(found), int(np.isfinite(r).sum())
 
-    with progress("Correlating residuals", len(blocks)) as advance:
+    with serial_blas(), progress("Correlating residuals", len(blocks)) as advance:
         for start in range(0, len(blocks), thread_count()):
             for found, pairs in thread_map(of_block, blocks[start:][: thread_count()]):
                 best, count = np.hstack([best, found]), count + pairs

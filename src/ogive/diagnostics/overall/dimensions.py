@@ -16,6 +16,7 @@ from ogive.common.display import InFull, Section
 from ogive.common.findings import Finding
 from ogive.common.progress import progress
 from ogive.common.results import ResultWithFindings
+from ogive.common.threads import serial_blas
 from ogive.data.keywords import ReadingKeywords
 from ogive.data.responses import Responses
 from ogive.diagnostics.overall.clusters import FEWEST_TO_HALVE, HARM, Structure
@@ -105,7 +106,9 @@ def dimensions(
     `subscales=`. `by` is a grouping to judge beside them: a column of the item sheet, or a table of
     item and cluster. `seed` is that of the simulated data. Other arguments are as in `item_fit`.
     """
-    return dimensions_of(examine(model, data, reading), by, seed_or_any(seed))
+    fit = examine(model, data, reading)
+    with serial_blas():
+        return dimensions_of(fit, by, seed_or_any(seed))
 
 
 def dimensions_of(
@@ -189,8 +192,10 @@ def latent_correlations(data: Responses, people: Floats | None = None) -> tuple[
     for _ in range(_STEPS):
         value, slope = np.zeros((2, len(rho)))
         for term in terms[::-1]:
-            slope = slope * rho + value + term
-            value = (value + term) * rho
+            value += term
+            slope *= rho
+            slope += value
+            value *= rho
         rho += (target - value) / (np.maximum(slope, terms[0] / 4) + 1e-9)
         rho = rho.clip(-_HIGHEST, _HIGHEST)
     variances = shares @ points**2 - (shares @ points) ** 2 + 1e-9

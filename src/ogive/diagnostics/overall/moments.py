@@ -146,7 +146,8 @@ class Moments:
         """Ξv."""
         weights, chances, centred, variances = self._conditional
         single, paired = np.zeros(self.margins.shape), np.zeros(self.covariances.shape)
-        single[self.scores], paired[self.pairs] = np.split(vector, [len(self.scores[0])])
+        count = len(self.scores[0])
+        single[self.scores], paired[self.pairs] = vector[:count], vector[count:]
         paired += paired.T.copy()
         single -= (single * self.margins).sum(axis=1, keepdims=True)
         mean = np.einsum("bqik,ik->bqi", chances, single)
