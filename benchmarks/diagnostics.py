@@ -80,7 +80,7 @@ import sys, time
 from ogive.cli.main import main
 from ogive.diagnostics.overall import clusters
 if sys.argv[2] == "without":
-    clusters.several_dimensions = lambda *_: ()
+    clusters.several_dimensions = clusters.posterior_moments = lambda *_: ()
 try:
     main(["fit", sys.argv[1]])
 finally:

@@ -124,14 +124,16 @@ def _check(scoring: Scoring, has_responses: bool) -> None:
 
 
 def _add_persons(result: "Scores", scale: "Scale", data: "Responses", scoring: Scoring) -> None:
-    from ogive.scoring.inputs import aligned, missing_weights
+    from ogive.scoring.inputs import aligned, missing_weights, read_answers
     from ogive.scoring.reliability import reliability, reliability_of
-    from ogive.scoring.score import score
+    from ogive.scoring.score import score_responses
 
     keywords, is_plain = scoring.keywords(), (scoring.method, scoring.prior) == ("eap", "pooled")
     is_plain &= scale.provenance.fidelity == 1
     result.notes.extend(data.notes)
-    result.tables["persons"] = persons = score(scale, data, allow_mismatch=True, **keywords)
+    # The Scale was checked against these answers already.
+    answers = read_answers(scale, True, data)
+    result.tables["persons"] = persons = score_responses(scale, answers, **keywords)
     if role := missing_weights(scale, data):
         result.notes.append(
             f"No reliability is given, since the calibration had a {role} for each person. Give "

@@ -102,8 +102,9 @@ class Observed:
             (means, _, variances), seen = self._moments(rows), self.seen[rows]
             scores = np.einsum("ikq,k->iq", self.counts.items[rows], self.points)
             totals = (seen * self.grid.nodes, scores, seen * means, seen * variances)
+            answers = seen @ shares
             with np.errstate(invalid="ignore"):
-                return Bands(answers := seen @ shares, *(own @ shares / answers for own in totals))
+                return Bands(answers, *(own @ shares / answers for own in totals))
 
         return Bands(*self._in_runs(figures))
 

@@ -107,7 +107,7 @@ class LikelihoodTables(NamedTuple):
             if step == 0:
                 return rng.standard_normal(means.shape), np.full(persons, np.inf)
             widths = np.sqrt(df / rng.chisquare(df, persons))
-            return rng.standard_normal(means.shape) * widths, rng.standard_exponential(persons)
+            return rng.standard_normal(means.shape) * widths, rng.standard_exponential((persons,))
 
         # No proposal depends on the chain, so those of a small group are weighed together.
         theta, ratio = centres, np.zeros(persons)

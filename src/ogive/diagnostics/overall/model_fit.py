@@ -25,7 +25,9 @@ from ogive.common.display import Section
 from ogive.common.findings import Finding
 from ogive.common.results import Result
 from ogive.common.signatures import spelt_out
+from ogive.common.threads import map_slices, serial_blas
 from ogive.data.request.options import NONE
+from ogive.design.booklets import positions_by_code
 from ogive.design.keywords import DesignAndReadingKeywords, take_design
 from ogive.design.recognition import DesignColumns
 from ogive.design.survey import SurveyDesign
@@ -101,7 +103,9 @@ def model_fit(
     arguments are those of `item_fit`. The sample's design is found or named as in `dif`.
     """
     columns = DesignColumns.of(None, **take_design(keywords))
-    return fit_test(examine(model, data, keywords), columns)
+    fit = examine(model, data, keywords)
+    with serial_blas():
+        return fit_test(fit, columns)
 
 
 def fit_test_if_quick(fit: Fit, columns: DesignColumns | None = None) -> ModelFit | str:
@@ -109,7 +113,8 @@ def fit_test_if_quick(fit: Fit, columns: DesignColumns | None = None) -> ModelFi
     if fit.local_data is None:
         return "M2 needs the responses, which stayed on the cluster."
     try:
-        return fit_test(examine(fit, None, {}), columns or DesignColumns(), asked=False)
+        with serial_blas():
+            return fit_test(examine(fit, None, {}), columns or DesignColumns(), asked=False)
     except OgiveError as refusal:
         return str(refusal)
 
@@ -125,9 +130,10 @@ def fit_test(fit: Fit, columns: DesignColumns, asked: bool = True) -> ModelFit:
     if not asked and pairs > _PAIRS_UNASKED:
         raise OutOfReachError(_TOO_LONG)
     members = (
-        np.flatnonzero((data.groups == g) & (data.head_counts > 0)) for g in range(len(counts))
+        own[data.head_counts[own] > 0] for own in positions_by_code(data.groups, len(counts))
     )
-    groups = [Moments(fit, g, rows) for g, rows in enumerate(members) if len(rows)]
+    squares = squared_weights(fit.weighted_data)
+    groups = [Moments(fit, g, rows, squares[rows]) for g, rows in enumerate(members) if len(rows)]
     columns = replace(columns, weight=NONE if data.weights is None else data.weights)
     columns = columns.completed(data.person_columns, data.column_table, [data.groups], 2, asked)
     design = columns.design(fit.weighted_data, weight=None)
@@ -194,14 +200,12 @@ class _QuadraticForm:
 
     def at(self, residuals: list[Floats], tolerance: float = _TOLERANCE) -> float:
         left = self._projected(np.concatenate(residuals))
-        ends = np.cumsum([group.size for group in self.groups])[:-1]
         direction, total = self.precision * left, 0.0
         size = left @ direction
         for _ in range(_MOST_STEPS):
             if size <= tolerance * (total + 1e-9):
                 return float(total)
-            parts = zip(self.groups, np.split(direction, ends), strict=True)
-            change = np.concatenate([group.times(part) for group, part in parts])
+            change = self._times(direction)
             step = size / (direction @ change)
             left, total = self._projected(left - step * change), total + float(step * size)
             size, before = left @ (self.precision * left), size
@@ -210,6 +214,16 @@ class _QuadraticForm:
             "M2 cannot be found, as the model makes some pairs of answers all but impossible. "
             'Leave out the items whose estimates are at a limit, or fit with prior="auto".'
         )
+
+    def _times(self, vector: Floats) -> Floats:
+        """Ξv."""
+        parts = np.split(vector, np.cumsum([group.size for group in self.groups])[:-1])
+
+        def of_groups(some: slice) -> Floats:
+            return np.concatenate([*map(Moments.times, self.groups[some], parts[some])])
+
+        work = sum(group.work for group in self.groups) // 8
+        return np.concatenate(map_slices(of_groups, len(parts), work))
 
     def _projected(self, residuals: Floats) -> Floats:
         """Less their weighted regression on Δ."""

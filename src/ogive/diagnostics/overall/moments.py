@@ -30,7 +30,6 @@ from ogive.common.threads import map_slices
 from ogive.data.responses import item_sets
 from ogive.diagnostics.local_dependence import FEWEST_PERSONS
 from ogive.diagnostics.overall.pairs import pair_sums
-from ogive.diagnostics.significance import squared_weights
 from ogive.engine.passages import ALONE
 from ogive.models import ability
 from ogive.scale import Group
@@ -45,8 +44,8 @@ _EFFECTS, _DRAWS = np.linspace(-6.0, 6.0, 25), 256
 class Moments:
     """On the engine's metric. A vector of them has the `scores` first, and then the `pairs`."""
 
-    def __init__(self, fit: Fit, group: int, rows: Integers) -> None:
-        """`rows` are the group's persons."""
+    def __init__(self, fit: Fit, group: int, rows: Integers, squares: Floats) -> None:
+        """`rows` are the group's persons, and `squares` their `squared_weights`."""
         self.fit, self.group, self.rows = fit, group, rows
         whole = fit.weighted_data
         data = whole if len(rows) == whole.n_persons else whole.take(rows)
@@ -54,7 +53,7 @@ class Moments:
         self.entries = np.flatnonzero(given)
         items = [data.items[entry] for entry in self.entries]
         self.data = data.recoded(np.where(given, given.cumsum() - 1, -1), items)
-        self.weights, squares = whole.case_weights[rows], squared_weights(whole)[rows]
+        self.weights = whole.case_weights[rows]
 
         self.values = fit.solution.problem.group_values(fit.solution.values)[group : group + 1]
         self.nodes, self.shares = population_nodes(Group.of("", self.values[0].tolist(), 0))
@@ -172,7 +171,7 @@ class Moments:
         of_pairs = products + products.T + paired * self._of_noise
         return self._joined(of_scores.sum(axis=(0, 1)), of_pairs)
 
-    @property
+    @cached_property
     def work(self) -> int:
         """About the multiplications in Ξv."""
         lengths = self.sets.n_answers[self._tasks[0]]
