@@ -161,9 +161,8 @@ def joined(tables: Mapping[str, Columns]) -> pd.DataFrame:
     """The groups' tables as one. A DataFrame for each would cost more than its figures."""
     parts = [np.broadcast_arrays(name, *own.values()) for name, own in tables.items()]
     headers = ["group", *next(iter(tables.values()))]
-    return pd.DataFrame(
-        dict(zip(headers, map(np.concatenate, zip(*parts, strict=True)), strict=True))
-    )
+    columns = map(np.concatenate, zip(*parts, strict=True))
+    return pd.DataFrame(dict(zip(headers, columns, strict=True)))
 
 
 def _findings(fitted: Regression, name: str, subscales: list[Likelihoods]) -> Iterator[Finding]:

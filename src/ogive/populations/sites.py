@@ -20,7 +20,7 @@ from ogive.scoring.likelihoods import Likelihoods
 
 _REACH, _WIDEST_SPACING = 9.0, 0.25
 _CELLS_IN_CACHE = 2**16
-_MOST_PROPOSALS, _PROPOSED_AT_ONCE = 17, 2**13
+_MOST_PROPOSALS, _AT_ONCE = 17, 2**13
 
 
 class Sites(NamedTuple):
@@ -111,14 +111,9 @@ class LikelihoodTables(NamedTuple):
 
         # No proposal depends on the chain, so those of a small group are weighed together.
         theta, ratio = centres, np.zeros(persons)
-        steps, size = (
-            range(min(5 + 4 * count, _MOST_PROPOSALS)),
-            _PROPOSED_AT_ONCE // means.size + 1,
-        )
+        steps, size = range(min(5 + 4 * count, _MOST_PROPOSALS)), _AT_ONCE // means.size + 1
         for first in steps[::size]:
-            z, margins = map(
-                np.array, zip(*map(proposal, steps[first : first + size]), strict=True)
-            )
+            z, margins = map(np.array, zip(*map(proposal, steps[first:][:size]), strict=True))
             proposed = centres + times(roots, z)
             ratios = self.at(proposed) - np.square(whiten @ (proposed - means)).sum(axis=1) / 2
             ratios += (df + count) / 2 * np.log(df + np.square(z).sum(axis=1))

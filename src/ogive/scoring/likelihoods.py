@@ -125,8 +125,9 @@ class Likelihoods:
 
 def node_bands(sample: Sample, count: int) -> list[slice]:
     """A long test has more patterns than persons, so their table is made a few nodes at a time."""
-    patterns, persons = len(sample.shards[0].patterns.cells.starts), len(sample.shards[0].weights)
-    size = _NODES_AT_ONCE if patterns > max(persons, _PATTERNS_AT_ONCE) else count
+    sizes = ((len(own.patterns.cells.starts), len(own.weights)) for own in sample.shards)
+    is_long = any(patterns > max(persons, _PATTERNS_AT_ONCE) for patterns, persons in sizes)
+    size = _NODES_AT_ONCE if is_long else count
     return [slice(first, first + size) for first in range(0, count, size)]
 
 

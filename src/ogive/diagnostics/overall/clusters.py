@@ -69,7 +69,6 @@ class Structure:
         count = most_answers * kept.sum() / (length * kept.mean()) ** 2
         affordable = _CELLS_AN_ANSWER * most_answers / max(kept.sum(), length)
         count = max(int(min(count, affordable)), _FEWEST_PERSONS)
-
         self.is_whole = bool(kept.all())
         self.scale = scale if self.is_whole else scale.take(np.flatnonzero(kept).tolist())
         items = [data.items[entry] for entry in np.flatnonzero(kept)]
@@ -90,9 +89,8 @@ class Structure:
         weights = data.case_weights * efficiency(data)
         self.people = pair_sums(answers, np.ones(len(residuals)), weights)
         totals, each = self.people.diagonal() + 1e-9, weights.repeat(data.n_answers)
-        residuals -= (np.bincount(answers.item_index, each * residuals) / totals)[
-            answers.item_index
-        ]
+        means = np.bincount(answers.item_index, each * residuals) / totals
+        residuals -= means[answers.item_index]
         entry = {name: position for position, name in enumerate(scale.item_names)}
         entries = [entry[name] for name in answers.item_names]
         loadings = (curves @ (shares * z))[entries]
