@@ -10,8 +10,6 @@ from ogive.diagnostics.overall.clusters import posterior_moments
 from ogive.diagnostics.overall.pairs import pair_sums
 from ogive.diagnostics.rmsd import together
 from ogive.scoring.estimates import estimate
-from ogive.scoring.likelihoods import node_bands
-from ogive.scoring.passages import tables_of
 
 
 def answers(persons, items, booklets=False):
@@ -50,14 +48,12 @@ def test_pairs_are_summed_over_booklets_under_weights_of_either_sign():
         np.testing.assert_allclose(pair_sums(data, values, weights), matrix.T * weights @ matrix)
 
 
-def test_a_long_tests_counts_are_the_engines_on_any_number_of_threads():
+def test_a_long_tests_counts_are_the_same_on_any_number_of_threads():
     fit = ogive.fit(answers(900, 600, booklets=True)[1])
-    assert len(fit.sample.shards) > 1 and len(node_bands(fit.sample, fit.grid.size)) > 1
-    tables = tables_of(fit.scale, fit.grid, fit.scale.node_weights(fit.grid.nodes))
+    assert len(fit.sample.shards) > 1
     with thread_limit(1):
         alone = together(fit).counts
     with thread_limit(3):
         shared = together(fit).counts
-    for one, other, engines in zip(alone, shared, fit.sample.expect(tables, True), strict=True):
+    for one, other in zip(alone, shared, strict=True):
         np.testing.assert_array_equal(one, other)
-        np.testing.assert_allclose(one, engines, rtol=1e-8, atol=1e-12)

@@ -123,6 +123,28 @@ def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> lis
     return [results[position] for position in range(len(tasks))]
 
 
+def thread_total(
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    add: Callable[[Result, Result], Result],
+) -> Result:
+    """The results, added in the order of their tasks as they come, so that few wait in memory."""
+    waiting: dict[int, Result] = {}
+    lock, added = threading.Lock(), 0
+
+    def work(position: int) -> None:
+        nonlocal added
+        result = function(tasks[position])
+        with lock:
+            waiting[position] = result
+            while added in waiting and added + 1 in waiting:
+                waiting[added + 1] = add(waiting.pop(added), waiting[added + 1])
+                added += 1
+
+    thread_map(work, range(len(tasks)))
+    return waiting[added]
+
+
 def map_slices(function: Callable[[slice], Result], length: int, work: int) -> list[Result]:
     """`function` over slices of a range: as many as `work` simple steps repay.
 

@@ -2,22 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ogive.calibration.result import Fit
 from ogive.common.arrays import Floats, Integers
-from ogive.common.threads import thread_count, thread_map
+from ogive.common.threads import thread_map
 from ogive.design.booklets import positions_by_code
 from ogive.engine.grid import Grid
-from ogive.engine.patterns import Lists
-from ogive.engine.posterior import scatter
 from ogive.engine.sample import Persons, Sample
-from ogive.engine.shard import Counts, Shard
+from ogive.engine.shard import Counts
 from ogive.scale import Scale
-from ogive.scoring.likelihoods import node_bands, sums_in_bands
 from ogive.scoring.passages import tables_of
 
 Statistic = TypeVar("Statistic")
@@ -168,38 +165,4 @@ def _of_group(fit: Fit, group: int, members: Integers) -> Observed:
 
 
 def _expect(sample: Persons, grid: Grid, scale: Scale, weights: Floats) -> Counts:
-    interpolant = grid.interpolant
-    if interpolant is None or scale.has_passage_effects or not isinstance(sample, Sample):
-        return sample.expect(tables_of(scale, grid, weights, counts_over_theta=True), positive=True)
-    # A long test's tables are large, so threads share out its nodes, and fill one table of counts.
-    bands, priors = node_bands(sample, grid.size), grid.entries(weights)
-    logs = thread_map(lambda band: grid.entries(scale.probabilities(grid.nodes[band])), bands)
-    items, groups, loglik = np.zeros((*logs[0].shape[:2], grid.size)), np.zeros(priors.shape), 0.0
-
-    def weigh(shard: Shard) -> tuple[Shard, Floats, float]:
-        masses = np.vstack([own for _, own in sums_in_bands(shard, logs)]) + priors[shard.groups]
-        own = shard.weights @ interpolant.normalise(masses, positive=True)
-        return shard, masses * shard.weights[:, None], float(own)
-
-    def count(weighed: list[tuple[Shard, Floats, float]], band: slice) -> None:
-        for shard, masses, _ in weighed:
-            if masses[:, band].any():
-                persons, cells = shard.patterns
-                by_pattern = _totals(masses[:, band], persons, len(cells.starts) - 1, shard.parts)
-                by_cell = _totals(by_pattern, cells, items[..., 0].size)
-                items[..., band] += by_cell.reshape(*items.shape[:2], -1)
-                members = Lists(np.arange(len(masses) + 1), shard.groups.astype(np.uint32))
-                groups[:, band] += _totals(masses[:, band], members, len(groups))
-
-    for first in range(0, len(sample.shards), step := thread_count()):
-        weighed = thread_map(weigh, sample.shards[first : first + step])
-        thread_map(partial(count, weighed), bands)
-        loglik = sum((own for *_, own in weighed), loglik)
-    return Counts(loglik, items, groups)
-
-
-def _totals(rows: Floats, lists: Lists, count: int, parts: int = 1) -> Floats:
-    """For each of `count` members, the sum of the rows in whose lists it is."""
-    totals = np.zeros((count, rows.shape[1]))
-    scatter(np.ascontiguousarray(rows), *lists, np.arange(len(rows)), parts, totals)
-    return totals
+    return sample.expect(tables_of(scale, grid, weights, counts_over_theta=True), positive=True)

@@ -58,20 +58,19 @@ def find_patterns(
         order, audience, seen, digits, n_persons, row_cost, block, place, block_starts, code_starts
     )
     person_starts = np.zeros(len(starts), np.int64)
-    codes = np.empty(n_answers, np.uint32)
-    used = np.zeros(code_starts[n_blocks], np.bool_)
+    codes = np.empty(min(n_answers, n_persons * n_blocks), np.uint32)
+    used = np.zeros(code_starts[n_blocks], np.uint32)
     scratch = np.zeros((2, n_blocks + 1), np.int64)
     _encode(
         starts, item_index, scores, block, place, code_starts, scratch, person_starts, codes, used
     )
+    codes.resize(person_starts[-1], refcheck=False)
     occurring = np.flatnonzero(used)
-    row_of_code = np.empty(len(used), np.uint32)
-    row_of_code[occurring] = np.arange(len(occurring))
     cell_starts = np.zeros(len(occurring) + 1, np.int64)
     cells = np.empty(len(occurring) * np.diff(block_starts[: n_blocks + 1]).max(), np.uint32)
     _decode(occurring, order, digits, block_starts, code_starts, categories, cell_starts, cells)
     return Patterns(
-        Lists(person_starts, row_of_code.take(codes[: person_starts[-1]])),
+        Lists(person_starts, codes),
         Lists(cell_starts, cells[: cell_starts[-1]]),
     )
 
@@ -155,7 +154,10 @@ def _encode(
     codes: Integers,
     used: Integers,
 ) -> None:
-    """Write each person's answers to a block as one number, with digit 0 for "not given"."""
+    """Write each person's answers to a block as one number, with digit 0 for "not given".
+
+    Those numbers then give way to their ranks among the `used` ones, which are counted from 1.
+    """
     partial, touched = scratch[0], scratch[1]
     written = 0
     for person in range(len(starts) - 1):
@@ -171,9 +173,15 @@ def _encode(
         for k in range(n_touched):
             own = np.uint64(touched[k])
             code = np.uint64(code_starts[own] + partial[own])
-            codes[np.uint64(written + k)], used[code], partial[own] = code, True, 0
+            codes[np.uint64(written + k)], used[code], partial[own] = code, 1, 0
         written += n_touched
         person_starts[person + 1] = written
+    rank = 0
+    for each in range(len(used)):
+        rank += used[each]
+        used[each] *= rank
+    for k in range(written):
+        codes[k] = used[codes[k]] - 1
 
 
 @light_kernel

@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import pairwise
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from ogive.common.arrays import Floats, Integers
-from ogive.common.threads import thread_map
+from ogive.common.threads import thread_map, thread_total
 from ogive.engine.patterns import find_patterns
 from ogive.engine.shard import Counts, Shard, Tables
 
@@ -91,7 +90,7 @@ class Sample(Persons):
     def total(
         self, task: Callable[..., Total], add: Callable[[Total, Total], Total], *arguments: Any
     ) -> Total:
-        return reduce(add, thread_map(lambda shard: task(shard, *arguments), self.shards))
+        return thread_total(lambda shard: task(shard, *arguments), self.shards, add)
 
 
 def _split(data: Answers) -> list[slice]:

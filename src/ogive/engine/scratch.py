@@ -28,8 +28,7 @@ def borrowed(rows: int, columns: int) -> Iterator[Floats]:
     except IndexError:
         memory = np.empty(0)
     if len(memory) < rows * columns:
-        # Untouched pages cost nothing, and the grid that checks this one will need more.
-        memory = aligned(2 * rows, columns).ravel()
+        memory = aligned(rows, columns).ravel()
     yield memory[: rows * columns].reshape(rows, columns)
     _spare.append(memory)
 

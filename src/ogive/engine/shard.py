@@ -20,7 +20,8 @@ from ogive.engine.scratch import aligned, borrowed
 _CHUNK = 2048
 _CACHED_NUMBERS = 2**19
 _MOST_IN_ONE_TILE = 4096
-_BAND, _WORTH_BANDS = 3 * WIDTH, 2**21
+# Each further band of nodes costs a fifth more time, so the usual grid of a long test is one.
+_BAND, _WORTH_BANDS = 7 * WIDTH, 2**18
 _TINY = 1e-300
 
 
@@ -121,7 +122,8 @@ class Shard:
         sums = aligned(len(self.weights), cells.shape[2])
         for band, table in self._bands(cells.shape[2]):
             self.by_pattern(cells[..., band], multiply, table)
-            sums[:, band] = np.vstack([part for _, part in self.by_person(table, multiply)])
+            for rows, part in self.by_person(table, multiply):
+                sums[rows.start - self.rows.start :][: len(part), band] = part
         return iter([(self.rows, sums)])
 
     def by_pattern(self, cells: Floats, multiply: bool, out: Floats | None = None) -> Floats:
@@ -192,7 +194,7 @@ class Shard:
         return size * nodes > _WORTH_BANDS and len(self.weights) < min(size, _MOST_IN_ONE_TILE)
 
     def _bands(self, nodes: int) -> Iterator[tuple[slice, Floats]]:
-        """A few nodes at a time, with room for the patterns' table at them."""
+        """Some nodes at a time, with room for the patterns' table at them."""
         with borrowed(len(self._all_patterns), _BAND) as memory:
             for first in range(0, nodes, _BAND):
                 width = min(_BAND, nodes - first)

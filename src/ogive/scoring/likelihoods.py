@@ -24,7 +24,7 @@ from ogive.scoring.grids import logs_of
 from ogive.scoring.passages import blurs
 
 _SMALL_BANK = 256
-_PATTERNS_AT_ONCE, _NODES_AT_ONCE = 1024, 2 * WIDTH
+_PATTERNS_AT_ONCE = 1024
 
 
 class Likelihoods:
@@ -85,15 +85,10 @@ class Likelihoods:
     ) -> Callable[[Shard], Iterator[tuple[slice, Floats]]]:
         """What gives a shard's likelihoods, or their logarithms, as `Shard.sums` does."""
         scale, categories = self.scale, self.scale.most_categories
-
-        def tabulated(some: slice) -> Floats:
-            chances = scale.conditional.probabilities(nodes[some])
-            return chances if multiply else logs_of(chances)
-
+        cells = scale.conditional.probabilities(nodes)
+        cells = cells if multiply else logs_of(cells)
         if not (passages := blurs(scale, nodes)):
-            bands = thread_map(tabulated, node_bands(self._sample, len(nodes)))
-            return lambda shard: sums_in_bands(shard, bands, multiply)
-        cells = tabulated(slice(None))
+            return lambda shard: shard.sums(cells, multiply)
         # Each passage has a table of its own items alone, padded to whole vectors.
         places, tables = np.zeros(cells.shape[:2], np.uint32), []
         for passage in passages:
@@ -121,24 +116,6 @@ class Likelihoods:
             return shard.by_person(found, multiply)
 
         return of_shard
-
-
-def node_bands(sample: Sample, count: int) -> list[slice]:
-    """A long test has more patterns than persons, so their table is made a few nodes at a time."""
-    sizes = ((len(own.patterns.cells.starts), len(own.weights)) for own in sample.shards)
-    is_long = any(patterns > max(persons, _PATTERNS_AT_ONCE) for patterns, persons in sizes)
-    size = _NODES_AT_ONCE if is_long else count
-    return [slice(first, first + size) for first in range(0, count, size)]
-
-
-def sums_in_bands(
-    shard: Shard, bands: list[Floats], multiply: bool = False
-) -> Iterator[tuple[slice, Floats]]:
-    """`Shard.sums` of a table that comes in `node_bands`."""
-    if len(bands) == 1:
-        return shard.sums(bands[0], multiply)
-    parts = thread_map(lambda cells: [*shard.sums(cells, multiply)], bands)
-    return ((own[0][0], np.hstack([sums for _, sums in own])) for own in zip(*parts, strict=True))
 
 
 def _answered_items(scale: Scale, data: Responses) -> tuple[Scale, Responses]:
