@@ -44,6 +44,8 @@ STATUS = "status"
 SCORED, PRETEST, DROPPED, CREDIT_ALL = STATUSES = ("scored", "pretest", "dropped", "credit-all")
 WITHDRAWN = (DROPPED, CREDIT_ALL)
 """The statuses of items whose answers say nothing of ability."""
+# From so many answers on, a person's are copied as one piece.
+_LONG_ROW = 500
 
 
 def status_in(attributes: Attributes) -> str | None:
@@ -307,11 +309,18 @@ class Responses(Printable):
     def take(self, rows: Integers) -> "Responses":
         """The answers, weights and groups of some persons, in the order of `rows`."""
         starts = np.append(0, self.n_answers[rows].cumsum())
-        answers = np.arange(starts[-1]) + (self.starts[rows] - starts[:-1]).repeat(np.diff(starts))
+        cells = self.item_index, self.scores
+        if starts[-1] > _LONG_ROW * len(rows):
+            spans = [slice(*self.starts[row : row + 2]) for row in rows]
+            item_index, scores = (np.concatenate([each[s] for s in spans]) for each in cells)
+        else:
+            answers = (self.starts[rows] - starts[:-1]).repeat(np.diff(starts))
+            answers += np.arange(starts[-1])
+            item_index, scores = (each[answers] for each in cells)
         return Responses(
             starts,
-            self.item_index[answers],
-            self.scores[answers],
+            item_index,
+            scores,
             self.items,
             weights=None if self.weights is None else self.weights[rows],
             frequencies=None if self.frequencies is None else self.frequencies[rows],
