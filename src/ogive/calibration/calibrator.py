@@ -29,6 +29,7 @@ from ogive.common.arrays import Floats, Mask
 from ogive.common.findings import Finding
 from ogive.common.names import EVERY
 from ogive.common.progress import progress
+from ogive.common.threads import serial_blas
 from ogive.data.read import read_to_calibrate
 from ogive.engine.grid import LONG_TEST
 from ogive.engine.likelihood import Likelihood
@@ -172,7 +173,8 @@ class Calibrator:
     def _solved(self, model: Model, start: Floats, advance: Callable[[], None]) -> Fit:
         if self.marks is not None:
             first_marks = self.sample, self.data
-            return fit_with_raters(model, self.marks, first_marks, self.totals, start, advance)
+            with serial_blas():
+                return fit_with_raters(model, self.marks, first_marks, self.totals, start, advance)
         problem = pose(model, self.sample)
         self._refuse_too_few_items(model, problem.parameters.n_free - _of_anchors(model))
         # Under the learnt prior, the peaks that the fit without passages has found will do.

@@ -21,7 +21,7 @@ import numpy as np
 
 from ogive.common.arrays import Floats, Integers
 from ogive.common.jit import kernel
-from ogive.engine.lanes import dot
+from ogive.engine.lanes import WIDTH, dot_within
 from ogive.engine.likelihood import GROUP_WIDTH, Likelihood, Part, Point, Problem
 from ogive.engine.penalty import Cost
 
@@ -81,9 +81,16 @@ def _add_blocks(
     _, n_parameters, n_above, size = derivatives.shape
     curves, slopes = probabilities.reshape(-1, size), derivatives.reshape(-1, size)
     changes = np.empty((n_above + 1, n_parameters))
+    spans = np.zeros((len(posteriors), 2), np.int64)
+    for pair in range(len(posteriors)):
+        for node in range(size):
+            if posteriors[pair, node] > _EMPTY:
+                spans[pair, 1] = node + 1
+            elif not spans[pair, 1]:
+                spans[pair, 0] = node - node % WIDTH
     for row, item in enumerate(items):
         for pair in range(len(posteriors)):
-            people = 0.0
+            people, low, high = 0.0, spans[pair, 0], spans[pair, 1]
             for category in range(n_above + 1):
                 people += counts[item, category, 2 * pair] + counts[item, category, 2 * pair + 1]
             # A few people on a long test leave most pairs empty.
@@ -94,10 +101,11 @@ def _add_blocks(
                 changes[0, a] = 0.0
                 for k in range(n_above):
                     source = (row * n_parameters + a) * n_above + k
-                    changes[k + 1, a] = dot(slopes, source, posteriors, pair)
+                    changes[k + 1, a] = dot_within(slopes, source, posteriors, pair, low, high)
                     changes[0, a] -= changes[k + 1, a]
             for k in range(n_above + 1):
-                weight = people / max(dot(curves, row * (n_above + 1) + k, posteriors, pair), 1e-12)
+                chance = dot_within(curves, row * (n_above + 1) + k, posteriors, pair, low, high)
+                weight = people / max(chance, 1e-12)
                 for a in range(n_parameters):
                     for b in range(n_parameters):
                         blocks[item, a, b] += weight * changes[k, a] * changes[k, b]

@@ -106,7 +106,14 @@ plus, times = _arithmetic("fadd"), _arithmetic("fmul")
 
 @inlined
 def dot(left: Floats, left_row: int, right: Floats, right_row: int) -> float:
+    return dot_within(left, left_row, right, right_row, 0, left.shape[1])
+
+
+@inlined
+def dot_within(
+    left: Floats, left_row: int, right: Floats, right_row: int, low: int, high: int
+) -> float:
     result = spread(0.0)
-    for node in range(0, left.shape[1], WIDTH):
+    for node in range(low, high, WIDTH):
         result = plus(result, times(load(left, left_row, node), load(right, right_row, node)))
     return total(result)

@@ -30,6 +30,9 @@ _LARGE_LOGLIK, _MOST_SLACK = 1e5, 100.0
 _LOST_BEYOND_THE_GRID = 0.01
 _WORTH_A_TRY = 0.02
 _MOST_SEARCHES = 8
+# For each item of a long test under the learnt prior, which is settled no better: the rough
+# tolerance, and what a search must have gained to be followed by another.
+_ROUGH_FOR_AN_ITEM, _FRUITFUL_FOR_AN_ITEM = 1e-4, 0.01
 _STEPS_BETWEEN_CHECKS = 12
 _MOST_STEPS = 5000
 # Without a prior, a few people send many guessing curves off towards a step, one after another.
@@ -129,15 +132,18 @@ def solve(
     solver = _Solver(problem, problem.parameters.free(start), resolution, most_steps, on_step)
     if adapt and solver.priors_float and (not solver.adapt_priors() or solver.has_run_away):
         solver.hold_priors_if_adrift(problem, start)
+    many = problem.n_items * (known is not None and resolution.interpolated)
     if search and not are_few and problem.has_several_peaks:
-        solver.settle(_ROUGH_TOLERANCE)
+        solver.settle(rough := max(_ROUGH_TOLERANCE, _ROUGH_FOR_AN_ITEM * many))
         for _ in range(_MOST_SEARCHES):
-            if not solver.move_to_higher_peaks():
+            if not (gain := solver.move_to_higher_peaks(rough)):
                 break
             if adapt and solver.priors_float:
                 solver.adapt_priors()
+            if gain < _FRUITFUL_FOR_AN_ITEM * many:
+                break
     tolerance = _TOLERANCE if problem.passages is None else _TOLERANCE_WITH_PASSAGES
-    solver.settle(max(tolerance, _TOLERANCE * solver.slack))
+    solver.settle(max(tolerance, _TOLERANCE * max(solver.slack, min(many / 10, _MOST_SLACK))))
     scratch.release()
     return solver.solution()
 
@@ -246,10 +252,11 @@ class _Solver:
             elif has_arrived:
                 return
 
-    def move_to_higher_peaks(self) -> bool:
+    def move_to_higher_peaks(self, tolerance: float) -> float:
+        """What that gained."""
         before = self.ascent.point
         if self.steps >= self.most_steps:
-            return False
+            return 0.0
         maxima = other_maxima(self.ascent.likelihood, before)
         self.multimodal |= bool((maxima.gains > -1.0).any())
         ranked = np.argsort(-maxima.gains)[: (maxima.gains > _WORTH_A_TRY).sum()]
@@ -260,14 +267,14 @@ class _Solver:
             values, kept = before.values.copy(), self.ascent
             values[ranked[:count]] = maxima.values[ranked[:count]]
             self._restart(self.problem.parameters.free(values))
-            self._climb(_ROUGH_TOLERANCE)
-            if self.ascent.point.objective > before.objective + _WORTH_A_TRY / 2:
+            self._climb(tolerance)
+            if (gain := self.ascent.point.objective - before.objective) > _WORTH_A_TRY / 2:
                 self.peaks_left += count
-                self.settle(_ROUGH_TOLERANCE)
-                return True
+                self.settle(tolerance)
+                return gain
             self.e_steps += self.ascent.evaluations - kept.evaluations
             self.ascent = kept
-        return False
+        return 0.0
 
     def solution(self) -> Solution:
         grid, promised = self.ascent.likelihood.grid, self.ascent.promised
