@@ -151,7 +151,8 @@ def test_subscores_add_value_only_where_abilities_differ(correlation, adds_value
 @pytest.mark.parametrize(
     ("cuts", "keywords", "message"),
     [
-        ({"pass": 1, "merit": 1}, {}, "the same cut"),
+        ({"pass": 1, "merit": 0}, {}, "out of order: merit"),
+        ({"pass": 0, "merit": 2, "top": 1}, {}, "out of order: top"),
         ({"pass": 30}, {}, "several things.*on='sum-score'"),
         ({"pass": 0.5}, {}, "several things.*pass=50%"),
         ({"pass": 60}, {}, "out of reach.*60%"),

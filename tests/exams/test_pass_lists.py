@@ -343,14 +343,15 @@ def test_a_percentage_is_refused_where_the_sheet_has_more_points_than_the_scale(
     assert list(agreed.persons["level"] == "pass") == list(marks.sum(axis=1) >= 12)
 
 
-def test_a_board_has_names_cuts_in_any_order_and_shares_in_percent(tmp_path):
+def test_a_board_has_names_cuts_from_the_top_and_shares_in_percent(tmp_path):
     answers, sheet = exam(0, 200)
     names = [f"Åse {a}{b}" for a in "BCDFGHJKLMNPRSTVWXYZ" for b in "aeiouyæøåä"]
     table = answers.assign(kandidaat=np.arange(200) + 1000, navn=names)
     fit = ogive.fit(table, items=sheet)
-    graded = ogive.grade(fit.scale, table, {"merit": 20, "pass": 14}, on="sum-score", items=sheet)
+    cuts = {"top": 22, "merit": 20, "pass": 14}
+    graded = ogive.grade(fit.scale, table, cuts, on="sum-score", items=sheet)
     sums = (answers == "A").sum(axis=1)
-    levels = np.select([sums >= 20, sums >= 14], ["merit", "pass"], "fail")
+    levels = np.select([sums >= 22, sums >= 20, sums >= 14], [*cuts], "fail")
     assert graded.persons["navn"].tolist() == names
     assert graded.persons["level"].tolist() == levels.tolist()
     ogive.report(graded, tmp_path / "report.html")

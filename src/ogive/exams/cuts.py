@@ -119,10 +119,12 @@ def checked(cuts: GivenCuts, on: str | None) -> StatedCuts:
             )
         on = PERCENT
     try:
-        numbers = ((level, float(word.removesuffix("%"))) for level, word in words.items())
-        pairs = tuple(sorted(numbers, key=lambda pair: pair[1]))
+        pairs = tuple((level, float(word.removesuffix("%"))) for level, word in words.items())
     except ValueError:
         pairs = ()
+    # Grades are often listed from the top. Two cuts that fall may as well be a slip.
+    if len(pairs) > 2 and all(first[1] > second[1] for first, second in pairwise(pairs)):
+        pairs = pairs[::-1]
     names = level_names(pairs) if pairs else [""]
     if not (all(names) and np.isfinite([value for _, value in pairs]).all()):
         raise OgiveError(
@@ -134,8 +136,11 @@ def checked(cuts: GivenCuts, on: str | None) -> StatedCuts:
             f"Two levels have the same name: {', '.join(names)}. The lowest level needs no cut."
         )
     for (lower, low), (higher, high) in pairwise(pairs):
-        if high == low:
-            raise OgiveError(f"{lower} and {higher} have the same cut, {low:g}. Set them apart.")
+        if high <= low:
+            raise OgiveError(
+                f"The cuts are out of order: {higher} ({high:g}) is not above {lower} ({low:g}). "
+                "List them from the lowest level to the highest."
+            )
     return StatedCuts(pairs, on)
 
 
