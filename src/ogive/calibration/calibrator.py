@@ -39,6 +39,7 @@ from ogive.linking.agreement import check_agreement
 from ogive.linking.identity import refuse_other_items
 from ogive.models.catalogue import family_named, is_built_in, model_name
 from ogive.models.family import Family
+from ogive.scale.entries import PASSAGE_VARIANCE
 
 # A built-in model's name, or a user's curve.
 Choice = str | Family
@@ -335,17 +336,21 @@ def can_reach(larger: Fit, smaller: Fit) -> bool:
 
 def _embedded(smaller: Fit, larger: Model) -> Floats:
     """The values of a larger model that give the curves of a smaller one."""
-    values, fitted = larger.start.copy(), smaller.solution.values
-    scale = smaller.scale.rescaled(*larger.metric.inverse)
-    columns, width = scale.columns(), min(values.shape[1], fitted.shape[1])
+    values, fitted, model = larger.start.copy(), smaller.solution.values, smaller.specification
+    columns, width = (
+        replace(model, metric=Metric()).columns_at(fitted),
+        min(values.shape[1], fitted.shape[1]),
+    )
     values[larger.n_items :, :width] = fitted[larger.n_items :, :width]
     for family, items in larger.families:
         size = len(family.parameters)
-        if family is scale.entries[items[0]].family:
+        if any(family is part.family and items[0] in part.items for part in model.families):
             values[items, :size] = fitted[items, :size]
         else:
             own = {name: cells[items] for name, cells in columns.items()}
             values[items, :size] = family.embed(own)[:, :size]
-    if (passages := larger.passages) and smaller.specification.passages:
-        values[passages.items, passages.column] = scale.effect_variances[passages.items]
+    if (passages := larger.passages) and model.passages:
+        values[passages.items, passages.column] = np.nan_to_num(
+            columns[PASSAGE_VARIANCE][passages.items]
+        )
     return values
