@@ -46,8 +46,8 @@ Choice = str | Family
 
 _MOST_PURIFICATIONS = 3
 _GRID_ERROR = 0.05
-# In the objective, for each item. Items that are guessed as usual stay under it at every size.
-_CLEARLY_BETTER = 0.025
+# No one guesses if the 2PL leads by so much for each item, and gives so many answers no chance.
+_CLEARLY_BETTER, _MANY_ANSWERS, _UNDER_CHANCE = 0.025, 0.05, 0.1
 
 
 class Calibrator:
@@ -200,11 +200,17 @@ class Calibrator:
         known, is_named = fit.solution.problem.shrinkage, not isinstance(choice, Family)
         if not (known and is_named and fit.n_asymptotes) or self.sample.longest_test <= LONG_TEST:
             return None
-        drawn = [pool for pool in known.pools if pool.is_drawn_down]
-        if not drawn or choice == "2PL" or self.settings.anchors is not None:
+        is_doubtful = known.is_of_a_handful or any(pool.is_drawn_down for pool in known.pools)
+        if not is_doubtful or choice == "2PL" or self.settings.anchors is not None:
             return None
-        rival, margin = self.fit("2PL"), _CLEARLY_BETTER * sum(len(pool.rows) for pool in drawn)
-        return rival if rival.solution.objective > fit.solution.objective + margin else None
+        rival, model = self.fit("2PL"), fit.specification
+        rows = np.hstack([items for family, items in model.families if family.has_several_peaks])
+        solution, lead = rival.solution, rival.solution.objective - fit.solution.objective
+        logs = Likelihood(solution.problem, solution.grid.finer()).tables(solution.values).items
+        # Guessing would keep the 2PL's curves off the floor, however hard the items.
+        answers = solution.counts.items[rows].sum(axis=1)
+        hopeless = answers[logs[rows, 1] < math.log(_UNDER_CHANCE)].sum() / answers.sum()
+        return rival if lead > _CLEARLY_BETTER * len(rows) and hopeless > _MANY_ANSWERS else None
 
     def _no_worse_than_nested(self, choice: Choice, fit: Fit, advance: Callable[[], None]) -> Fit:
         """On a likelihood with many peaks, a smaller model may have found a higher one."""

@@ -26,6 +26,8 @@ GROUP_WIDTH = len(ability.VALUE_NAMES)
 
 # Curves for this many items at a time stay in the cache, and are worth a thread.
 _ITEMS_A_PART = 512
+# The lowest score's derivative is minus the sum of the others', which rounding swamps below this.
+_LEAST_OF_LOWEST = 1e-12
 
 
 class Part(NamedTuple):
@@ -168,7 +170,10 @@ class Likelihood:
         table = np.zeros((*self.problem.proportions.shape, self.grid.size))
 
         def fill(part: Part) -> None:
-            table[part.items, : part.family.categories] = self.grid.entries(probabilities(part))
+            chances = probabilities(part)
+            if part.family.categories > 2:
+                chances[:, 0] += _LEAST_OF_LOWEST
+            table[part.items, : part.family.categories] = self.grid.entries(chances)
 
         self.problem.map_parts(fill)
         effects = None

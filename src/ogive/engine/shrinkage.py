@@ -38,6 +38,8 @@ _WIDEST = 50.0
 # ones could not hold the items that split the persons perfectly.
 _MANY_ITEMS, _WIDE = 100, 2.0
 _NORMAL = 1e9
+# With fewer answers to each item, the prior can lose its hold on the scale.
+_HANDFUL = 20
 # Past this slope a curve is all but a step, and the prior stiffens.
 STEEP = 6.0
 
@@ -131,6 +133,10 @@ class Shrinkage:
     """Its term is the last of the penalty's."""
     is_learnt: bool = False
 
+    @property
+    def is_of_a_handful(self) -> bool:
+        return bool(self.answers.max() < _HANDFUL)
+
     @cached_property
     def strengths(self) -> Floats:
         return 1.0 / (1.0 + np.square(self.answers / _FADING_ANSWERS))
@@ -178,9 +184,12 @@ def adapted(
     known = -bounded.gradient, bounded.curvature
     for pool in pools:
         _learn(*pool, pool.degrees, values, *known, shrinkage.strengths, reference, blur)
-    shrinkage = replace(shrinkage, pools=pools, is_learnt=True)
     unit, shift, *_ = replace(floating, reference=reference).change(values)
     trusted = _TRUSTED / max(abs(np.log(unit)), abs(shift), _TRUSTED)
+    # A pool that went further than its items are to follow would swing back, wider each time.
+    for pool, before in zip(pools, shrinkage.pools, strict=True):
+        pool.learnt[:] -= (1.0 - trusted) * (pool.learnt - before.learnt)
+    shrinkage = replace(shrinkage, pools=pools, is_learnt=True)
     moved = replace(floating, reference=values + trusted * (reference - values))
     student = shrinkage.student(values.shape[1], blur)
     if (anchors := shrinkage.anchors) is not None:

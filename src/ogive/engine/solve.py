@@ -45,8 +45,6 @@ _STEPS_BETWEEN_ADAPTATIONS = 3
 _ANSWERS_THAT_FIX_A_SCALE = 10_000
 # A learnt prior that costs so many times the log-likelihood has left its items behind.
 _DIVERGED = 10.0
-# With fewer for each item, a slope that runs to the soft bound is taken for chance.
-_HANDFUL = 20
 # With fewer for each item, the learnt prior leaves it one peak, and a search only takes time.
 ANSWERS_THAT_MAKE_PEAKS = 50
 
@@ -180,7 +178,7 @@ class _Solver:
     @property
     def has_run_away(self) -> bool:
         """Whether a handful of people let a slope run to the soft bound, or the scale turn over."""
-        if (known := self.problem.shrinkage) is None or known.answers.max() >= _HANDFUL:
+        if (known := self.problem.shrinkage) is None or not known.is_of_a_handful:
             return False
         slopes = self.ascent.point.values[:, 0] * known.has_slope
         return bool(np.abs(slopes).max() > STEEP or slopes @ self.problem.copies < 0)
