@@ -9,6 +9,7 @@ from oracle import fine_loglik
 import ogive
 from ogive.calibration import calibrator
 from ogive.calibration.alike import AlikeItems
+from ogive.engine.likelihood import Likelihood
 
 
 def answers(persons, items, guess=0.0, seed=0):
@@ -83,6 +84,40 @@ def test_the_3pl_keeps_its_scale_whether_or_not_anyone_guesses(persons, items, g
     assert fit.items["guess"].mean() == pytest.approx(guess, abs=0.03)
     assert np.std(ogive.score(fit)["theta"] - theta) < 0.15
     assert ("no-guessing" in {finding.code for finding in fit.findings}) == (guess == 0)
+
+
+def test_hard_multiple_choice_keeps_its_guessing():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        frame = binary_responses(30, rng.lognormal(0.3, 0.4, 1000), rng.normal(2, 1.2, 1000), 0.25)
+        assert ogive.fit(frame, "3PL", options=4).items["guess"].mean() > 0.15
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_many_items_that_no_one_passed_leave_the_ranking_alone(seed):
+    rng, theta = np.random.default_rng(seed), answers(20, 1, seed=seed)[2]
+    slopes, difficulties = rng.lognormal(0.3, 0.4, 1200), rng.normal(3.2, 1.2, 1200)
+    fit = ogive.fit(binary_responses(20, slopes, difficulties, seed=seed + 9, theta=theta))
+    assert fit.stop.e_steps < 40 and "prior-holds-scale" not in {f.code for f in fit.findings}
+    assert np.corrcoef(ogive.score(fit)["theta"], theta)[0, 1] > 0.97
+
+
+def test_a_heavy_weight_does_not_throw_its_owner_off_the_scale():
+    frame, _, theta = answers(40, 3000)
+    weights = np.where(np.arange(40) == np.argsort(theta)[5], 12.0, 1.0)
+    fit = ogive.fit(frame.assign(w=weights), weight="w")
+    assert np.corrcoef(ogive.score(fit)["theta"], theta)[0, 1] > 0.995
+
+
+def test_the_gradient_holds_where_a_lowest_score_is_all_but_impossible():
+    marks = np.random.default_rng(0).binomial(20, np.linspace(0.05, 0.95, 30)[:, None], (30, 200))
+    solution = ogive.fit(pd.DataFrame(marks).add_prefix("q"), prior=None).solution
+    likelihood, free = Likelihood(solution.problem, solution.grid), solution.free.copy()
+    free[:3] = -1.5, 0.4, 0.0
+    step = 1e-5 * (np.arange(len(free)) == 0)
+    rise = (likelihood.at(free + step).objective - likelihood.at(free - step).objective) / 2e-5
+    assert (marks[:, 0] == 0).any()
+    assert likelihood.at(free).gradient[0] == pytest.approx(rise, rel=0.01)
 
 
 @pytest.mark.parametrize("seed", range(8))

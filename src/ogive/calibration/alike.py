@@ -84,7 +84,8 @@ class AlikeItems:
         for pool in whole.shrinkage.pools:
             rows = np.unique(self.kinds[pool.rows])
             pools.append(pool._replace(rows=rows, copies=copies[rows]))
-        by_row = {name: getattr(whole.shrinkage, name)[firsts] for name in ("answers", "has_slope")}
+        names = "answers", "has_slope", "design_effects"
+        by_row = {name: getattr(whole.shrinkage, name)[firsts] for name in names}
         return Problem(
             _Repeated(shards, whole.sample.longest_test, copies[: len(items), None, None]),
             tuple(parts),

@@ -42,6 +42,7 @@ class ItemVersions:
     answers: Floats
     """Entries × categories."""
     weighted_answers: Floats
+    design_effect: float
     set_aside: tuple[tuple[ItemVersion, str], ...] = ()
     """Each with the reason."""
     passages: tuple[str, ...] = ()
@@ -125,7 +126,8 @@ def _tallied(
         totals.weighted_answers * factors, index, len(listed)
     )
     recoding = Recoding(index, [entry.info for entry in listed], widest)
-    return ItemVersions(listed, recoding, categories, answers, weighted, set_aside)
+    effect = totals.design_effect(senate)
+    return ItemVersions(listed, recoding, categories, answers, weighted, effect, set_aside)
 
 
 def _versions(totals: AnswerCounts, settings: Settings) -> tuple[list[ItemVersion], Integers]:

@@ -97,7 +97,7 @@ class Estimates:
         information /= self.totals.design_effect(model.settings.senate)
         of_answers = information[: model.n_items, 0, 0].copy()
         if point.cost is not None:
-            information += point.cost.curvature
+            information += point.cost.curvature / self.solution.problem.prior_factors[:, None, None]
         covariances = self.solution.problem.parameters.variances(information)
         items = model.items_at(point.values, covariances)
         groups = model.groups_at(point.values)

@@ -117,7 +117,8 @@ def pose(model: Model, sample: Persons) -> Problem:
     answers = np.append(model.entries.answers.sum(axis=1), np.zeros(len(model.groups)))
     variances, anchors = _pooled_variances(constraints), _anchors(model, parameters, follows)
     pools = tuple(_pools(model, pooled))
-    shrinkage = Shrinkage(pools, anchors, answers, stretching[:, 0].copy(), variances)
+    effects = np.where(pooled.any(axis=1), model.entries.design_effect, 1.0)
+    shrinkage = Shrinkage(pools, anchors, answers, stretching[:, 0].copy(), effects, variances)
     terms = (*ridges, shrinkage.soft_bound)
     if variances is not None:
         terms += (variances.term,)

@@ -73,6 +73,12 @@ class Problem:
             copies[pool.rows] = pool.copies
         return copies
 
+    @property
+    def prior_factors(self) -> Floats:
+        """For each row of values: how many times the penalty counts its prior."""
+        known = self.shrinkage
+        return np.ones(len(self.parameters.index)) if known is None else known.design_effects
+
     def group_values(self, values: Matrix) -> Matrix:
         return values[self.n_items :, :GROUP_WIDTH]
 

@@ -129,6 +129,8 @@ class Shrinkage:
     answers: Floats
     has_slope: Floats
     """Both for each row of values; 1 where the row has a free slope of its own."""
+    design_effects: Floats
+    """For each row. Unequal weights overstate what its answers say, so its prior is raised too."""
     variances: PooledVariances | None = None
     """Its term is the last of the penalty's."""
     is_learnt: bool = False
@@ -150,7 +152,7 @@ class Shrinkage:
         """`blur` is what each row's uncertainty adds to its expected squared distance."""
         count = len(self.answers)
         centre, precision = np.zeros((count, width)), np.zeros((count, width, width))
-        power, spread = self.strengths.copy(), np.full(count, _DEGREES) + blur
+        power, spread = self.strengths * self.design_effects, np.full(count, _DEGREES) + blur
         for pool in self.pools:
             rows, columns, _, (mean, variance), copies = pool
             centre[rows[:, None], columns] = mean
@@ -181,7 +183,8 @@ def adapted(
     scores = slopes - penalty.tilt(values) if shrinkage.is_learnt else slopes
     # To the pools, a soft bound is one more thing that is known of an item.
     bounded = penalty.with_bounds(Cost(np.zeros(len(values)), -scores, information.copy()), values)
-    known = -bounded.gradient, bounded.curvature
+    effects = shrinkage.design_effects[:, None]
+    known = -bounded.gradient / effects, bounded.curvature / effects[..., None]
     for pool in pools:
         _learn(*pool, pool.degrees, values, *known, shrinkage.strengths, reference, blur)
     unit, shift, *_ = replace(floating, reference=reference).change(values)

@@ -150,7 +150,14 @@ class Information:
 
     def prior_variation(self) -> Floats:
         """The variance of the penalty's gradient over draws of the true values from the priors."""
-        return self._collected(self.prior_blocks) - self.common_pulls.T @ self.common_pulls
+        blocks, pulls = self.prior_variation_parts()
+        return self._collected(blocks) - pulls.T @ pulls
+
+    def prior_variation_parts(self) -> tuple[Floats, Floats]:
+        """`prior_blocks` and `common_pulls`, for priors that the penalty counts more than once."""
+        factors, roots = self.solution.problem.prior_factors, np.ones(len(self.inside) + 1)
+        roots[self.index] = np.sqrt(factors)[:, None]
+        return self.prior_blocks * factors[:, None, None], self.common_pulls * roots[:-1]
 
     def person_products(self, sampling: Sampling) -> Floats:
         """Σ weight² × score × score over the persons."""

@@ -158,8 +158,8 @@ def _apply(information: Information, vector: Floats, advance: Callable[[], None]
 
 def _sandwich(information: Information, inverse: Structured, sampling: Sampling) -> Structured:
     """inverse·J·inverse, with J the variance of the scores plus the penalty's curvature."""
-    middle = _sparse(information, information.prior_blocks)
-    pulls = information.common_pulls.T
+    blocks, pulls = information.prior_variation_parts()
+    middle, pulls = _sparse(information, blocks), pulls.T
     pulled = middle @ inverse.right - pulls @ (pulls.T @ inverse.right)
     if sampling.clusters is None:
         middle += _sparse(information, information.total(_score_blocks, sampling))
