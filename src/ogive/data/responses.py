@@ -309,7 +309,7 @@ class Responses(Printable):
     def take(self, rows: Integers) -> "Responses":
         """The answers, weights and groups of some persons, in the order of `rows`."""
         starts = np.append(0, self.n_answers[rows].cumsum())
-        cells = self.item_index, self.scores
+        cells: tuple[Any, Any] = self.item_index, self.scores
         if starts[-1] > _LONG_ROW * len(rows):
             spans = [slice(*self.starts[row : row + 2]) for row in rows]
             item_index, scores = (np.concatenate([each[s] for s in spans]) for each in cells)

@@ -23,8 +23,8 @@ _TOLERANCE = 1e-6
 _TOLERANCE_WITH_PASSAGES = 5e-5
 _ROUGH_TOLERANCE = 1e-3
 _GRID_ERROR = 0.01
-# The estimates' errors shrink as the answers grow, but not so fast as the pull of a fixed error of
-# the log-likelihood. Past this size, the first may grow with it and the grid's with its root.
+# Past this size of the log-likelihood, the tolerance grows with it and the grid's with its root.
+# Their effect on the estimates then stays as small as it is here.
 _LARGE_LOGLIK, _MOST_SLACK = 1e5, 100.0
 # For each answer whose θ + γ lies there, where its curve is taken as flat.
 _LOST_BEYOND_THE_GRID = 0.01
