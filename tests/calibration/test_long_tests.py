@@ -86,6 +86,16 @@ def test_the_3pl_keeps_its_scale_whether_or_not_anyone_guesses(persons, items, g
     assert ("no-guessing" in {finding.code for finding in fit.findings}) == (guess == 0)
 
 
+@pytest.mark.parametrize("model", ["3PL", "4PL", "4PGL"])
+def test_every_guessing_model_finds_that_no_one_guesses_in_groups_and_passages(model):
+    frame, _, theta = answers(30, 400)
+    passages = {name: f"P{k // 10}" for k, name in enumerate(frame.columns[:40])}
+    frame["maker"] = ["a", "b"] * 15
+    fit = ogive.fit(frame, model, group="maker", passages=passages, options=4)
+    assert fit.converged and "no-guessing" in {finding.code for finding in fit.findings}
+    assert np.corrcoef(ogive.score(fit)["theta"], theta)[0, 1] > 0.985
+
+
 def test_hard_multiple_choice_keeps_its_guessing():
     for seed in range(4):
         rng = np.random.default_rng(seed)

@@ -197,13 +197,15 @@ class Calibrator:
 
         That prior would bend the scale, until the weakest people seemed to guess.
         """
-        known, is_named = fit.solution.problem.shrinkage, not isinstance(choice, Family)
-        if not (known and is_named and fit.n_asymptotes) or self.sample.longest_test <= LONG_TEST:
+        known, model = fit.solution.problem.shrinkage, fit.specification
+        is_guessing = isinstance(choice, str) and family_named(choice).has_several_peaks
+        if not (known and is_guessing and fit.n_asymptotes) or self.settings.anchors or self.marks:
             return None
         is_doubtful = known.is_of_a_handful or any(pool.is_drawn_down for pool in known.pools)
-        if not is_doubtful or choice == "2PL" or self.settings.anchors is not None:
+        if self.sample.longest_test <= LONG_TEST or not is_doubtful:
             return None
-        rival, model = self.fit("2PL"), fit.specification
+        if (rival := self.fit("2PL")).n_asymptotes:  # The item sheet names the models.
+            return None
         rows = np.hstack([items for family, items in model.families if family.has_several_peaks])
         solution, lead = rival.solution, rival.solution.objective - fit.solution.objective
         logs = Likelihood(solution.problem, solution.grid.finer()).tables(solution.values).items
