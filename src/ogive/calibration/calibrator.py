@@ -207,12 +207,14 @@ class Calibrator:
         if (rival := self.fit("2PL")).n_asymptotes:  # The item sheet names the models.
             return None
         rows = np.hstack([items for family, items in model.families if family.has_several_peaks])
-        solution, lead = rival.solution, rival.solution.objective - fit.solution.objective
+        solution = rival.solution
+        if not solution.objective - fit.solution.objective > _CLEARLY_BETTER * len(rows):
+            return None
         logs = Likelihood(solution.problem, solution.grid.finer()).tables(solution.values).items
         # Guessing would keep the 2PL's curves off the floor, however hard the items.
         answers = solution.counts.items[rows].sum(axis=1)
         hopeless = answers[logs[rows, 1] < math.log(_UNDER_CHANCE)].sum() / answers.sum()
-        return rival if lead > _CLEARLY_BETTER * len(rows) and hopeless > _MANY_ANSWERS else None
+        return rival if hopeless > _MANY_ANSWERS else None
 
     def _no_worse_than_nested(self, choice: Choice, fit: Fit, advance: Callable[[], None]) -> Fit:
         """On a likelihood with many peaks, a smaller model may have found a higher one."""

@@ -129,8 +129,7 @@ class Estimates:
 
     @cached_property
     def grid(self) -> Grid:
-        (unit, origin), grid = self.specification.metric, self.solution.grid.finer()
-        return replace(grid, low=unit * grid.low + origin, high=unit * grid.high + origin)
+        return self.specification.metric.of_grid(self.solution.grid.finer())
 
     def grid_for(self, groups: Sequence[Group]) -> Grid:
         """The fewest nodes that serve these groups."""

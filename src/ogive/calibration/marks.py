@@ -15,7 +15,7 @@ from ogive.calibration.model import Model
 from ogive.calibration.source import AnswerCounts, Recoding
 from ogive.common.arrays import Floats, Integers
 from ogive.common.graph import connected_sets
-from ogive.data.ratings import by_task, owners
+from ogive.data.ratings import by_task
 from ogive.data.responses import Responses
 from ogive.engine.likelihood import Problem, in_parts
 from ogive.engine.parameters import ParameterMap
@@ -81,7 +81,7 @@ class MarksByPair:
         index, count = self.answers.item_index, self.rows.start
         entry, rater = np.r_[:count, self.entry], np.r_[np.full(count, -1), self.rater]
         columns = {"entry": entry[index], "rater": rater[index], "score": self.answers.scores}
-        return pd.DataFrame({"person": owners(self.answers), **columns})
+        return pd.DataFrame({"person": self.answers.owners, **columns})
 
     @cached_property
     def sets_by_task(self) -> list[Integers]:

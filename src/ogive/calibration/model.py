@@ -13,6 +13,7 @@ from ogive.calibration.source import AnswerCounts
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.names import EVERY, Names
 from ogive.data.responses import STATUS, merged
+from ogive.engine.grid import Grid
 from ogive.engine.likelihood import GROUP_WIDTH, Part
 from ogive.engine.passages import PassageMap
 from ogive.errors import OgiveError, listing
@@ -43,6 +44,11 @@ class Metric(NamedTuple):
         held = [slopes[b.positions[0]] for b in scale.batches if b.family.parameters[0].fixed]
         # New items with a fixed slope get that of their anchors.
         return metric._replace(unit=1 / held[0]) if held else metric
+
+    def of_grid(self, grid: Grid) -> Grid:
+        """The engine's nodes, as the user's abilities."""
+        low, high = (self.unit * end + self.origin for end in (grid.low, grid.high))
+        return replace(grid, low=low, high=high)
 
     @property
     def inverse(self) -> "Metric":

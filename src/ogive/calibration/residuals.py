@@ -4,8 +4,6 @@ It does if a principal component of the residuals (x − E[x | θ]) / SD[x | θ]
 alone would reach (Marchenko and Pastur, 1967).
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from ogive.calibration.factors import factor_values
@@ -37,7 +35,7 @@ def long_test(scale: Scale, data: Responses) -> LongTest | None:
     sample = data.take(rows[np.argsort(means, kind="stable")[ranks]])
     marks, points = scale.marks, scale.marks[:, -1]
     every, places = -(-len(marks) // _MOST_ITEMS), np.arange(len(marks))
-    part = replace(scale, entries=scale.entries[::every]) if every > 1 else scale
+    part = scale.take(range(0, len(marks), every)) if every > 1 else scale
     theirs = sample.recoded(np.where(places % every, -1, places // every), sample.items[::every])
     theta = np.nan_to_num(estimate(part, theirs)[0], nan=scale.pooled.mean)
     scores = sample.matrix()

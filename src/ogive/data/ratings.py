@@ -21,7 +21,7 @@ _SURELY_COPIED = 20
 
 def folded(data: Responses, scripts: Scripts) -> Responses:
     """From a row for each script that a rater marked to one for each person."""
-    rows, n_persons, count = owners(data), len(data.person_columns), len(scripts.raters) + 1
+    rows, n_persons, count = data.owners, len(data.person_columns), len(scripts.raters) + 1
     marks = pd.DataFrame({"person": scripts.person[rows], "task": data.item_index.astype(int)})
     marks = marks.assign(rater=scripts.rater[rows], score=data.scores)
     cells = marks["person"] * data.n_items + marks["task"]
@@ -118,13 +118,8 @@ def _pair(task: ItemInfo, rater: str) -> ItemInfo:
     )
 
 
-def owners(data: Responses) -> Integers:
-    """Each answer's person."""
-    return np.arange(data.n_persons).repeat(data.n_answers)
-
-
 def _cells(data: Responses) -> Integers:
-    return owners(data) * data.n_items + data.item_index
+    return data.owners * data.n_items + data.item_index
 
 
 def by_task(data: Responses, every_mark: bool = False) -> Responses:

@@ -210,7 +210,7 @@ class Responses(Printable):
         cells = some.scores if marks is None else marks[some.item_index, some.scores]
         if self.n_items <= _MOST_ITEMS_COMPARED:
             matrix = np.full((self.n_items, len(rows)), np.nan)
-            matrix[some.item_index, np.arange(len(rows)).repeat(some.n_answers)] = cells
+            matrix[some.item_index, some.owners] = cells
             return matrix
         sums = np.diff(np.append(0, cells.cumsum(dtype=float))[some.starts])
         return (sums / np.where(some.n_answers, some.n_answers, np.nan))[None]
@@ -235,6 +235,11 @@ class Responses(Printable):
             return self.head_counts
         weighted = self.head_counts * self.weights
         return weighted * (self.head_counts.sum() / (weighted.sum() or 1.0))
+
+    @property
+    def owners(self) -> Integers:
+        """Each answer's person."""
+        return np.arange(self.n_persons).repeat(self.n_answers)
 
     def mean_scores(self) -> Floats:
         """Each person's; 0 for one without answers."""

@@ -206,10 +206,7 @@ def _options(
     keyed = np.array([bool(item.key) for item in data.items])
     chosen = data.choices.chosen.astype(np.int32) + len(labels) + 2
     if skipped is not None:
-        cells, others = (
-            np.arange(own.n_persons).repeat(own.n_answers) * own.n_items + own.item_index
-            for own in (data, skipped)
-        )
+        cells, others = (own.owners * own.n_items + own.item_index for own in (data, skipped))
         blank = np.flatnonzero(data.choices.chosen < 0)
         chosen[blank] -= np.isin(cells[blank], others[skipped.scores % 2 == 1])
     named = [NOT_REACHED, OMITTED, *data.choices.labels]

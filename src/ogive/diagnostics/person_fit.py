@@ -98,7 +98,7 @@ def _within_passages(scale: Scale, answers: Responses, theta: Floats) -> Floats:
     """3 × persons: what the pairs of their answers to one passage add to the moments of W and S."""
     terms = np.zeros((len(answers.scores), 4))
     add_terms(scale, answers, theta, _loadings, terms, by_person=False)
-    persons = np.arange(answers.n_persons).repeat(answers.n_answers)
+    persons = answers.owners
     keys = persons * (len(scale.effects) + 1) + scale.passage_index[answers.item_index]
     blocks = np.unique(keys, return_inverse=True)[1]
     others = np.column_stack([np.bincount(blocks, term)[blocks] for term in terms.T]) - terms

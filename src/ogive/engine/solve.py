@@ -172,6 +172,10 @@ class _Solver:
         return min(max(-self.ascent.point.counts.loglik / _LARGE_LOGLIK, 1.0), _MOST_SLACK)
 
     @property
+    def allowed_grid_error(self) -> float:
+        return _GRID_ERROR * self.slack**0.5
+
+    @property
     def priors_float(self) -> bool:
         return self.problem.penalty is not None and self.problem.penalty.floating is not None
 
@@ -233,7 +237,7 @@ class _Solver:
             self.e_steps += 1
             foreseen = point.objective + self.ascent.foreseen
             self.grid_error = abs(self.checked.loglik - self.penalty - foreseen)
-            allowed = _GRID_ERROR * self.slack**0.5
+            allowed = self.allowed_grid_error
             if self.steps >= self.most_steps or (has_arrived and self.grid_error < allowed):
                 return
             if not has_arrived and self.grid_error < max(self.ascent.promised, allowed):
@@ -280,7 +284,7 @@ class _Solver:
             converged, reason = False, f"it reached the limit of {self.most_steps:,} steps"
         elif not abs(promised) < 10 * _ROUGH_TOLERANCE:
             converged, reason = False, "no step raised the likelihood, though its gradient is not 0"
-        elif self.grid_error > 5 * _GRID_ERROR * self.slack**0.5:
+        elif self.grid_error > 5 * self.allowed_grid_error:
             converged, reason = False, "the finest grid is too coarse for these abilities"
         else:
             converged, reason = True, "no further step raises the likelihood"

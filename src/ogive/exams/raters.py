@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from ogive.common.arrays import Floats, Integers
-from ogive.data.ratings import owners
 from ogive.data.responses import Responses
 from ogive.exams.rules import SUM_SCORE, Decided, Rule
 from ogive.scoring.estimates import estimate
@@ -41,11 +40,11 @@ class RatedRule(Rule):
         tasks = np.array([rows[item.task or entry.name, entry.group] for item, entry in pairs])
         nodes = scale.pooled.quadrature(6.0, _NODES)[0]
         theta, expected = estimate(scale, answers)[0], scale.expected_marks(nodes)
-        nearest = np.searchsorted((nodes[1:] + nodes[:-1]) / 2, theta)[owners(answers)]
+        nearest = np.searchsorted((nodes[1:] + nodes[:-1]) / 2, theta)[answers.owners]
         raw = scale.marks[index, answers.scores]
         fair = (raw + (expected[tasks] - expected)[index, nearest]).clip(0, scale.marks[index, -1])
         return (
-            pd.DataFrame({"raw": raw, "fair": fair}).groupby([owners(answers), tasks[index]]).mean()
+            pd.DataFrame({"raw": raw, "fair": fair}).groupby([answers.owners, tasks[index]]).mean()
         )
 
     def sums(self, answers: Responses) -> Floats:
@@ -72,7 +71,7 @@ class RatedRule(Rule):
 
     def as_fair(self, answers: Responses) -> Responses:
         """The answers to the tasks, with the scores that are nearest to the fair marks."""
-        cells = pd.MultiIndex.from_arrays([owners(answers), answers.item_index.astype(int)])
+        cells = pd.MultiIndex.from_arrays([answers.owners, answers.item_index.astype(int)])
         fair = self.scripts(self.marks)["fair"].reindex(cells).to_numpy()
         nearest = np.abs(self.scale.marks[answers.item_index] - fair[:, None]).argmin(axis=1)
         return replace(answers, scores=nearest.astype(np.int8))

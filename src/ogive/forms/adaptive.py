@@ -212,7 +212,7 @@ def adapt(
 
 
 def _from_all_answers(pool: Scale, given: Responses, answers: Responses) -> dict[str, Floats]:
-    owners = np.arange(answers.n_persons).repeat(answers.n_answers)
+    owners = answers.owners
     marks = pool.marks[answers.item_index, answers.scores]
     shares = np.bincount(owners, marks, answers.n_persons) / pool.marks[:, -1].sum()
     return {

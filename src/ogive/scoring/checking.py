@@ -92,7 +92,7 @@ def item_means(
         squares = (_NODES - shares @ _NODES) ** 2
         prior = np.exp(-squares / 2 / max(shares @ squares, 0.1)) + 1e-30
     posteriors = likelihoods * prior * (weights / (likelihoods @ prior))[:, None]
-    persons = np.arange(answers.n_persons).repeat(answers.n_answers)
+    persons = answers.owners
     takers, step = np.zeros((answers.n_items, len(theta))), _MOST_CELLS // answers.n_items + 1
     for first in range(0, answers.n_persons, step):
         part = posteriors[first : first + step]

@@ -104,7 +104,7 @@ def sum_scores(answers: Responses) -> Any:
     """Of `aligned` answers, with each item's worth and the points for credit-all items."""
     sums = credit_of(answers)
     if (marks := marks_table(answers.items)) is not None:
-        persons = np.arange(answers.n_persons).repeat(answers.n_answers)
+        persons = answers.owners
         sums = sums + np.bincount(persons, marks[answers.item_index, answers.scores], len(sums))
         return sums.round(DECIMALS) if (marks % 1).any() else sums.astype(np.int64)
     _add_scores(answers.starts, answers.scores, sums)

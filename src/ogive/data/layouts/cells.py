@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 from ogive.common.arrays import Floats, Integers, Mask
 from ogive.common.jit import kernel
 from ogive.common.questions import option
-from ogive.common.threads import map_slices, thread_map
+from ogive.common.threads import map_slices, thread_total
 from ogive.data.columns import (
     BLANKS,
     EMPTY,
@@ -203,7 +202,7 @@ def _whole(grid: Integers, parts: Sequence[slice], lowest: int, top: int) -> _St
                     counts[token, items] = _column_sums(hits)
         return counts
 
-    counts = reduce(np.add, thread_map(count, parts))
+    counts = thread_total(count, parts, np.add)
     counts[top] = n_persons - counts.sum(axis=0)
     starts = np.arange(n_persons + 1, dtype=np.int64) * n_items
     return starts, np.arange(n_items, dtype=index_type(n_items)), tokens.ravel(), counts
@@ -232,7 +231,7 @@ def _packed(grid: Integers, parts: Sequence[slice], least: int, top: int) -> _St
         _pack(flat, *steps, least, *own, starts, item_index, tokens, counts)
         return counts
 
-    return starts, item_index, tokens, reduce(np.add, thread_map(pack, range(len(parts))))
+    return starts, item_index, tokens, thread_total(pack, range(len(parts)), np.add)
 
 
 def _read_only(values: NDArray[Any]) -> NDArray[Any]:

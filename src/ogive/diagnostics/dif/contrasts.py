@@ -143,7 +143,7 @@ def design_effects(curves: Derivatives, design: SurveyDesign) -> Floats:
     sizes, vectors = np.linalg.eigh(variance)
     real = sizes > 1e-9 * sizes[..., -1:]
     whiten = vectors.mT / np.sqrt(np.where(real, sizes, np.inf))[..., None]
-    persons = np.arange(data.n_persons).repeat(data.n_answers)
+    persons = data.owners
     items = curves.versions.items[data.item_index]
     members, of_groups = (
         positions_by_code(own, len(variance)) for own in (data.groups, data.groups[persons])

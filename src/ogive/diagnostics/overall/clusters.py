@@ -8,7 +8,6 @@ other.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from operator import add
 from typing import NamedTuple
@@ -262,8 +261,8 @@ def several_dimensions(fit: Fit, eap: Floats | None = None) -> tuple[Finding, ..
 
 def posterior_moments(fit: Fit) -> Floats:
     """Each person's EAP and its error, from the patterns and the grid that the fit has already."""
-    (unit, origin), grid = fit.specification.metric, fit.solution.grid
-    grid = replace(grid, low=unit * grid.low + origin, high=unit * grid.high + origin)
+    metric = fit.specification.metric
+    grid, origin = metric.of_grid(fit.solution.grid), metric.origin
     tables = tables_of(fit.scale, grid, fit.scale.node_weights(grid.nodes))
     powers = np.array([grid.nodes - origin, (grid.nodes - origin) ** 2])
 

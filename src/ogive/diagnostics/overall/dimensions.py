@@ -229,7 +229,7 @@ def _detect(scale: Scale, data: Responses, signs: Floats, groupings: list[Intege
         return np.full(len(groupings), np.nan)
     answers, weights = by_item_name(data), data.case_weights
     given, scores = np.zeros((2, answers.n_persons, answers.n_items))
-    cells = np.arange(data.n_persons).repeat(data.n_answers), answers.item_index
+    cells = data.owners, answers.item_index
     given[cells], scores[cells] = 1.0, data.scores
     theta = np.nan_to_num(estimate(scale, data, "wle")[0], nan=scale.pooled.mean)
     theta /= np.cov(theta, aweights=weights) ** 0.5 + 1e-9
